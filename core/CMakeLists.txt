@@ -1,0 +1,24 @@
+hearth_add_library(core EXCLUDE "/src/backend/cuda/")
+target_include_directories(hearth_core SYSTEM PRIVATE
+  ${HEARTH_DNNL_INCLUDE_DIR} ${HEARTH_CBLAS_INCLUDE_DIR})
+target_link_libraries(hearth_core PRIVATE
+  MPI::MPI_C OpenMP::OpenMP_CXX Threads::Threads ${CMAKE_DL_LIBS}
+  ${HEARTH_DNNL_LIBRARY} ${HEARTH_OPENBLAS_LIBRARY})
+target_compile_definitions(hearth_core PRIVATE MPICH_SKIP_MPICXX OMPI_SKIP_MPICXX)
+
+# These let loops vectorise, and unlike -ffast-math change no NaN, infinity or signed zero.
+set(kernel_options -fno-math-errno -fno-trapping-math -ffp-contract=fast -fwrapv)
+file(GLOB cpu_kernels CONFIGURE_DEPENDS src/backend/cpu/*.cpp)
+set_source_files_properties(${cpu_kernels} PROPERTIES COMPILE_OPTIONS "${kernel_options}")
+if(HEARTH_MVEC_LIBRARY)
+  include(CheckLibraryExists)
+  check_library_exists(mvec _ZGVdN8v_tanhf "" HEARTH_HAS_LIBMVEC)
+  if(HEARTH_HAS_LIBMVEC)
+    target_compile_definitions(hearth_core PRIVATE HEARTH_HAS_LIBMVEC)
+    target_link_libraries(hearth_core PRIVATE ${HEARTH_MVEC_LIBRARY})
+  endif()
+endif()
+
+if(HEARTH_CUDA)
+  add_subdirectory(src/backend/cuda)
+endif()

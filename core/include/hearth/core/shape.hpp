@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <hearth/core/detail/small_vector.hpp>
+#include <iosfwd>
+#include <string>
+
+namespace hearth {
+
+using Index = std::int64_t;
+
+/// The extents of an array. Also holds strides, in elements, and orders of axes.
+using Shape = detail::SmallVector<Index, 6>;
+
+inline constexpr int max_ndim = 32;
+
+/// Python's spelling: "()", "(3,)", "(3, 4)".
+std::string to_string(const Shape& shape);
+
+/// The axes that a reduction removes: `0`, `{0, -1}`, or all of them by default.
+class Axes {
+ public:
+  Axes() = default;
+  Axes(int axis) : list_{axis}, all_(false) {}
+  Axes(std::initializer_list<int> axes) : list_(axes.begin(), axes.end()), all_(false) {}
+  explicit Axes(const Shape& axes) : list_(axes), all_(false) {}
+
+  bool is_all() const { return all_; }
+  const Shape& list() const { return list_; }
+
+ private:
+  Shape list_;
+  bool all_ = true;
+};
+
+inline const Axes all_axes;
+
+namespace detail {
+std::ostream& operator<<(std::ostream& out, const Shape& shape);
+}
+
+}  // namespace hearth

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <hearth/core/grad_mode.hpp>
+#include <span>
+
+#include "tensor/tensor_impl.hpp"
+
+namespace hearth::detail {
+
+class Node;
+
+/// Follows the backward passes that reach a leaf. The gradient reducer is one.
+class LeafObserver {
+ public:
+  virtual ~LeafObserver() = default;
+  /// Before any gradient is computed, with the slots of the observed leaves that the pass reaches.
+  virtual void on_pass_start(std::span<const int> slots) = 0;
+  /// Whether this pass's gradients are added to the leaves, or dropped.
+  virtual bool accepts_gradients() const = 0;
+  /// The pass has added all that it will to this leaf.
+  virtual void on_leaf_done(int slot) = 0;
+  virtual void on_pass_end() = 0;
+};
+
+struct AutogradMeta {
+  bool requires_grad = false;
+  std::shared_ptr<Node> node;  ///< What produced the tensor; null for a leaf.
+
+  // The rest is for leaves.
+  Tensor grad;
+  /// If defined, the memory that `grad` lives in whenever there is one: a view into a bucket.
+  Tensor grad_home;
+  /// Whether a node is writing into `grad_home` in the current pass.
+  bool home_claimed = false;
+  int uses_left = 0;  ///< In the current pass.
+  HookList<std::function<void(const Tensor&)>> hooks;
+  std::weak_ptr<LeafObserver> observer;
+  int observer_slot = 0;
+};
+
+/// Makes the tensor's record if it has none.
+AutogradMeta& autograd_meta(const Tensor& x);
+
+/// A tensor kept for the backward pass, which notices if it has been changed in place since.
+class SavedTensor {
+ public:
+  SavedTensor() = default;
+  explicit SavedTensor(const Tensor& x);
+  const Tensor& get(const char* op) const;
+
+ private:
+  Tensor value_;
+  std::uint64_t version_ = 0;
+};
+
+/// What a backward rule works with. Inputs are numbered as they were given to `record`.
+class BackwardContext {
+ public:
+  BackwardContext(Node& node, Tensor gradient);
+
+  /// The gradient of the result. Other nodes may hold it too: move it on, but never write to it.
+  Tensor gradient;
+
+  bool needs(int input) const;
+  const Tensor& saved(const SavedTensor& x) const;
+  /// Uninitialised memory in row order for an input's gradient. For a parameter this is its place
+  /// in a bucket where possible, which saves a copy.
+  Tensor allocate_gradient(int input);
+  /// Hands over an input's gradient. It is summed over broadcast axes and cast, where needed.
+  void set_gradient(int input, Tensor value);
+
+ private:
+  Node& node_;
+};
+
+using BackwardRule = std::function<void(BackwardContext&)>;
+
+/// One recorded operation.
+class Node {
+ public:
+  struct Input {
+    std::shared_ptr<Node> node;  ///< Its producer, or
+    Tensor leaf;                 ///< the leaf itself, or neither if it needs no gradient.
+    Shape shape;
+    DType dtype = float32;
+    Tensor gradient;  ///< Set by the rule.
+  };
+
+  Node(const char* name, std::span<const Tensor> inputs);
+  ~Node();
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+
+  const char* name;
+  std::uint64_t sequence;  ///< Backward runs nodes from the latest to the earliest.
+  std::vector<Input> inputs;
+  BackwardRule rule;  ///< Empty once a backward pass has freed it.
+};
+
+/// Whether an operation on these tensors is to be recorded. Undefined ones are passed over.
+bool needs_recording(std::span<const Tensor> inputs);
+template <class... Tensors>
+bool needs_recording(const Tensor& first, const Tensors&... rest) {
+  const auto wanted = [](const Tensor& x) { return x.defined() && x.requires_grad(); };
+  return (wanted(first) || ... || wanted(rest)) && is_grad_enabled();
+}
+
+/// Makes `node` the producer of `result`, which must be a new tensor.
+void attach(const Tensor& result, std::shared_ptr<Node> node, BackwardRule rule);
+
+/// Records that `result` came from `inputs`. Call it only if `needs_recording`.
+void record(const char* name, const Tensor& result, std::initializer_list<Tensor> inputs,
+            BackwardRule rule);
+
+/// For an operation without a derivative: if any input is tracked and `result` is floating, returns
+/// an alias of it that makes a backward pass fail with `reason`, rather than lose a gradient.
+Tensor without_derivative(const char* name, const char* reason, const Tensor& result,
+                          std::span<const Tensor> inputs);
+
+}  // namespace hearth::detail

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <hearth/core/device.hpp>
+#include <memory>
+
+#include "backend/caching_allocator.hpp"
+#include "backend/kernel_calls.hpp"
+#include "backend/program.hpp"
+
+namespace hearth::detail {
+
+/// A point in a stream's work. Usable from any thread.
+class Event {
+ public:
+  virtual ~Event() = default;
+  virtual bool done() = 0;
+  virtual void synchronize() = 0;
+};
+
+/// A queue of device work. The CPU's does everything at the call. Usable from any thread.
+class Stream {
+ public:
+  virtual ~Stream() = default;
+
+  /// Copies between any two of host and device memory. Staging memory is read and written when the
+  /// stream gets there; other host memory is done with on return.
+  virtual void copy(void* destination, const void* source, std::size_t bytes) = 0;
+  virtual std::unique_ptr<Event> record() = 0;
+  /// Makes later work on this stream wait, without blocking the host.
+  virtual void wait(Event& event) = 0;
+  virtual void synchronize() = 0;
+};
+
+/// All that differs between devices. Kernels are queued on `stream()`, and memory is reused in that
+/// stream's order: whoever uses it on another stream holds on to it until that work is done.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual CachingAllocator& memory() = 0;
+  /// Host memory that the device copies to and from asynchronously.
+  virtual CachingAllocator& staging_memory() = 0;
+  virtual Stream& stream() = 0;
+  virtual std::unique_ptr<Stream> make_stream() = 0;
+
+  virtual void map(const MapCall& call) = 0;
+  virtual void reduce(const ReduceCall& call) = 0;
+  virtual void take(const TakeCall& call) = 0;
+  virtual void matmul(const MatmulCall& call) = 0;
+  virtual ImageLayout conv_layout(const ConvShape& shape) = 0;
+  virtual void conv(const ConvCall& call) = 0;
+  virtual void conv_backward(const ConvBackwardCall& call) = 0;
+  virtual void max_pool(const PoolCall& call) = 0;
+  virtual void max_pool_backward(const PoolCall& call) = 0;
+  virtual void cross_entropy(const CrossEntropyCall& call) = 0;
+  virtual void update(const UpdateCall& call) = 0;
+};
+
+/// The back end of a numbered device. It is made at first use and never destroyed, since tensors
+/// may outlive `main`.
+Backend& backend_for(Device device);
+
+/// What the CUDA library offers, through `extern "C" GpuPlugin* hearth_gpu_plugin()`.
+class GpuPlugin {
+ public:
+  virtual ~GpuPlugin() = default;
+  /// At least 1; otherwise throws a DeviceError that says why there is none.
+  virtual int device_count() = 0;
+  virtual std::unique_ptr<Backend> make_backend(int index) = 0;
+};
+
+}  // namespace hearth::detail

@@ -1,0 +1,149 @@
+#pragma once
+
+// The arguments of each kernel. Callers have checked them, and no extent is 0 unless said.
+
+#include <array>
+#include <hearth/core/dtype.hpp>
+#include <hearth/core/shape.hpp>
+#include <span>
+#include <variant>
+
+#include "backend/portable/update_rules.hpp"
+
+namespace hearth::detail {
+
+enum class ReduceKind : std::uint8_t { sum, prod, min, max, argmin, argmax, moments };
+
+/// Reduces the middle axis of a contiguous [outer, length, inner] array to [outer, inner].
+///   sum, prod       any dtype; accumulated in 64-bit integers, or so that the floating error does
+///                   not grow with `length`; sums are multiplied by `scale` in double unless it is
+///                   1; converted to `out_dtype`
+///   min, max        any ordered dtype, which is also `out_dtype`; NaN wins
+///   argmin, argmax  the same into `out`, and the first position into `second` as int64
+///   moments         any ordered dtype; the mean into `out` and the sum of squared deviations from
+///   it
+///                   into `second`, both float64
+struct ReduceCall {
+  ReduceKind kind;
+  const void* input;
+  DType dtype;
+  Index outer, length, inner;
+  void* out;
+  DType out_dtype;
+  void* second = nullptr;
+  double scale = 1;
+};
+
+/// out[o, i] = source[o, indices[i]], for entries of `entry_bytes` in contiguous arrays. The
+/// indices are in [0, length).
+struct TakeCall {
+  const void* source;
+  const Index* indices;
+  void* out;
+  Index outer, length, count, entry_bytes;
+};
+
+/// A matrix in a stack. Its rows are contiguous, `leading` elements apart, or if `transposed` its
+/// columns are. `leading` is at least the length of those.
+struct Matrix {
+  void* data;
+  Index leading;
+  bool transposed;
+  Index batch_stride = 0;
+};
+
+/// c = a b + bias, with a [m, k], b [k, n] and bias [n], in float32, float64 or a complex type.
+struct MatmulCall {
+  DType dtype;
+  Index batch, m, n, k;
+  Matrix a, b, c;
+  const void* bias = nullptr;
+};
+
+/// How an [N, C, H, W] image lies in memory, without gaps.
+enum class ImageLayout : std::uint8_t { nchw, nhwc, chwn };
+
+/// A window sliding over an image. Pairs are (height, width).
+struct Window {
+  using Pair = std::array<Index, 2>;
+  Pair input, output, kernel, stride, padding, dilation;
+
+  friend bool operator==(const Window&, const Window&) = default;
+};
+
+/// In float32 or float64. Weights and their gradient are contiguous, [out, in / groups, KH, KW].
+struct ConvShape {
+  DType dtype;
+  Index batch, in_channels, out_channels, groups;
+  Window window;
+
+  friend bool operator==(const ConvShape&, const ConvShape&) = default;
+};
+
+/// Images are in the layout that `Backend::conv_layout` gives for the shape.
+struct ConvCall {
+  ConvShape shape;
+  const void* x;
+  const void* weight;
+  const void* bias;  ///< May be null.
+  void* y;
+};
+
+/// Overwrites each of `dx`, `dweight` and `dbias` that is not null.
+struct ConvBackwardCall {
+  ConvShape shape;
+  const void* x;
+  const void* weight;
+  const void* dy;
+  void* dx;
+  void* dweight;
+  void* dbias;
+};
+
+/// Pools a contiguous [outer, H, W, inner] array of float32 or float64, which covers every
+/// ImageLayout. `positions` is laid out like the pooled array, and holds h * W + w of each window's
+/// first maximum, or of a NaN in it. Every window holds an element of the image.
+struct PoolCall {
+  DType dtype;
+  Index outer, inner;
+  Window window;
+  void* image;   ///< Read by the forward pass. The backward pass overwrites it with its gradient.
+  void* pooled;  ///< Written by the forward pass. The backward pass reads its gradient here.
+  std::int32_t* positions;  ///< May be null in the forward pass.
+};
+
+enum class LossReduction : std::uint8_t { none, mean, sum };
+
+/// Cross-entropy of contiguous [rows, classes] logits in float32 or float64. Ignored rows add 0,
+/// and the mean of no rows is 0. Another label outside [0, classes) is an IndexError, which an
+/// asynchronous device throws at its next synchronisation.
+struct CrossEntropyCall {
+  DType dtype;
+  Index rows, classes;
+  const void* logits;
+  const Index* labels;
+  Index ignore_index;
+  LossReduction reduction;
+  void* loss;     ///< One value, or one a row without a reduction.
+  void* dlogits;  ///< The derivative of `loss`, or null.
+};
+
+/// One parameter. All its arrays have `size` elements in the same order, and the call's dtype.
+struct UpdateSlot {
+  void* weight;
+  const void* gradient;
+  void* state[ops::max_update_states];
+  Index size;
+  Index step;
+};
+
+using UpdateRule = std::variant<ops::SgdRule>;
+
+/// Applies one rule to many parameters of a floating dtype; 16-bit ones are computed in float32.
+struct UpdateCall {
+  UpdateRule rule;
+  DType dtype;
+  std::span<const UpdateSlot> slots;
+};
+
+}  // namespace hearth::detail

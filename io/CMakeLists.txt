@@ -1,0 +1,3 @@
+hearth_add_library(io)
+target_link_libraries(hearth_io PUBLIC hearth_core PRIVATE HDF5::HDF5 MPI::MPI_C ZLIB::ZLIB)
+target_compile_definitions(hearth_io PRIVATE MPICH_SKIP_MPICXX OMPI_SKIP_MPICXX)

@@ -1,0 +1,2 @@
+hearth_add_library(optim)
+target_link_libraries(hearth_optim PUBLIC hearth_core)
