@@ -1,0 +1,315 @@
+#!/usr/bin/env python3
+"""Times hearth-bench's cases on one of its peers, and prints one JSON line a case.
+
+    peers.py torch --device gpu lenet    one process, PyTorch eager
+    peers.py ddp --ranks 2 lenet mlp     PyTorch's DistributedDataParallel over gloo
+    peers.py numpy axpy
+    mpiexec -n 2 python peers.py heat lenet axpy
+
+Only the named peer need be installed. `benchmarks/compare` runs them all beside Hearth.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import math
+import os
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from itertools import pairwise
+from typing import Any
+
+TRAINING_CASES = ("lenet", "mlp")
+ARRAY_SHAPES = {
+    "axpy": (50_000_000,),
+    "axpy-fused": (50_000_000,),
+    "exp": (50_000_000,),
+    "sum0": (20_000, 2_500),
+    "std0": (20_000, 2_500),
+    "small-add": (1_000,),
+    "small-mean": (1_000,),
+    "resplit": (8_000, 8_000),
+}
+CASES = (*TRAINING_CASES, *ARRAY_SHAPES)
+ONE_PROCESS_ARRAY_CASES = tuple(case for case in ARRAY_SHAPES if case != "resplit")
+CASES_OF_PEER = {
+    "heat": CASES,
+    "ddp": TRAINING_CASES,
+    "torch": (*TRAINING_CASES, *ONE_PROCESS_ARRAY_CASES),
+    "numpy": ONE_PROCESS_ARRAY_CASES,
+}
+
+Settings = dict[str, Any]
+
+
+class WrongResultError(Exception):
+    """A peer computed something else than the case asks for."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """The processes that run a case together."""
+
+    peer: str
+    device: str
+    rank: int = 0
+    size: int = 1
+    maximum: Callable[[float], float] = float  # Over all ranks, so also a barrier.
+
+    def seconds(self, work: Callable[[], object], calls: int) -> float:
+        """The slowest rank's time for one call of `work`."""
+        self.synchronize()
+        self.maximum(0.0)
+        start = time.perf_counter()
+        for _ in range(calls):
+            work()
+        self.synchronize()
+        return self.maximum((time.perf_counter() - start) / calls)
+
+    def median_ms(self, work: Callable[[], object], repeats: int, seconds: float = 0.25) -> float:
+        """Warms up, then takes the median of `repeats` runs of about `seconds` each."""
+        self.seconds(work, 2)
+        calls = 1
+        while (each := self.seconds(work, calls)) * calls < seconds / 4:
+            calls *= 4
+        calls = math.ceil(seconds / each)
+        return 1e3 * statistics.median(self.seconds(work, calls) for _ in range(repeats))
+
+    def synchronize(self) -> None:
+        if self.device == "gpu":
+            import_module("torch").cuda.synchronize()
+
+    @property
+    def torch_device(self) -> str:
+        return "cuda" if self.device == "gpu" else "cpu"
+
+
+def make_model(case: str) -> Any:
+    from torch import nn
+
+    def dense(*widths: int) -> list[Any]:
+        layers: list[Any] = [nn.Flatten()]
+        for inputs, outputs in pairwise(widths):
+            layers += [nn.Linear(inputs, outputs), nn.ReLU(inplace=True)]
+        return layers[:-1]
+
+    def convolution(inputs: int, outputs: int) -> list[Any]:
+        return [nn.Conv2d(inputs, outputs, 3), nn.ReLU(inplace=True), nn.MaxPool2d(2)]
+
+    if case == "mlp":
+        return nn.Sequential(*dense(784, 2048, 2048, 10))
+    return nn.Sequential(*convolution(1, 6), *convolution(6, 16), *dense(400, 120, 84, 10))
+
+
+def setting_choices(job: Job, case: str) -> dict[str, list[Any]]:
+    """What a careful user would try, with the likeliest value first."""
+    choices: dict[str, list[Any]] = {"sgd": ["fused", "foreach", "plain"]}
+    if case == "lenet":
+        choices["channels_last"] = [True, False]
+        if job.device == "gpu":
+            choices["cudnn_benchmark"] = [True, False]
+    if job.peer == "heat":
+        choices["blocking"] = [True, False]
+    if job.peer == "ddp":
+        choices["gradient_as_bucket_view"] = [True, False]
+        choices["static_graph"] = [True, False]
+        choices["bucket_cap_mb"] = [25, 1, 100]
+    return choices
+
+
+class Training:
+    """Steps of SGD with momentum on one random batch."""
+
+    def __init__(self, job: Job, case: str, batch_size: int, settings: Settings) -> None:
+        import torch
+
+        self.job = job
+        # Momentum decays into denormals once the batch is learnt, which would slow the peer.
+        torch.set_flush_denormal(True)
+        torch.backends.cudnn.benchmark = settings.get("cudnn_benchmark", False)
+        layout = torch.channels_last if settings.get("channels_last") else torch.contiguous_format
+        torch.manual_seed(job.rank)
+        self.x = torch.randn(batch_size, 1, 28, 28).to(job.torch_device, memory_format=layout)
+        self.y = torch.randint(10, (batch_size,)).to(job.torch_device)
+        self.net = make_model(case).to(job.torch_device, memory_format=layout)
+        self.loss = torch.nn.functional.cross_entropy
+        kind = {"foreach": False} if settings["sgd"] == "plain" else {settings["sgd"]: True}
+        self.optimizer: Any = torch.optim.SGD(self.net.parameters(), lr=0.01, momentum=0.9, **kind)
+
+        self.model = self.net
+        if job.peer == "heat":
+            heat = import_module("heat")
+            blocking = settings["blocking"]
+            self.optimizer = heat.optim.DataParallelOptimizer(self.optimizer, blocking)
+            self.model = heat.nn.DataParallel(self.net, heat.MPI_WORLD, self.optimizer, blocking)
+        elif job.peer == "ddp":
+            self.model = torch.nn.parallel.DistributedDataParallel(
+                self.net,
+                broadcast_buffers=False,
+                gradient_as_bucket_view=settings["gradient_as_bucket_view"],
+                static_graph=settings["static_graph"],
+                bucket_cap_mb=settings["bucket_cap_mb"],
+            )
+        self.first_loss = self.step().item()
+
+    def step(self) -> Any:
+        self.optimizer.zero_grad()
+        loss = self.loss(self.model(self.x), self.y)
+        loss.backward()
+        self.optimizer.step()
+        return loss
+
+    def checked_ms(self, repeats: int, seconds: float) -> float:
+        ms = self.job.median_ms(self.step, repeats, seconds)
+        learnt = self.step().item() < self.first_loss
+        self.model.eval()  # Heat's non-blocking mode applies its last update here.
+        if self.job.maximum(float(not learnt)):
+            raise WrongResultError("the loss did not fall")
+        total = sum(p.detach().double().abs().sum().item() for p in self.net.parameters())
+        if self.job.maximum(total) + self.job.maximum(-total) > 1e-6 * self.job.maximum(total):
+            raise WrongResultError("the ranks' weights differ")
+        return ms
+
+
+def time_training(job: Job, case: str, batch_size: int, repeats: int) -> dict[str, Any]:
+    """Tries the settings one at a time, keeps each gain, and times the winner afresh."""
+
+    def trial(settings: Settings) -> float:
+        try:
+            return Training(job, case, batch_size, settings).checked_ms(3, 0.15)
+        except WrongResultError as error:
+            if job.rank == 0:
+                print(f"{job.peer} {case}: left out {settings}: {error}", file=sys.stderr)
+            return math.inf
+
+    choices = setting_choices(job, case)
+    best = {name: values[0] for name, values in choices.items()}
+    best_ms = trial(best)
+    for name, values in choices.items():
+        for value in values[1:]:
+            if (ms := trial(best | {name: value})) < best_ms:
+                best, best_ms = best | {name: value}, ms
+    ms = Training(job, case, batch_size, best).checked_ms(repeats, 0.4)
+    return {"ms": ms, "samples_per_second": 1e3 * job.size * batch_size / ms, "settings": best}
+
+
+def array_operation(peer: str, case: str) -> Callable[..., Any]:
+    """The case as a function of its operands, in the fastest spelling that the peer has."""
+    xp = import_module(peer)
+    if peer == "torch" and case == "axpy-fused":
+        return lambda a, b, c: xp.addcmul(a, b, c)
+    if peer == "torch" and case == "std0":
+        return lambda a: a.std(0, correction=0)
+    operations: dict[str, Callable[..., Any]] = {
+        "axpy": lambda a, b, c: a + b * c,
+        "axpy-fused": lambda a, b, c: a + b * c,
+        "exp": xp.exp,
+        "sum0": lambda a: a.sum(0),
+        "std0": lambda a: a.std(0),
+        "small-add": lambda a, b: a + b,
+        "small-mean": lambda a: a.mean(),
+        "resplit": lambda a: xp.resplit(a, 1),
+    }
+    return operations[case]
+
+
+def time_array(job: Job, case: str, repeats: int) -> dict[str, Any]:
+    import numpy as np
+
+    xp = import_module(job.peer)
+    random = np.random.default_rng(0)
+    count = {"axpy": 3, "axpy-fused": 3, "small-add": 2}.get(case, 1)
+    values = [random.random(ARRAY_SHAPES[case], np.float32) for _ in range(count)]
+    operands: list[Any] = values
+    if job.peer == "heat":
+        operands = [xp.array(x, split=0, device=job.device) for x in values]
+    elif job.peer == "torch":
+        operands = [xp.tensor(x, device=job.torch_device) for x in values]
+    operation = array_operation(job.peer, case)
+    ms = job.median_ms(lambda: operation(*operands), repeats)
+
+    # The last entries of the last axis depend on those of the operands alone.
+    tail = (...,) if case == "small-mean" else (..., slice(-100, None))
+    expected = values[0][tail]
+    if case != "resplit":
+        expected = array_operation("numpy", case)(*(x[tail].astype(np.float64) for x in values))
+    result = operation(*operands)
+    actual = np.asarray(result if job.peer == "numpy" else result.cpu().numpy())[tail]
+    if not np.allclose(actual, expected, rtol=1e-4):
+        raise WrongResultError(f"{job.peer} {case}: the values differ from NumPy's in float64")
+    return {"ms": ms}
+
+
+def run_cases(job: Job, arguments: argparse.Namespace) -> None:
+    threads = 1
+    if job.peer != "numpy":
+        torch = import_module("torch")
+        threads = len(os.sched_getaffinity(0)) if job.peer == "torch" else 1
+        torch.set_num_threads(threads)
+    version = import_module("torch" if job.peer == "ddp" else job.peer).__version__
+    for case in arguments.cases:
+        if case in TRAINING_CASES:
+            figures = time_training(job, case, arguments.batch_size, arguments.repeats)
+        else:
+            figures = time_array(job, case, arguments.repeats)
+        if job.rank == 0:
+            record = {"case": case, "device": job.device, "ranks": job.size, "threads": threads}
+            print(json.dumps(record | figures | {"peer": job.peer, "version": version}), flush=True)
+
+
+def run_ddp_rank(rank: int, arguments: argparse.Namespace, folder: str) -> None:
+    import torch
+    import torch.distributed as dist
+
+    def maximum(value: float) -> float:
+        holder = torch.tensor(value, dtype=torch.float64)
+        dist.all_reduce(holder, dist.ReduceOp.MAX)
+        return float(holder)
+
+    dist.init_process_group("gloo", f"file://{folder}/store", rank=rank, world_size=arguments.ranks)
+    run_cases(Job("ddp", arguments.device, rank, arguments.ranks, maximum), arguments)
+    dist.destroy_process_group()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("peer", choices=CASES_OF_PEER)
+    parser.add_argument("cases", nargs="+", choices=CASES, metavar="CASE", help=" ".join(CASES))
+    parser.add_argument("--device", choices=("cpu", "gpu"), default="cpu")
+    parser.add_argument("--ranks", type=int, default=2, help="processes that ddp starts")
+    parser.add_argument("--batch-size", type=int, default=64, help="samples a rank")
+    parser.add_argument("--repeats", type=int, default=7)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.cases) - set(CASES_OF_PEER[arguments.peer]):
+        parser.error(f"{arguments.peer} has no case {', '.join(sorted(unknown))}")
+    if arguments.peer == "numpy" and arguments.device == "gpu":
+        parser.error("numpy runs on the cpu only")
+
+    if arguments.peer == "ddp":
+        os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+        with tempfile.TemporaryDirectory() as folder:
+            import_module("torch.multiprocessing").start_processes(
+                run_ddp_rank, (arguments, folder), arguments.ranks, start_method="fork"
+            )
+    elif arguments.peer == "heat":
+        import_module("heat")
+        mpi = import_module("mpi4py.MPI")
+        world = mpi.COMM_WORLD
+        job = Job(
+            "heat", arguments.device, world.rank, world.size, lambda x: world.allreduce(x, mpi.MAX)
+        )
+        run_cases(job, arguments)
+    else:
+        run_cases(Job(arguments.peer, arguments.device), arguments)
+
+
+if __name__ == "__main__":
+    main()
