@@ -1,6 +1,9 @@
 #pragma once
 
+#include <hearth/core/array_functions.hpp>
+#include <hearth/core/creation.hpp>
 #include <hearth/core/dndarray.hpp>
 #include <hearth/core/grad_mode.hpp>
+#include <hearth/core/random.hpp>
 #include <hearth/core/state_dict.hpp>
 #include <hearth/core/tensor_functions.hpp>

@@ -29,6 +29,10 @@ class Partition {
   std::vector<Index> counts() const;
   /// The rank that holds `position`.
   int owner(Index position) const;
+  /// The number of ranks that it is cut over.
+  int ranks() const { return static_cast<int>(offsets_->size()) - 1; }
+  /// Another shape with the same counts, along its axis `split`.
+  Partition same_cut(const Shape& shape, int split) const;
 
   Shape local_shape(int rank) const;
   /// Whether it is the default cut, or replicated.
