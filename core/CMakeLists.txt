@@ -7,7 +7,7 @@ target_link_libraries(hearth_core PRIVATE
 target_compile_definitions(hearth_core PRIVATE MPICH_SKIP_MPICXX OMPI_SKIP_MPICXX)
 
 # These let loops vectorise, and unlike -ffast-math change no NaN, infinity or signed zero.
-set(kernel_options -fno-math-errno -fno-trapping-math -ffp-contract=fast -fwrapv)
+set(kernel_options -fno-math-errno -fno-trapping-math -ffp-contract=fast -fwrapv -Wno-psabi)
 file(GLOB cpu_kernels CONFIGURE_DEPENDS src/backend/cpu/*.cpp)
 set_source_files_properties(${cpu_kernels} PROPERTIES COMPILE_OPTIONS "${kernel_options}")
 if(HEARTH_MVEC_LIBRARY)

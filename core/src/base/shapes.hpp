@@ -35,6 +35,8 @@ Shape checked_permutation(const char* op, const Shape& axes, int ndim);
 
 Shape broadcast_shapes(const char* op, const Shape& a, const Shape& b);
 bool broadcasts_to(const Shape& from, const Shape& to);
+/// The strides of an array seen as `to`, which it broadcasts to.
+Shape broadcast_strides(const Shape& from, const Shape& strides, const Shape& to);
 
 /// `requested` with its -1 filled in, checked to hold as many elements as `from`.
 Shape resolve_reshape(const Shape& from, const Shape& requested);

@@ -12,6 +12,7 @@ constexpr int max_update_states = 3;
 
 struct SgdRule {
   static constexpr const char* name = "SgdRule";
+  static constexpr int max_states = 1;
 
   double lr;
   double momentum;

@@ -1,0 +1,68 @@
+#include "backend/cpu/cpu_backend.hpp"
+
+#include <cstring>
+
+namespace hearth::detail::host {
+namespace {
+
+class PastEvent final : public Event {
+ public:
+  bool done() override { return true; }
+  void synchronize() override {}
+};
+
+class ImmediateStream final : public Stream {
+ public:
+  void copy(void* destination, const void* source, std::size_t bytes) override {
+    if (bytes > 0) std::memcpy(destination, source, bytes);
+  }
+  std::unique_ptr<Event> record() override { return std::make_unique<PastEvent>(); }
+  void wait(Event& event) override { event.synchronize(); }
+  void synchronize() override {}
+};
+
+/// oneDNN fills its vectors with channels, which leaves most lanes idle in a layer that has few.
+/// It has no float64 at all.
+bool is_direct(const ConvShape& shape) {
+  return shape.dtype == float64 ||
+         (shape.batch >= 8 && shape.in_channels < 16 && shape.out_channels <= 32);
+}
+
+class CpuBackend final : public Backend {
+ public:
+  CachingAllocator& memory() override { return host::memory(); }
+  CachingAllocator& staging_memory() override { return host::memory(); }
+  Stream& stream() override { return stream_; }
+  std::unique_ptr<Stream> make_stream() override { return std::make_unique<ImmediateStream>(); }
+
+  void map(const MapCall& call) override { host::map(call); }
+  void reduce(const ReduceCall& call) override { host::reduce(call); }
+  void take(const TakeCall& call) override { host::take(call); }
+  void matmul(const MatmulCall& call) override { host::matmul(call); }
+  void max_pool(const PoolCall& call) override { host::max_pool(call); }
+  void max_pool_backward(const PoolCall& call) override { host::max_pool_backward(call); }
+  void cross_entropy(const CrossEntropyCall& call) override { host::cross_entropy(call); }
+  void update(const UpdateCall& call) override { host::update(call); }
+
+  ImageLayout conv_layout(const ConvShape& shape) override {
+    return is_direct(shape) ? ImageLayout::chwn : ImageLayout::nhwc;
+  }
+  void conv(const ConvCall& call) override {
+    is_direct(call.shape) ? direct_conv(call) : onednn_conv(call);
+  }
+  void conv_backward(const ConvBackwardCall& call) override {
+    is_direct(call.shape) ? direct_conv_backward(call) : onednn_conv_backward(call);
+  }
+
+ private:
+  ImmediateStream stream_;
+};
+
+}  // namespace
+
+Backend& backend() {
+  static auto* instance = new CpuBackend();
+  return *instance;
+}
+
+}  // namespace hearth::detail::host

@@ -1,0 +1,206 @@
+// The gradients of a CHWN convolution's weights and bias. Each weight's is a dot product of rows of
+// dy and x, which are contiguous across both pixels and samples.
+
+#include <algorithm>
+#include <vector>
+
+#include "backend/cpu/cpu_backend.hpp"
+#include "backend/cpu/simd.hpp"
+#include "backend/cpu/threads.hpp"
+#include "base/dispatch.hpp"
+#include "base/shapes.hpp"
+
+namespace hearth::detail::host {
+namespace {
+
+constexpr int tile_taps = 3;
+/// Partial sums are kept a whole vector wide, and added across only at the end.
+constexpr Index sum_bytes = 64;
+
+/// Adds the dot product of each of `dy` with each of `x` to its vector of partial sums.
+template <class T, int Bytes, int Channels>
+void add_dot_products(const T* const (&dy)[Channels], const T* const (&x)[tile_taps], Index length,
+                      T* partial, Index channel_step) {
+  using S = Simd<T, Bytes>;
+  constexpr Index tap_step = sum_bytes / sizeof(T);
+  typename S::Vector sums[Channels][tile_taps] = {};
+  Index i = 0;
+  for (; i + S::lanes <= length; i += S::lanes) {
+    typename S::Vector pixels[tile_taps];
+    for (int t = 0; t < tile_taps; ++t) pixels[t] = S::at(x[t] + i);
+#pragma GCC unroll 4
+    for (int c = 0; c < Channels; ++c) {
+      typename S::Vector gradient = S::at(dy[c] + i);
+      keep_in_register(gradient);
+      for (int t = 0; t < tile_taps; ++t) sums[c][t] += gradient * pixels[t];
+    }
+  }
+#pragma GCC unroll 4
+  for (int c = 0; c < Channels; ++c) {
+    for (int t = 0; t < tile_taps; ++t)
+      S::at(partial + c * channel_step + t * tap_step) += sums[c][t];
+  }
+  for (; i < length; ++i) {
+    for (int c = 0; c < Channels; ++c) {
+      for (int t = 0; t < tile_taps; ++t) {
+        partial[c * channel_step + t * tap_step] += dy[c][i] * x[t][i];
+      }
+    }
+  }
+}
+
+template <class T>
+class ParameterGradients {
+ public:
+  explicit ParameterGradients(const ConvBackwardCall& call)
+      : call_(call),
+        window_(call.shape.window),
+        batch_(call.shape.batch),
+        inputs_(call.shape.in_channels / call.shape.groups),
+        outputs_(call.shape.out_channels / call.shape.groups),
+        height_(window_.input[0] + 2 * window_.padding[0]),
+        width_(window_.input[1] + 2 * window_.padding[1]),
+        x_(static_cast<const T*>(call.x)),
+        tile_channels_(round_up(outputs_, 4) <= round_up(outputs_, 3) ? 4 : 3) {
+    if (call.dweight == nullptr) return;
+    if (window_.padding != Window::Pair{0, 0}) pad_input();
+    for (Index c = 0; c < inputs_; ++c) {
+      for (Index h = 0; h < window_.kernel[0]; ++h) {
+        for (Index w = 0; w < window_.kernel[1]; ++w) {
+          taps_.push_back(
+              ((c * height_ + h * window_.dilation[0]) * width_ + w * window_.dilation[1]) *
+              batch_);
+        }
+      }
+    }
+    tap_count_ = static_cast<Index>(taps_.size());
+    // Tiles are always whole: spare places repeat the last tap or channel, and are never read.
+    taps_.resize(round_up(tap_count_, tile_taps), taps_.back());
+  }
+
+  void run() const {
+    const Index rows = window_.output[0];
+    const Index work = rows * window_.output[1] * batch_ * outputs_ * (tap_count_ + 1) / 4;
+    const int parts = static_cast<int>(std::min<Index>(threads_for(work), rows));
+    const Index part_size = round_up(outputs_, tile_channels_) * channel_step();
+    const Buffer buffer = scratch<T>(parts * part_size);
+    std::vector<double> bias(parts * outputs_);
+    for (Index group = 0; group < call_.shape.groups; ++group) {
+      std::fill(bias.begin(), bias.end(), 0.0);
+      parallel(parts, [&](int part) {
+        T* partial = buffer.data<T>() + part * part_size;
+        std::fill_n(partial, part_size, T(0));
+        with_best_isa([&]<int Bytes>() {
+          for (Index row = rows * part / parts; row < rows * (part + 1) / parts; ++row) {
+            tile_channels_ == 4 ? add_row<Bytes, 4>(group, row, partial, &bias[part * outputs_])
+                                : add_row<Bytes, 3>(group, row, partial, &bias[part * outputs_]);
+          }
+        });
+      });
+      store(group, parts, buffer.data<T>(), part_size, bias);
+    }
+  }
+
+ private:
+  static constexpr Index lanes = sum_bytes / sizeof(T);
+
+  Index channel_step() const { return static_cast<Index>(taps_.size()) * lanes; }
+
+  void pad_input() {
+    const Index size = call_.shape.in_channels * height_ * width_ * batch_;
+    const Index row = window_.input[1] * batch_;
+    padded_ = scratch<T>(size);
+    std::fill_n(padded_.data<T>(), size, T(0));
+    for (Index line = 0; line < call_.shape.in_channels * window_.input[0]; ++line) {
+      const Index h =
+          line / window_.input[0] * height_ + line % window_.input[0] + window_.padding[0];
+      std::copy_n(x_ + line * row, row,
+                  padded_.data<T>() + (h * width_ + window_.padding[1]) * batch_);
+    }
+    x_ = padded_.data<T>();
+  }
+
+  template <int Bytes, int Channels>
+  void add_row(Index group, Index row, T* partial, double* bias) const {
+    const Index row_size = window_.output[1] * batch_;
+    const Index plane = window_.output[0] * row_size;
+    const T* dy = static_cast<const T*>(call_.dy) + group * outputs_ * plane + row * row_size;
+    const T* x = x_ + (group * inputs_ * height_ + row * window_.stride[0]) * width_ * batch_;
+    // With a stride, only one pixel's samples are contiguous in both.
+    const Index length = window_.stride[1] == 1 ? row_size : batch_;
+    for (Index channel = 0; channel < outputs_; channel += Channels) {
+      for (Index first = 0; first < row_size; first += length) {
+        const T* gradients[Channels];
+        for (int c = 0; c < Channels; ++c) {
+          gradients[c] = dy + std::min(channel + c, outputs_ - 1) * plane + first;
+        }
+        for (Index tap = 0; tap < tap_count_; tap += tile_taps) {
+          const T* pixels[tile_taps];
+          for (int t = 0; t < tile_taps; ++t) {
+            pixels[t] = x + taps_[tap + t] + first * window_.stride[1];
+          }
+          add_dot_products<T, Bytes>(gradients, pixels, length,
+                                     partial + channel * channel_step() + tap * lanes,
+                                     channel_step());
+        }
+      }
+      if (call_.dbias == nullptr) continue;
+      for (Index c = channel; c < std::min(channel + Channels, outputs_); ++c) {
+        bias[c] += sum_of<Bytes>(dy + c * plane, row_size);
+      }
+    }
+  }
+
+  template <int Bytes>
+  static double sum_of(const T* values, Index count) {
+    using S = Simd<T, Bytes>;
+    typename S::Vector sums[4] = {};
+    Index i = 0;
+    for (; i + 4 * S::lanes <= count; i += 4 * S::lanes) {
+      for (int v = 0; v < 4; ++v) sums[v] += S::at(values + i + v * S::lanes);
+    }
+    const typename S::Vector joined = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    double total = 0;
+    for (int lane = 0; lane < S::lanes; ++lane) total += joined[lane];
+    for (; i < count; ++i) total += values[i];
+    return total;
+  }
+
+  void store(Index group, int parts, const T* partial, Index part_size,
+             const std::vector<double>& bias) const {
+    for (Index c = 0; c < outputs_; ++c) {
+      const Index channel = group * outputs_ + c;
+      for (Index tap = 0; tap < tap_count_; ++tap) {
+        double total = 0;
+        for (int part = 0; part < parts; ++part) {
+          total += sum_of<16>(partial + part * part_size + c * channel_step() + tap * lanes, lanes);
+        }
+        static_cast<T*>(call_.dweight)[channel * tap_count_ + tap] = static_cast<T>(total);
+      }
+      if (call_.dbias == nullptr) continue;
+      double total = 0;
+      for (int part = 0; part < parts; ++part) total += bias[part * outputs_ + c];
+      static_cast<T*>(call_.dbias)[channel] = static_cast<T>(total);
+    }
+  }
+
+  const ConvBackwardCall& call_;
+  const Window& window_;
+  Index batch_;
+  Index inputs_, outputs_;  // Channels in each group.
+  Index height_, width_;    // Of the padded input.
+  const T* x_;
+  Buffer padded_;
+  int tile_channels_;
+  std::vector<Index> taps_;  // Where each (channel, h, w) of a filter reads, from the first.
+  Index tap_count_ = 0;
+};
+
+}  // namespace
+
+void direct_conv_parameter_gradients(const ConvBackwardCall& call) {
+  dispatch_among<float, double>("conv2d", call.shape.dtype,
+                                [&]<class T>() { ParameterGradients<T>(call).run(); });
+}
+
+}  // namespace hearth::detail::host

@@ -1,0 +1,48 @@
+#pragma once
+
+// The precompiled loops that elementwise programs run through.
+
+#include <hearth/core/detail/op_list.hpp>
+#include <hearth/core/dtype.hpp>
+#include <hearth/core/shape.hpp>
+
+#include "backend/cpu/simd.hpp"
+#include "backend/portable/numbers.hpp"
+
+namespace hearth::detail::host {
+
+/// Loops take whole granules of elements. So they have no scalar remainder, whose last bit could
+/// differ from the vector's and make a value depend on where a shard ends.
+inline constexpr Index granule = 64;
+
+/// `out` may be exactly one of the operands.
+using Loop = void (*)(void* out, const void* a, const void* b, const void* c, Index granules);
+
+Loop op_loop(Op op, DType operands);
+Loop where_loop(DType dtype);
+Loop cast_loop(DType from, DType to);
+
+/// Converts any number of elements.
+void convert_elements(DType from, const void* source, DType to, void* destination, Index count);
+
+/// How loops read and write a `T`. Loops over `bool` do not vectorise, and padding is no valid one.
+template <class T>
+using Stored = std::conditional_t<ops::is_bool<T>, unsigned char, T>;
+
+/// Calls `body(i)` for each element. Only `Tuned` loops are compiled for every instruction set,
+/// which keeps the build short.
+template <bool Tuned, class Body>
+void for_each_element(Index granules, const Body& body) {
+  const auto loop = [=]<int>() {
+    const Index count = granules * granule;
+#pragma GCC ivdep
+    for (Index i = 0; i < count; ++i) body(i);
+  };
+  if constexpr (Tuned) {
+    with_best_isa(loop);
+  } else {
+    loop.template operator()<16>();
+  }
+}
+
+}  // namespace hearth::detail::host

@@ -1,0 +1,242 @@
+// Runs an elementwise program over blocks that stay in the first-level cache, so that a whole
+// expression reads and writes main memory once.
+
+#include <algorithm>
+#include <cstring>
+#include <vector>
+
+#include "backend/cpu/cpu_backend.hpp"
+#include "backend/cpu/loops.hpp"
+#include "backend/cpu/strided.hpp"
+#include "backend/cpu/threads.hpp"
+#include "base/shapes.hpp"
+
+namespace hearth::detail::host {
+namespace {
+
+constexpr Index block = 1024;
+
+enum class Access : std::uint8_t { linear, uniform, rows, strided };
+
+Access access_of(const Shape& shape, const Shape& strides) {
+  if (std::all_of(strides.begin(), strides.end(), [](Index s) { return s == 0; })) {
+    return Access::uniform;
+  }
+  if (strides.back() != 1) return Access::strided;
+  return strides == row_major_strides(shape) ? Access::linear : Access::rows;
+}
+
+class Interpreter {
+ public:
+  explicit Interpreter(const MapCall& call) : call_(call), code_(call.program.code) {
+    int widest = 1;
+    for (const Instruction& instruction : code_) {
+      steps_.push_back(prepare(instruction));
+      widest = std::max(widest, itemsize(instruction.dtype));
+    }
+    for (const MapOperand& out : call.outputs)
+      outputs_.push_back(access_of(call.shape, out.strides));
+    capacity_ = std::min(block, round_up(product(call.shape), granule));
+    // The extra line keeps registers from all falling into the same cache sets.
+    register_bytes_ = capacity_ * widest + 64;
+    assign_registers();
+  }
+
+  Index scratch_bytes() const { return register_bytes_ * registers_; }
+
+  void run(Index begin, Index end, char* scratch) const {
+    SmallVector<const void*, 16> values;
+    values.resize(code_.size());
+    for (int i = 0; i < code_.size(); ++i) {
+      if (steps_[i].access != Access::uniform) continue;
+      const Index source = code_[i].args[0];
+      const void* element =
+          code_[i].op == Op::constant ? call_.constants[source].bytes : call_.inputs[source].data;
+      repeat(element, itemsize(code_[i].dtype), capacity_, register_of(i, scratch));
+      values[i] = register_of(i, scratch);
+    }
+    const Index row = call_.shape.back();
+    while (begin < end) {
+      Index count = std::min(block, end - begin);
+      // Long rows are worked on where they lie; short ones are packed together.
+      const bool within_row = row >= 4 * granule || call_.shape.size() == 1;
+      if (within_row) count = std::min(count, row - begin % row);
+      if (count > granule) count -= count % granule;
+      run_block(begin, count, within_row, values.data(), scratch);
+      begin += count;
+    }
+  }
+
+ private:
+  struct Step {
+    Loop loop = nullptr;
+    Access access = Access::strided;
+    int register_number = 0;
+  };
+
+  Step prepare(const Instruction& instruction) const {
+    const int first = instruction.args[0];
+    switch (instruction.op) {
+      case Op::input: return {.access = access_of(call_.shape, call_.inputs[first].strides)};
+      case Op::constant: return {.access = Access::uniform};
+      case Op::position: return {};
+      case Op::cast: return {cast_loop(code_[first].dtype, instruction.dtype)};
+      case Op::where: return {where_loop(instruction.dtype)};
+      default: return {op_loop(instruction.op, code_[first].dtype)};
+    }
+  }
+
+  /// A register is reused once its value has been read for the last time. Uniform values are
+  /// written once for all blocks, so they keep theirs.
+  void assign_registers() {
+    SmallVector<int, 16> last_use;
+    last_use.resize(code_.size(), code_.size());
+    for (int i = 0; i < code_.size(); ++i) {
+      for (const int arg : code_[i].args) {
+        if (!code_[i].is_source() && arg >= 0) last_use[arg] = i;
+      }
+    }
+    for (const int result : call_.program.results) last_use[result] = code_.size();
+    SmallVector<int, 16> unused;
+    for (int i = 0; i < code_.size(); ++i) {
+      if (unused.empty() || steps_[i].access == Access::uniform) unused.push_back(registers_++);
+      steps_[i].register_number = unused.back();
+      unused.pop_back();
+      for (const int arg : code_[i].args) {
+        if (code_[i].is_source() || arg < 0 || last_use[arg] != i) continue;
+        if (steps_[arg].access != Access::uniform) unused.push_back(steps_[arg].register_number);
+        last_use[arg] = -1;
+      }
+    }
+  }
+
+  char* register_of(int i, char* scratch) const {
+    return scratch + steps_[i].register_number * register_bytes_;
+  }
+
+  /// Where the block lies in the array, if a loop can work on it there.
+  void* in_place(const MapOperand& array, Access access, int size, Index begin, Index count,
+                 bool within_row) const {
+    if (count % granule != 0) return nullptr;
+    char* data = static_cast<char*>(array.data);
+    if (access == Access::linear) return data + begin * size;
+    if (access != Access::rows || !within_row) return nullptr;
+    return data + offset_of(call_.shape, array.strides, begin) * size;
+  }
+
+  void run_block(Index begin, Index count, bool within_row, const void** values,
+                 char* scratch) const {
+    const Index granules = ceil_div(count, granule);
+    const auto& results = call_.program.results;
+    void* direct = nullptr;
+    for (int i = 0; i < code_.size(); ++i) {
+      const Instruction& instruction = code_[i];
+      const Step& step = steps_[i];
+      if (step.access == Access::uniform) continue;
+      const int size = itemsize(instruction.dtype);
+      void* target = register_of(i, scratch);
+      // Only the last instruction may write to an output, which could be an input too.
+      if (i == code_.size() - 1 && results.size() == 1 && results[0] == i) {
+        direct = in_place(call_.outputs[0], outputs_[0], size, begin, count, within_row);
+        if (direct != nullptr) target = direct;
+      }
+      values[i] = target;
+      if (step.loop != nullptr) {
+        const auto arg = [&](int k) {
+          return instruction.args[k] >= 0 ? values[instruction.args[k]] : nullptr;
+        };
+        step.loop(target, arg(0), arg(1), arg(2), granules);
+        continue;
+      }
+      const MapOperand& array = call_.inputs[instruction.args[0]];
+      if (instruction.op == Op::position) {
+        positions(call_.shape, array, begin, count, static_cast<Index*>(target));
+      } else if (const void* data = in_place(array, step.access, size, begin, count, within_row)) {
+        values[i] = data;
+      } else {
+        gather(call_.shape, array, size, begin, count, target);
+      }
+      // Stale bytes in the padding could be subnormals, which are slow.
+      if (count % granule != 0) {
+        std::memset(static_cast<char*>(target) + count * size, 0, (granule - count) * size);
+      }
+    }
+    for (int k = 0; k < results.size(); ++k) {
+      if (values[results[k]] == direct) continue;
+      scatter(call_.shape, call_.outputs[k], itemsize(code_[results[k]].dtype), begin, count,
+              values[results[k]]);
+    }
+  }
+
+  const MapCall& call_;
+  const SmallVector<Instruction, 16>& code_;
+  SmallVector<Step, 16> steps_;
+  SmallVector<Access, 4> outputs_;
+  Index capacity_ = 0;
+  Index register_bytes_ = 0;
+  int registers_ = 0;
+};
+
+void interpret(const MapCall& call) {
+  const Interpreter interpreter(call);
+  const Index size = product(call.shape);
+  const int parts = threads_for(size * call.program.code.size() / 4);
+  const Index share = round_up(ceil_div(size, parts), granule);
+  const Index bytes = interpreter.scratch_bytes();
+  alignas(64) char on_stack[32768];
+  const bool fits = parts * bytes <= Index{sizeof on_stack};
+  const Buffer on_heap = fits ? Buffer() : scratch<char>(parts * bytes);
+  char* registers = fits ? on_stack : on_heap.data<char>();
+  parallel(parts, [&](int part) {
+    interpreter.run(part * share, std::min(size, (part + 1) * share), registers + part * bytes);
+  });
+}
+
+constexpr Index strip = 64;
+
+/// Whether an input is read down its columns, along rows too long for their lines to stay cached.
+bool is_long_transpose(const MapCall& call) {
+  if (call.shape.size() < 2 || call.shape.back() < 4 * strip) return false;
+  return std::any_of(call.inputs.begin(), call.inputs.end(), [](const MapOperand& input) {
+    return input.data != nullptr && std::abs(input.strides.back()) >= 16 &&
+           std::count(input.strides.begin(), input.strides.end(), 1) > 0;
+  });
+}
+
+/// Runs the call on `count` strips of `width` columns from `first`, one strip after the other.
+void interpret_strips(const MapCall& call, Index first, Index count, Index width) {
+  const auto cut = [&](MapOperand array, DType dtype) {
+    const Index step = array.strides.back();
+    array.origin += first * step;
+    if (array.data != nullptr) {
+      array.data = static_cast<char*>(array.data) + first * step * itemsize(dtype);
+    }
+    array.strides.insert_at(0, width * step);
+    return array;
+  };
+  const auto& code = call.program.code;
+  std::vector<MapOperand> inputs(call.inputs.size());
+  for (const Instruction& instruction : code) {
+    if (instruction.op != Op::input && instruction.op != Op::position) continue;
+    inputs[instruction.args[0]] = cut(call.inputs[instruction.args[0]], instruction.dtype);
+  }
+  std::vector<MapOperand> outputs(call.outputs.size());
+  for (int k = 0; k < call.program.results.size(); ++k) {
+    outputs[k] = cut(call.outputs[k], code[call.program.results[k]].dtype);
+  }
+  Shape shape = call.shape;
+  shape.back() = width;
+  shape.insert_at(0, count);
+  interpret({call.program, shape, inputs, outputs, call.constants});
+}
+
+}  // namespace
+
+void map(const MapCall& call) {
+  if (!is_long_transpose(call)) return interpret(call);
+  const Index row = call.shape.back();
+  interpret_strips(call, 0, row / strip, strip);
+  if (row % strip != 0) interpret_strips(call, row - row % strip, 1, row % strip);
+}
+
+}  // namespace hearth::detail::host

@@ -1,0 +1,54 @@
+#include "backend/cpu/cpu_backend.hpp"
+#include "backend/cpu/onednn.hpp"
+
+namespace hearth::detail::host {
+namespace {
+
+using Memory = dnnl::memory;
+
+/// oneDNN's fast kernels write rows, so a transposed result is computed as c' = b' a'.
+struct MatmulPlan {
+  explicit MatmulPlan(const MatmulCall& call) {
+    const bool flip = call.c.transposed;
+    const auto layout = [&](const Matrix& matrix, Index rows, Index columns) {
+      if (flip) std::swap(rows, columns);
+      const bool by_column = matrix.transposed != flip;
+      const Index span = matrix.leading * (by_column ? columns : rows);
+      const bool shared = call.batch == 1 || matrix.batch_stride == 0;
+      return Memory::desc({shared ? 1 : call.batch, rows, columns}, Memory::data_type::f32,
+                          {shared ? span : matrix.batch_stride, by_column ? 1 : matrix.leading,
+                           by_column ? matrix.leading : 1});
+    };
+    a = layout(call.a, call.m, call.k);
+    b = layout(call.b, call.k, call.n);
+    c = layout(call.c, call.m, call.n);
+    if (call.bias != nullptr) {
+      bias = Memory::desc({1, flip ? call.n : 1, flip ? 1 : call.n}, Memory::data_type::f32,
+                          Memory::format_tag::abc);
+    }
+    primitive = dnnl::matmul(HEARTH_DNNL_PLAN(matmul, flip ? b : a, flip ? a : b, bias, c));
+  }
+
+  Memory::desc a, b, c, bias;
+  dnnl::matmul primitive;
+};
+
+}  // namespace
+
+void onednn_matmul(const MatmulCall& call) {
+  std::vector<Index> key{call.batch, call.m, call.n, call.k, call.bias != nullptr ? 1 : 0};
+  for (const Matrix& matrix : {call.a, call.b, call.c}) {
+    key.insert(key.end(), {matrix.leading, matrix.transposed ? 1 : 0, matrix.batch_stride});
+  }
+  with_plan<MatmulPlan>("matmul", std::move(key), call, [&](const MatmulPlan& plan) {
+    const bool flip = call.c.transposed;
+    std::unordered_map<int, Memory> args{
+        {flip ? DNNL_ARG_WEIGHTS : DNNL_ARG_SRC, wrap(plan.a, call.a.data)},
+        {flip ? DNNL_ARG_SRC : DNNL_ARG_WEIGHTS, wrap(plan.b, call.b.data)},
+        {DNNL_ARG_DST, wrap(plan.c, call.c.data)}};
+    if (call.bias != nullptr) args.emplace(DNNL_ARG_BIAS, wrap(plan.bias, call.bias));
+    plan.primitive.execute(onednn_stream(), args);
+  });
+}
+
+}  // namespace hearth::detail::host

@@ -1,0 +1,60 @@
+#pragma once
+
+// Runs a lambda `[&]<int VectorBytes>() {...}` compiled for AVX-512 (64), AVX2 (32) or the baseline
+// (16). All that it calls is inlined into it, and so compiled the same way. Start threads outside
+// it.
+
+namespace hearth::detail::host {
+
+/// The widest vector that this processor has, lowered by HEARTH_VECTOR_BYTES.
+int best_vector_bytes();
+
+#ifdef __x86_64__
+template <class Body>
+[[gnu::target("arch=x86-64-v4"), gnu::flatten]] void with_avx512(const Body& body) {
+  body.template operator()<64>();
+}
+
+template <class Body>
+[[gnu::target("arch=x86-64-v3"), gnu::flatten]] void with_avx2(const Body& body) {
+  body.template operator()<32>();
+}
+#endif
+
+template <class Body>
+[[gnu::flatten]] void with_baseline(const Body& body) {
+  body.template operator()<16>();
+}
+
+/// Uses vectors of at most `limit` bytes, or the baseline's.
+template <class Body>
+void with_best_isa(const Body& body, [[maybe_unused]] long limit = 64) {
+#ifdef __x86_64__
+  static const int best = best_vector_bytes();
+  if (best >= 64 && limit >= 64) return with_avx512(body);
+  if (best >= 32 && limit >= 32) return with_avx2(body);
+#endif
+  with_baseline(body);
+}
+
+/// A vector register of `T`, or with `Bytes` of `sizeof(T)` a single one.
+template <class T, int Bytes>
+struct Simd {
+  using Vector [[gnu::vector_size(Bytes)]] = T;
+  using Unaligned [[gnu::vector_size(Bytes), gnu::aligned(sizeof(T)), gnu::may_alias]] = T;
+  static constexpr int lanes = Bytes / sizeof(T);
+
+  // References, since passing a vector by value depends on the instruction set.
+  static const Unaligned& at(const T* data) { return *reinterpret_cast<const Unaligned*>(data); }
+  static Unaligned& at(T* data) { return *reinterpret_cast<Unaligned*>(data); }
+};
+
+/// Stops GCC from loading a vector again for each of its uses, which makes a tile load-bound.
+template <class Vector>
+[[gnu::always_inline]] inline void keep_in_register([[maybe_unused]] Vector& value) {
+#if defined(__x86_64__) && !defined(__clang__)
+  asm("" : "+v"(value));
+#endif
+}
+
+}  // namespace hearth::detail::host

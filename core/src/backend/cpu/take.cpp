@@ -1,0 +1,37 @@
+#include <cstring>
+
+#include "backend/cpu/cpu_backend.hpp"
+#include "backend/cpu/threads.hpp"
+
+namespace hearth::detail::host {
+namespace {
+
+/// A size known at compile time makes each copy a single move. 0 stands for the call's.
+template <Index Bytes>
+void take_entries(const TakeCall& call) {
+  const Index bytes = Bytes != 0 ? Bytes : call.entry_bytes;
+  parallel_for(call.outer * call.count, 4 + bytes / 16, [&](Index begin, Index end) {
+    const char* slab =
+        static_cast<const char*>(call.source) + begin / call.count * call.length * bytes;
+    Index i = begin % call.count;
+    for (Index entry = begin; entry < end; ++entry) {
+      std::memcpy(static_cast<char*>(call.out) + entry * bytes, slab + call.indices[i] * bytes,
+                  bytes);
+      if (++i < call.count) continue;
+      i = 0;
+      slab += call.length * bytes;
+    }
+  });
+}
+
+}  // namespace
+
+void take(const TakeCall& call) {
+  switch (call.entry_bytes) {
+    case 4: return take_entries<4>(call);
+    case 8: return take_entries<8>(call);
+    default: return take_entries<0>(call);
+  }
+}
+
+}  // namespace hearth::detail::host
