@@ -9,6 +9,9 @@ namespace hearth::detail {
 
 class Node;
 
+/// Numbers nodes and observers in the order in which they are made.
+std::uint64_t next_sequence();
+
 /// Follows the backward passes that reach a leaf. The gradient reducer is one.
 class LeafObserver {
  public:
@@ -20,6 +23,9 @@ class LeafObserver {
   /// The pass has added all that it will to this leaf.
   virtual void on_leaf_done(int slot) = 0;
   virtual void on_pass_end() = 0;
+
+  /// Observers are told from the latest made to the earliest, so in the same order on all ranks.
+  const std::uint64_t sequence = next_sequence();
 };
 
 struct AutogradMeta {
@@ -30,8 +36,6 @@ struct AutogradMeta {
   Tensor grad;
   /// If defined, the memory that `grad` lives in whenever there is one: a view into a bucket.
   Tensor grad_home;
-  /// Whether a node is writing into `grad_home` in the current pass.
-  bool home_claimed = false;
   int uses_left = 0;  ///< In the current pass.
   HookList<std::function<void(const Tensor&)>> hooks;
   std::weak_ptr<LeafObserver> observer;
@@ -56,7 +60,7 @@ class SavedTensor {
 /// What a backward rule works with. Inputs are numbered as they were given to `record`.
 class BackwardContext {
  public:
-  BackwardContext(Node& node, Tensor gradient);
+  BackwardContext(Node& node, Tensor gradient) : gradient(std::move(gradient)), node_(node) {}
 
   /// The gradient of the result. Other nodes may hold it too: move it on, but never write to it.
   Tensor gradient;
@@ -75,6 +79,11 @@ class BackwardContext {
 
 using BackwardRule = std::function<void(BackwardContext&)>;
 
+/// The rule of an operation that only copies, casts or broadcasts its one input.
+inline void pass_gradient_on(BackwardContext& context) {
+  context.set_gradient(0, std::move(context.gradient));
+}
+
 /// One recorded operation.
 class Node {
  public:
@@ -83,6 +92,7 @@ class Node {
     Tensor leaf;                 ///< the leaf itself, or neither if it needs no gradient.
     Shape shape;
     DType dtype = float32;
+    Device device;
     Tensor gradient;  ///< Set by the rule.
   };
 
@@ -111,6 +121,9 @@ void attach(const Tensor& result, std::shared_ptr<Node> node, BackwardRule rule)
 /// Records that `result` came from `inputs`. Call it only if `needs_recording`.
 void record(const char* name, const Tensor& result, std::initializer_list<Tensor> inputs,
             BackwardRule rule);
+
+/// Runs the backward pass from `root`, whose gradient has its shape, dtype and device.
+void run_backward(const Tensor& root, Tensor gradient, bool retain_graph);
 
 /// For an operation without a derivative: if any input is tracked and `result` is floating, returns
 /// an alias of it that makes a backward pass fail with `reason`, rather than lose a gradient.

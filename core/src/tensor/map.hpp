@@ -3,6 +3,8 @@
 #include <hearth/core/elementwise.hpp>
 #include <hearth/core/reduction_options.hpp>
 
+#include "base/function_ref.hpp"
+
 namespace hearth::detail {
 
 /// Where a local tensor lies in a larger array: its element at `index` has the position
@@ -21,6 +23,20 @@ void generate(const Tensor& out, const Positions& positions,
 inline Expr random_bits(std::uint64_t key, Expr counter) {
   return evaluate(Op::philox, key, counter);
 }
+
+/// Refuses a target that cannot be written in place: a broadcast view, or a leaf being tracked.
+void check_writable(const char* op, const Tensor& target);
+
+/// A tracked write in place: `target` becomes the result of `compute`. That would be lost on any
+/// view of its memory, so it is refused if there is one.
+void replace_tracked(const char* op, const Tensor& target, FunctionRef<Tensor()> compute);
+
+/// Stores a function of `operands` in `target`, converted to its dtype. Autograd does not follow
+/// it.
+void store(const Formula& formula, const Tensor& target, std::span<Operand<Tensor>> operands);
+
+/// Sets every element, unseen by autograd. An integer that the dtype cannot hold is a ValueError.
+void fill(const Tensor& target, const Scalar& value);
 
 /// The elementwise test behind `allclose`.
 Expr is_close(Expr a, Expr b, const CloseOptions& options);

@@ -49,8 +49,14 @@ inline void mark_modified(const Tensor& x) {
   impl(x).storage->version.fetch_add(1, std::memory_order_relaxed);
 }
 
+Tensor make_tensor(std::shared_ptr<Storage> storage, void* data, const Shape& shape,
+                   const Shape& strides, DType dtype, Device device);
+
 /// Uninitialised, with strides that leave no gaps. `device` is numbered.
 Tensor empty_strided(const Shape& shape, const Shape& strides, DType dtype, Device device);
+
+/// Gapless strides with the axes in the same memory order as those of `x`.
+Shape strides_like(const Tensor& x);
 
 /// Uninitialised, with the shape, dtype and device of `x`, and its axes in the same memory order.
 Tensor empty_like(const Tensor& x);
@@ -75,6 +81,9 @@ bool may_overlap(const Tensor& a, const Tensor& b);
 
 /// Whether nothing else can see the memory of `x`, so that a result may overwrite it.
 bool is_sole_owner(const Tensor& x);
+
+/// Whether several elements of `x` are one place in memory, as after `broadcast_to`.
+bool is_broadcast(const Tensor& x);
 
 /// Refuses tensors on different devices. Undefined ones are passed over.
 void check_same_device(const char* op, const Tensor& a, const Tensor& b);

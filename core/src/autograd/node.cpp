@@ -1,0 +1,132 @@
+#include "autograd/node.hpp"
+
+#include <algorithm>
+
+#include "base/check.hpp"
+#include "tensor/reduce.hpp"
+
+namespace hearth {
+namespace {
+
+thread_local bool grad_enabled = true;
+
+}  // namespace
+
+bool is_grad_enabled() { return grad_enabled; }
+NoGrad::NoGrad() : was_enabled_(std::exchange(grad_enabled, false)) {}
+NoGrad::~NoGrad() { grad_enabled = was_enabled_; }
+
+namespace detail {
+
+std::uint64_t next_sequence() {
+  static std::atomic<std::uint64_t> next = 0;
+  return next.fetch_add(1, std::memory_order_relaxed);
+}
+
+AutogradMeta& autograd_meta(const Tensor& x) {
+  auto& meta = impl(x).autograd;
+  if (!meta) meta = std::make_shared<AutogradMeta>();
+  return *meta;
+}
+
+SavedTensor::SavedTensor(const Tensor& x)
+    : value_(x.detach()), version_(impl(x).storage->version) {}
+
+const Tensor& SavedTensor::get(const char* op) const {
+  if (impl(value_).storage->version != version_) {
+    fail<ValueError>(
+        "backward: a tensor of shape {} that {} needs was changed in place after the forward pass",
+        value_.shape(), op);
+  }
+  return value_;
+}
+
+bool BackwardContext::needs(int input) const {
+  return node_.inputs[input].node != nullptr || node_.inputs[input].leaf.defined();
+}
+
+const Tensor& BackwardContext::saved(const SavedTensor& x) const { return x.get(node_.name); }
+
+Tensor BackwardContext::allocate_gradient(int input) {
+  const Node::Input& source = node_.inputs[input];
+  if (source.leaf.defined()) {
+    const AutogradMeta& meta = autograd_meta(source.leaf);
+    if (meta.grad_home.defined() && !meta.grad.defined() && meta.uses_left == 1 &&
+        meta.grad_home.is_contiguous()) {
+      return meta.grad_home;
+    }
+  }
+  return Tensor::empty(source.shape, {source.dtype, source.device});
+}
+
+void BackwardContext::set_gradient(int input, Tensor value) {
+  if (!needs(input)) return;
+  Node::Input& source = node_.inputs[input];
+  if (value.shape() != source.shape) {
+    const int lead = value.ndim() - source.shape.size();
+    AxisMask broadcast = 0;
+    for (int axis = 0; axis < value.ndim(); ++axis) {
+      if (axis < lead || source.shape[axis - lead] == 1) broadcast |= AxisMask{1} << axis;
+    }
+    value = reduce("backward", ReduceKind::sum, value, broadcast, source.dtype)
+                .value.reshape(source.shape);
+  }
+  source.gradient = value.dtype() == source.dtype ? std::move(value) : value.astype(source.dtype);
+}
+
+Node::Node(const char* name, std::span<const Tensor> sources)
+    : name(name), sequence(next_sequence()), inputs(sources.size()) {
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    const Tensor& x = sources[i];
+    if (!x.defined() || !x.requires_grad()) continue;
+    const auto& producer = autograd_meta(x).node;
+    inputs[i] = {producer, producer ? Tensor() : x, x.shape(), x.dtype(), x.device(), {}};
+  }
+}
+
+// Frees a chain in a loop, since recursion would overflow the stack on a long one.
+Node::~Node() {
+  std::vector<std::shared_ptr<Node>> orphans;
+  const auto adopt = [&](Node& node) {
+    for (Input& input : node.inputs) {
+      if (input.node.use_count() == 1) orphans.push_back(input.node);
+      input.node = nullptr;
+    }
+  };
+  adopt(*this);
+  while (!orphans.empty()) {
+    const std::shared_ptr<Node> last = std::move(orphans.back());
+    orphans.pop_back();
+    adopt(*last);
+  }
+}
+
+bool needs_recording(std::span<const Tensor> inputs) {
+  return std::any_of(inputs.begin(), inputs.end(),
+                     [](const Tensor& x) { return needs_recording(x); });
+}
+
+void attach(const Tensor& result, std::shared_ptr<Node> node, BackwardRule rule) {
+  node->rule = std::move(rule);
+  AutogradMeta& meta = autograd_meta(result);
+  meta.requires_grad = true;
+  meta.node = std::move(node);
+}
+
+void record(const char* name, const Tensor& result, std::initializer_list<Tensor> inputs,
+            BackwardRule rule) {
+  attach(result, std::make_shared<Node>(name, inputs), std::move(rule));
+}
+
+Tensor without_derivative(const char* name, const char* reason, const Tensor& result,
+                          std::span<const Tensor> inputs) {
+  if (!is_floating(result.dtype()) || !needs_recording(inputs)) return result;
+  Tensor alias = result.detach();
+  attach(alias, std::make_shared<Node>(name, inputs), [name, reason](BackwardContext&) {
+    fail<ValueError>("backward: cannot pass through {}: {}", name, reason);
+  });
+  return alias;
+}
+
+}  // namespace detail
+}  // namespace hearth
