@@ -10,6 +10,9 @@ target_compile_definitions(hearth_core PRIVATE MPICH_SKIP_MPICXX OMPI_SKIP_MPICX
 set(kernel_options -fno-math-errno -fno-trapping-math -ffp-contract=fast -fwrapv -Wno-psabi)
 file(GLOB cpu_kernels CONFIGURE_DEPENDS src/backend/cpu/*.cpp)
 set_source_files_properties(${cpu_kernels} PROPERTIES COMPILE_OPTIONS "${kernel_options}")
+# No fused multiply-add, so that ranks on different processors reduce to the same bits.
+set_source_files_properties(src/comm/combine.cpp PROPERTIES
+  COMPILE_OPTIONS "-fno-trapping-math;-ffp-contract=off;-fwrapv")
 if(HEARTH_MVEC_LIBRARY)
   include(CheckLibraryExists)
   check_library_exists(mvec _ZGVdN8v_tanhf "" HEARTH_HAS_LIBMVEC)

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <hearth/core/array_functions.hpp>
+#include <hearth/core/communicator.hpp>
 #include <hearth/core/creation.hpp>
 #include <hearth/core/dndarray.hpp>
+#include <hearth/core/environment.hpp>
 #include <hearth/core/grad_mode.hpp>
 #include <hearth/core/random.hpp>
 #include <hearth/core/state_dict.hpp>

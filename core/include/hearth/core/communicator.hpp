@@ -11,6 +11,7 @@ namespace detail {
 class Group;
 }
 
+/// `And` and `Or` are bitwise, for bool and integers. `Min` and `Max` pass NaN on.
 enum class Reduce : std::uint8_t { Sum, Prod, Min, Max, And, Or };
 
 /// One number of rows (entries of axis 0) for each rank.
@@ -21,6 +22,7 @@ using Counts = std::vector<Index>;
 /// Tensors may have any dtype, strides, device and size. Pieces are cut and joined along axis 0.
 /// All ranks call the collectives of a communicator in the same order. Each `i` form returns at
 /// once, and the tensors given to it must be left alone until it is done. Autograd follows none.
+/// If ranks disagree on a collective, or one has bad arguments, all throw the same error.
 class Communicator {
  public:
   /// The world, so that a default option means all ranks.

@@ -3,6 +3,8 @@
 namespace hearth {
 
 /// Starts MPI, or adopts the caller's, for as long as it lives. Make one at the top of `main`.
+/// Making and ending it are collective; further ones inside its life do nothing. While it lives, a
+/// rank that throws, exits or leaves before the others ends the whole job with a message.
 class Environment {
  public:
   Environment();

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <hearth/core/shape.hpp>
+#include <limits>
+
+namespace hearth::detail {
+
+/// Environment sets these alike on all ranks. Tests lower them, while nothing is in flight.
+struct CommLimits {
+  /// Longer data travels as several MPI messages, whose counts are 32-bit.
+  Index message_bytes = Index{1} << 30;
+  /// The largest segment of shared memory to ask for.
+  Index segment_bytes = std::numeric_limits<Index>::max();
+};
+
+CommLimits& comm_limits();
+
+}  // namespace hearth::detail

@@ -1,0 +1,245 @@
+#include "comm/progress.hpp"
+
+#include <pthread.h>
+
+#include <condition_variable>
+#include <csignal>
+#include <mutex>
+#include <thread>
+
+#include "comm/errors.hpp"
+#include "comm/messages.hpp"
+#include "comm/notices.hpp"
+#include "comm/watch.hpp"
+
+namespace hearth::detail::progress {
+namespace {
+
+using namespace std::chrono_literals;
+
+struct Engine {
+  std::mutex mutex;
+  std::vector<std::shared_ptr<Operation>> operations;
+  std::uint64_t launches = 0;
+  unsigned passes = 0;
+  Clock::time_point last_watch;
+  std::thread::id first_caller;
+  std::atomic<bool> several_callers = false;
+  /// Threads inside `wait`, which leave the progress thread nothing to do.
+  std::atomic<int> waiters = 0;
+
+  std::thread thread;
+  std::mutex sleep_mutex;
+  std::condition_variable wake;
+  bool woken = false;
+  std::atomic<bool> parked = false;
+  std::atomic<bool> stopping = false;
+};
+
+/// Never destroyed, since the thread may still run when the program exits.
+Engine& engine() {
+  static auto* instance = new Engine;
+  return *instance;
+}
+
+thread_local bool advancing = false;
+
+/// The caller holds the lock.
+Step advance_all(Engine& e) {
+  Step result = e.operations.empty() ? Step::done : Step::blocked;
+  advancing = true;
+  try {
+    std::erase_if(e.operations, [&](const std::shared_ptr<Operation>& operation) {
+      const Step step = operation->task.advance();
+      if (step != Step::blocked) result = Step::busy;
+      return step == Step::done;
+    });
+    if (++e.passes % 32 == 0 && Clock::now() - e.last_watch > 20ms) {
+      e.last_watch = Clock::now();
+      notices::receive();
+      for (const auto& operation : e.operations) check_peers_remain(*operation);
+    }
+  } catch (...) {
+    fail_job(describe_error(std::current_exception()));
+  }
+  advancing = false;
+  return result;
+}
+
+void wake_thread(Engine& e) {
+  {
+    const std::lock_guard lock(e.sleep_mutex);
+    e.woken = true;
+  }
+  e.wake.notify_one();
+}
+
+/// Whether it is worth a wake-up: the network and devices move data while the cores compute. Within
+/// a node the cores do the moving, and most operations are waited for before the thread looks.
+bool is_urgent(const Operation& operation) {
+  return operation.on_device || operation.group->node_count > 1;
+}
+
+/// What the progress thread found.
+struct Survey {
+  Step step = Step::done;
+  bool on_device = false;
+  std::uint64_t launches = 0;
+};
+
+Survey survey(Engine& e) {
+  const std::unique_lock lock(e.mutex, std::try_to_lock);
+  if (!lock) return {};
+  Survey result{.launches = e.launches};
+  if (e.waiters > 0) return result;
+  bool due = false;
+  for (const auto& operation : e.operations) {
+    due |= std::exchange(operation->overdue, true) || is_urgent(*operation);
+    result.on_device |= operation->on_device;
+  }
+  if (due) result.step = advance_all(e);
+  return result;
+}
+
+bool park(Engine& e) {
+  const std::lock_guard lock(e.mutex);
+  e.parked = e.operations.empty();
+  return e.parked;
+}
+
+void run_in_background(Engine& e) {
+  sigset_t signals;
+  sigfillset(&signals);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  pthread_setname_np(pthread_self(), "hearth-progress");
+
+  auto last_work = Clock::now();
+  auto last_launch = last_work;
+  std::uint64_t launches = 0;
+  while (!e.stopping) {
+    const Survey found = survey(e);
+    const auto now = Clock::now();
+    if (std::exchange(launches, found.launches) != found.launches) last_launch = now;
+    if (found.step == Step::busy) last_work = now;
+    // While a device computes, the rank's other cores are free to poll.
+    const bool spins = found.on_device && now - last_work < 2ms && get_num_threads() > 1;
+    if (found.step == Step::busy) continue;
+    if (found.step == Step::blocked && spins) {
+      std::this_thread::yield();
+      continue;
+    }
+
+    Clock::duration nap = 8ms;
+    if (found.step == Step::blocked) {
+      nap = std::clamp<Clock::duration>((now - last_work) / 4, 50us, 1ms);
+    } else if (now - last_launch > 100ms && park(e)) {
+      nap = 1h;
+    }
+    std::unique_lock lock(e.sleep_mutex);
+    if (e.wake.wait_for(lock, nap, [&] { return e.woken; })) last_work = Clock::now();
+    e.woken = false;
+  }
+}
+
+/// Polls until `finished`, and calls `stalled` with the time since anything last moved.
+template <class Finished, class Stalled>
+void poll_until(const Finished& finished, const Stalled& stalled) {
+  if (finished()) return;
+  constexpr int spins_before_yield = 32;
+  ++engine().waiters;
+  Clock::time_point since;
+  for (int idle = 0; !finished();) {
+    if (poll() == Step::busy) {
+      idle = 0;
+    } else if (idle < spins_before_yield) {
+      if (++idle == spins_before_yield) since = Clock::now();
+    } else {
+      std::this_thread::yield();
+      stalled(Clock::now() - since);
+    }
+  }
+  --engine().waiters;
+}
+
+}  // namespace
+
+void start(bool background) {
+  Engine& e = engine();
+  e.stopping = false;
+  if (background) e.thread = std::thread(run_in_background, std::ref(e));
+}
+
+bool stop() {
+  Engine& e = engine();
+  if (advancing) return false;
+  e.stopping = true;
+  wake_thread(e);
+  if (e.thread.joinable()) e.thread.join();
+  for (auto last_work = Clock::now(); Clock::now() - last_work < 500ms;) {
+    const Step step = poll();
+    if (step == Step::done) break;
+    if (step == Step::busy) last_work = Clock::now();
+    std::this_thread::yield();
+  }
+  const std::lock_guard lock(e.mutex);
+  for (const auto& operation : e.operations) {
+    if (!operation->peer && !operation->done) return false;
+  }
+  for (const auto& operation : std::exchange(e.operations, {})) {
+    operation->task = {};
+    if (operation->done) continue;
+    operation->error = std::make_exception_ptr(
+        CommError(operation->describe() + ": the Environment ended before it was done"));
+    operation->done = true;
+  }
+  return true;
+}
+
+Request launch(std::shared_ptr<Operation> operation) {
+  Engine& e = engine();
+  bool wakes = false;
+  {
+    const std::lock_guard lock(e.mutex);
+    if (e.launches++ == 0) e.first_caller = std::this_thread::get_id();
+    if (e.first_caller != std::this_thread::get_id()) e.several_callers = true;
+    if (!operation->peer) operation->number = ++operation->group->entered;
+    operation->on_device = operation->buffers.on_device();
+    e.operations.push_back(operation);
+    advance_all(e);
+    if (!e.operations.empty()) {
+      wakes = e.parked || (is_urgent(*operation) && !Blocking::active());
+      e.parked = false;
+    }
+  }
+  if (wakes) wake_thread(e);
+  return Request(std::move(operation));
+}
+
+Step poll() {
+  const std::unique_lock lock(engine().mutex, std::try_to_lock);
+  return lock ? advance_all(engine()) : Step::blocked;
+}
+
+void wait(const Operation& operation) {
+  DeadlockWatch watch(operation);
+  poll_until([&] { return operation.done.load(std::memory_order_acquire); },
+             [&](Clock::duration stall) {
+               if (stall < 100ms || !operation.unanswered) return;
+               // Another thread of this rank could still make the call that others wait for.
+               if (!engine().several_callers) watch.check(stall);
+               std::this_thread::sleep_for(50us);
+             });
+}
+
+void drain(const Group& group) {
+  poll_until([&] { return group.finished == group.entered; }, [](Clock::duration) {});
+}
+
+void wait(MPI_Request& request) {
+  while (!test_mpi(request)) {
+    poll();
+    std::this_thread::yield();
+  }
+}
+
+}  // namespace hearth::detail::progress

@@ -1,0 +1,42 @@
+#pragma once
+
+// Drives the operations in flight. Whoever waits for one advances all, so ranks may wait in any
+// order; a thread does the same while the program computes.
+
+#include "comm/operation.hpp"
+
+namespace hearth::detail::progress {
+
+/// Without `background`, operations advance only inside Hearth's communication calls.
+void start(bool background);
+/// Lets what is in flight finish for a moment, and drops the rest. Returns whether MPI can be shut
+/// down, which it cannot with a collective unfinished.
+bool stop();
+
+/// Marks the operations that this thread starts as about to be waited for, which spares them the
+/// progress thread's wake-up.
+class Blocking {
+ public:
+  Blocking() { ++depth; }
+  Blocking(const Blocking&) = delete;
+  Blocking& operator=(const Blocking&) = delete;
+  ~Blocking() { --depth; }
+  static bool active() { return depth > 0; }
+
+ private:
+  static inline thread_local int depth = 0;
+};
+
+/// Numbers a collective, and takes the first step.
+Request launch(std::shared_ptr<Operation> operation);
+
+/// Advances every operation once, unless another thread is doing so.
+Step poll();
+
+void wait(const Operation& operation);
+/// Waits until the group's collectives so far are done.
+void drain(const Group& group);
+/// Waits for an MPI request that belongs to no operation.
+void wait(MPI_Request& request);
+
+}  // namespace hearth::detail::progress

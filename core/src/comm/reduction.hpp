@@ -1,0 +1,88 @@
+#pragma once
+
+#include <algorithm>
+
+#include "base/shapes.hpp"
+#include "comm/bytes.hpp"
+#include "comm/combine.hpp"
+
+namespace hearth::detail {
+
+/// Any of the reducing collectives, as transports see it. Each rank owns a slice of the elements:
+/// it collects that slice from all ranks, combines it, and hands the result to those that get it.
+struct Reduction {
+  CombineRule rule;
+  Bytes data;
+  PerRank<double> weights;
+  std::optional<int> root;
+  /// For reduce-scatter, where each rank's slice starts in `data`, and where the last one ends.
+  std::vector<std::size_t> cuts;
+  /// For reduce-scatter, the place for this rank's slice.
+  Bytes kept;
+
+  int ranks() const { return weights.size(); }
+  bool scatters() const { return !cuts.empty(); }
+  /// Whether each rank gets a result of its own.
+  bool scans() const { return rule.range != CombineRule::Range::all; }
+  /// Whether the result replaces the data of `rank`.
+  bool overwrites(int rank) const {
+    if (scatters()) return false;
+    return root ? rank == *root : rank > 0 || rule.range != CombineRule::Range::exclusive;
+  }
+
+  Bytes slice(int owner) const {
+    if (scatters()) return data.subspan(cuts[owner], cuts[owner + 1] - cuts[owner]);
+    const auto length = round_up(ceil_div(std::ssize(data), ranks()), cache_line);
+    return chunk(data, owner, length);
+  }
+  /// How many chunks of `length` bytes the longest slice has.
+  Index rounds(Index length) const {
+    Index longest = 0;
+    for (int r = 0; r < ranks(); ++r) longest = std::max(longest, std::ssize(slice(r)));
+    return ceil_div(longest, length);
+  }
+
+  void combine(const PerRank<const std::byte*>& inputs, const PerRank<std::byte*>& outputs,
+               std::size_t bytes) const {
+    detail::combine(rule, inputs, weights, outputs,
+                    static_cast<Index>(bytes) / itemsize(rule.dtype));
+  }
+
+  /// Makes this rank's result by itself, when it can read the whole data of every rank.
+  void combine_alone(int rank, PerRank<const std::byte*> inputs) const {
+    if (!scatters() && !overwrites(rank)) return;
+    if (scatters()) {
+      for (const std::byte*& input : inputs) input += cuts[rank];
+    }
+    const Bytes result = scatters() ? kept : data;
+    auto outputs = PerRank<std::byte*>::filled(ranks(), nullptr);
+    outputs[rank] = result.data();
+    combine(inputs, outputs, result.size());
+  }
+
+  /// Combines one chunk of this rank's slice with those that arrived in `inbox`, which has `length`
+  /// bytes for each rank. What rank r is to get is left in box `result_box(rank, r)`.
+  void combine_chunk(int rank, Index round, Index length, Bytes inbox) const {
+    const Bytes own = chunk(slice(rank), round, length);
+    auto inputs = PerRank<const std::byte*>::filled(ranks(), own.data());
+    auto outputs = PerRank<std::byte*>::filled(ranks(), nullptr);
+    for (int r = 0; r < ranks(); ++r) {
+      if (r == rank) continue;
+      inputs[r] = chunk(inbox, r, length).data();
+      if (!overwrites(r)) continue;
+      outputs[scans() ? r : (rank + 1) % ranks()] =
+          chunk(inbox, result_box(rank, r), length).data();
+    }
+    if (overwrites(rank)) outputs[rank] = own.data();
+    if (scatters()) outputs[rank] = chunk(kept, round, length).data();
+    combine(inputs, outputs, own.size());
+  }
+  /// A result that one rank reads replaces what it sent. One that several read goes in the owner's
+  /// box, which no rank refills meanwhile.
+  int result_box(int owner, int rank) const { return scans() || ranks() == 2 ? rank : owner; }
+
+  /// Slices and chunks are multiples of this, and so of every element size.
+  static constexpr Index cache_line = 64;
+};
+
+}  // namespace hearth::detail

@@ -1,0 +1,120 @@
+#include "comm/transport.hpp"
+
+#include "comm/limits.hpp"
+#include "comm/messages.hpp"
+
+namespace hearth::detail {
+namespace {
+
+/// Up to this, latency counts more than the bytes moved.
+constexpr Index short_bytes = 32 << 10;
+/// Bounds the memory of a reduction, and keeps what arrives in cache until it is combined.
+constexpr Index inbox_bytes = 4 << 20;
+
+}  // namespace
+
+Task Transport::roll_call(const Entry& entry, Bytes payload) {
+  records_.resize(size_);
+  records_[rank_].entry = entry;
+  copy_bytes(records_[rank_].payload, payload);
+  MPI_Request request = MPI_REQUEST_NULL;
+  check_mpi(MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, records_.data(), sizeof(Record), MPI_BYTE,
+                           comm_, &request),
+            "MPI_Iallgather");
+  return finish_mpi(request);
+}
+
+Task Transport::broadcast(Bytes data, int root) {
+  for (Index i = 0; i < message_count(data); ++i) {
+    const Bytes part = message(data, i);
+    MPI_Request request = MPI_REQUEST_NULL;
+    check_mpi(
+        MPI_Ibcast(part.data(), static_cast<int>(part.size()), MPI_BYTE, root, comm_, &request),
+        "MPI_Ibcast");
+    co_await finish_mpi(request);
+  }
+}
+
+Task Transport::allgather(Bytes own, const std::vector<Bytes>& pieces) {
+  std::byte* whole = pieces.front().data();
+  const Index total = pieces.back().data() + pieces.back().size() - whole;
+  if (total > std::min(short_bytes * size_, comm_limits().message_bytes)) {
+    const std::vector<Bytes> outgoing(size_, own);
+    co_await exchange(outgoing, pieces);
+    co_return;
+  }
+  std::vector<int> lengths(size_);
+  std::vector<int> offsets(size_);
+  for (int r = 0; r < size_; ++r) {
+    lengths[r] = static_cast<int>(pieces[r].size());
+    offsets[r] = static_cast<int>(pieces[r].data() - whole);
+  }
+  copy_bytes(pieces[rank_], own);
+  MPI_Request request = MPI_REQUEST_NULL;
+  check_mpi(MPI_Iallgatherv(MPI_IN_PLACE, 0, MPI_BYTE, whole, lengths.data(), offsets.data(),
+                            MPI_BYTE, comm_, &request),
+            "MPI_Iallgatherv");
+  co_await finish_mpi(request);
+}
+
+Task Transport::exchange(const std::vector<Bytes>& outgoing, const std::vector<Bytes>& incoming) {
+  Messages messages(comm_);
+  // Each rank starts at another peer, so that none is the target of all at once.
+  for (int distance = 1; distance < size_; ++distance) {
+    const int source = (rank_ + size_ - distance) % size_;
+    messages.receive(incoming[source], source, collective_tag);
+  }
+  for (int distance = 1; distance < size_; ++distance) {
+    const int destination = (rank_ + distance) % size_;
+    messages.send(outgoing[destination], destination, collective_tag);
+  }
+  copy_bytes(incoming[rank_], outgoing[rank_]);
+  co_await messages.finish();
+}
+
+// MPI's own reductions promise neither the same bits on all ranks nor an order, know no 16-bit
+// floats or weights, and lose NaN in a maximum. This moves as few bytes as they do.
+Task Transport::reduce(const Reduction& reduction) {
+  if (std::ssize(reduction.data) * size_ <= short_bytes) {
+    co_await reduce_gathered(reduction);
+    co_return;
+  }
+  const Index length =
+      round_up(std::min(std::max(inbox_bytes / size_, 2 * short_bytes), std::ssize(reduction.data)),
+               Reduction::cache_line);
+  const Scratch inbox(length * size_);
+  std::vector<Bytes> chunks(size_);
+  std::vector<Bytes> boxes(size_);
+  for (Index round = 0, rounds = reduction.rounds(length); round < rounds; ++round) {
+    const std::size_t own = chunk(reduction.slice(rank_), round, length).size();
+    const auto box = [&](int r) { return chunk(inbox.bytes(), r, length).first(own); };
+    for (int r = 0; r < size_; ++r) {
+      chunks[r] = r == rank_ ? Bytes() : chunk(reduction.slice(r), round, length);
+      boxes[r] = r == rank_ ? Bytes() : box(r);
+    }
+    co_await exchange(chunks, boxes);
+    co_yield Step::busy;
+    reduction.combine_chunk(rank_, round, length, inbox.bytes());
+    for (int r = 0; r < size_; ++r) {
+      if (!reduction.overwrites(rank_)) chunks[r] = {};
+      const bool sent = r != rank_ && reduction.overwrites(r);
+      boxes[r] = sent ? box(reduction.result_box(rank_, r)) : Bytes();
+    }
+    co_await exchange(boxes, chunks);
+  }
+}
+
+Task Transport::reduce_gathered(const Reduction& reduction) {
+  const Index length = std::ssize(reduction.data);
+  const Scratch all(length * size_);
+  std::vector<Bytes> pieces(size_);
+  PerRank<const std::byte*> inputs;
+  for (int r = 0; r < size_; ++r) {
+    pieces[r] = chunk(all.bytes(), r, length);
+    inputs.push_back(pieces[r].data());
+  }
+  co_await allgather(reduction.data, pieces);
+  reduction.combine_alone(rank_, inputs);
+}
+
+}  // namespace hearth::detail

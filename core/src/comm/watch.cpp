@@ -1,0 +1,71 @@
+#include "comm/watch.hpp"
+
+#include "base/check.hpp"
+#include "comm/notices.hpp"
+
+namespace hearth::detail {
+namespace {
+
+using namespace std::chrono_literals;
+using Kind = Notice::Kind;
+
+/// Whether the sender of `notice` had not made the call that `operation` waits for.
+bool has_missed(const Notice& notice, const Operation& operation) {
+  if (!operation.unanswered) return false;
+  // A message that was sent before the notice could still arrive just after it.
+  if (operation.peer) return Clock::now() - notice.arrival > 1s;
+  return operation.group->id != 0 && notice.entered(*operation.group) < operation.number;
+}
+
+std::span<const int> needed_ranks(const Operation& operation) {
+  const std::span<const int> members = operation.group->world_ranks;
+  return operation.peer ? members.subspan(*operation.peer, 1) : members;
+}
+
+/// Such a rank ends the job itself, and knows the cause.
+bool another_reports() { return notices::count(Kind::failed) + notices::count(Kind::unwound) > 0; }
+
+/// Whether the sender of `notice` waits in a collective that this rank has yet to enter.
+bool waits_for_this_rank(const Notice& notice) {
+  const std::vector<Tally> own = Group::tallies();
+  return std::any_of(own.begin(), own.end(), [&](const Tally& tally) {
+    return tally.group == notice.waits_in.group && tally.collectives < notice.waits_in.collectives;
+  });
+}
+
+}  // namespace
+
+void check_peers_remain(const Operation& operation) {
+  if (operation.done || (operation.peer && operation.abandoned)) return;
+  for (const int rank : needed_ranks(operation)) {
+    const auto notice = notices::from(rank);
+    if (!notice->is_farewell() || !has_missed(*notice, operation) || another_reports()) continue;
+    fail_job(fmt::format("CommError: {}: waits for rank {}, which {}", operation.describe(), rank,
+                         notice->text),
+             "departure");
+  }
+}
+
+void DeadlockWatch::check(Clock::duration stall) {
+  if (stall < 2s || Clock::now() - last_check_ < 100ms) return;
+  last_check_ = Clock::now();
+  const Group& group = *operation_.group;
+  if (!operation_.peer && group.id != 0 && !std::exchange(announced_, true)) {
+    notices::send({.kind = Kind::stalled,
+                   .text = operation_.describe(),
+                   .waits_in = {group.id, operation_.number}},
+                  group.world_ranks);
+  }
+  for (const int rank : needed_ranks(operation_)) {
+    const auto notice = notices::from(rank);
+    if (notice->kind != Kind::stalled || !has_missed(*notice, operation_)) continue;
+    if (!waits_for_this_rank(*notice) || another_reports()) continue;
+    fail_job(fmt::format("CommError: deadlock: this rank waits in {} for rank {}, which waits for "
+                         "it in {}{}; all ranks must make the same calls in the same order",
+                         operation_.describe(), rank, notice->text,
+                         operation_.peer ? "" : " on another communicator"),
+             "deadlock");
+  }
+}
+
+}  // namespace hearth::detail

@@ -1,0 +1,27 @@
+#pragma once
+
+// Ends the job when an operation can never finish. Only proof counts: a slow rank is no error.
+
+#include "comm/operation.hpp"
+
+namespace hearth::detail {
+
+/// Fails if a rank that the operation needs has left without making its call.
+void check_peers_remain(const Operation& operation);
+
+/// Finds two ranks that each wait for a call that the other has yet to make: in collectives of two
+/// communicators, or in a collective and a send or receive.
+class DeadlockWatch {
+ public:
+  /// This rank does nothing but wait for `operation`.
+  explicit DeadlockWatch(const Operation& operation) : operation_(operation) {}
+
+  void check(Clock::duration stall);
+
+ private:
+  const Operation& operation_;
+  bool announced_ = false;
+  Clock::time_point last_check_;
+};
+
+}  // namespace hearth::detail
