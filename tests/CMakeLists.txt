@@ -1,10 +1,110 @@
 find_package(GTest REQUIRED)
 
+function(hearth_add_test_program name)
+  add_executable(${name} ${ARGN})
+  hearth_configure(${name})
+  # Tests spend their time in the libraries, so optimising them would only slow the build.
+  target_compile_options(${name} PRIVATE -O0)
+  target_include_directories(${name} PRIVATE . ${PROJECT_SOURCE_DIR}/core/src)
+  target_compile_definitions(${name} PRIVATE MPICH_SKIP_MPICXX OMPI_SKIP_MPICXX)
+  target_link_libraries(${name} PRIVATE hearth::hearth MPI::MPI_C fmt::fmt ${CMAKE_DL_LIBS})
+  # So that MPI finds the function in support/yielding.cpp.
+  target_link_options(${name} PRIVATE LINKER:--export-dynamic-symbol=ucp_worker_progress)
+endfunction()
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS support/*.cpp *_test.cpp)
-add_executable(hearth-tests ${sources})
-hearth_configure(hearth-tests)
-# Tests spend their time in the libraries, so optimising them would only slow the build.
-target_compile_options(hearth-tests PRIVATE -O0)
-target_include_directories(hearth-tests PRIVATE . ${PROJECT_SOURCE_DIR}/core/src)
-target_compile_definitions(hearth-tests PRIVATE MPICH_SKIP_MPICXX OMPI_SKIP_MPICXX)
-target_link_libraries(hearth-tests PRIVATE hearth::hearth GTest::gtest MPI::MPI_C fmt::fmt)
+hearth_add_test_program(hearth-tests ${sources})
+target_link_libraries(hearth-tests PRIVATE GTest::gtest)
+hearth_add_test_program(hearth-scenarios comm/scenarios.cpp support/yielding.cpp)
+
+add_executable(hearth-allreduce-timing EXCLUDE_FROM_ALL comm/allreduce_timing.cpp)
+hearth_configure(hearth-allreduce-timing)
+target_compile_definitions(hearth-allreduce-timing PRIVATE MPICH_SKIP_MPICXX OMPI_SKIP_MPICXX)
+target_link_libraries(hearth-allreduce-timing PRIVATE hearth::core MPI::MPI_C fmt::fmt)
+
+# Without these, Open MPI refuses root and more ranks than cores.
+set(launcher_settings
+  OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_mpi_yield_when_idle=1
+  OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe)
+# MPICH then reports two nodes. Other MPIs ignore it, and repeat the test on one.
+set(two_nodes MPIR_CVAR_NUM_CLIQUES=2 MPIR_CVAR_CLIQUES_BY_BLOCK=1 OMP_NUM_THREADS=1)
+
+# Sets `result` to the words that start a program on `ranks` ranks; none for no launcher.
+function(hearth_launcher result ranks)
+  if(ranks)
+    set(${result} ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} ${MPIEXEC_PREFLAGS}
+        PARENT_SCOPE)
+  else()
+    set(${result} "" PARENT_SCOPE)
+  endif()
+endfunction()
+
+# Jobs that share cores slow each other down badly, so they run one at a time.
+function(hearth_run_alone name timeout)
+  set(settings ${launcher_settings} ${ARGN})
+  set_tests_properties(${name} PROPERTIES
+    RUN_SERIAL ON TIMEOUT ${timeout} ENVIRONMENT "${settings}")
+endfunction()
+
+# Runs the suites of hearth-tests that match FILTER.
+function(hearth_add_suites name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "RANKS;FILTER" ENV)
+  hearth_launcher(launcher "${arg_RANKS}")
+  add_test(NAME ${name}
+           COMMAND ${launcher} $<TARGET_FILE:hearth-tests> --gtest_filter=${arg_FILTER})
+  hearth_run_alone(${name} 600 ${arg_ENV})
+endfunction()
+
+set(distributed "-Local*:Large*")
+hearth_add_suites(local FILTER "Local*")
+foreach(ranks 1 2 3 4 7)
+  hearth_add_suites(ranks-${ranks} RANKS ${ranks} FILTER ${distributed})
+endforeach()
+hearth_add_suites(no-shared-memory RANKS 2 FILTER ${distributed} ENV HEARTH_SHARED_MEMORY=0)
+hearth_add_suites(two-nodes RANKS 4 FILTER ${distributed} ENV ${two_nodes})
+hearth_add_suites(short-messages RANKS 3 FILTER ${distributed}
+                  ENV HEARTH_SHARED_MEMORY=0 HEARTH_MESSAGE_LIMIT=1001)
+hearth_add_suites(large RANKS 2 FILTER "Large*")
+set_tests_properties(large PROPERTIES LABELS large)
+
+# Runs a job of comm/scenarios.cpp, the one of this name unless RUN gives another.
+function(hearth_add_scenario name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg FAILS "RANKS;RUN;MESSAGE" ENV)
+  if(NOT arg_RUN)
+    set(arg_RUN ${name})
+  endif()
+  hearth_launcher(launcher "${arg_RANKS}")
+  set(command ${launcher} $<TARGET_FILE:hearth-scenarios> ${arg_RUN})
+  add_test(NAME scenario-${name}
+           COMMAND ${CMAKE_COMMAND} "-DCOMMAND=${command}" -DFAILS=${arg_FAILS}
+                   "-DMESSAGE=${arg_MESSAGE}" -P ${CMAKE_CURRENT_SOURCE_DIR}/comm/expect_outcome.cmake)
+  hearth_run_alone(scenario-${name} 30 ${arg_ENV})
+endfunction()
+
+hearth_add_scenario(adopted RANKS 3)
+hearth_add_scenario(slow_rank RANKS 3)
+hearth_add_scenario(all_exit RANKS 3)
+hearth_add_scenario(all_caught_outside RANKS 3 MESSAGE "handled: the cause")
+hearth_add_scenario(one_throws RANKS 3 FAILS MESSAGE "hearth: rank 1: ValueError: the cause")
+hearth_add_scenario(some_throw RANKS 4 FAILS MESSAGE "hearth: rank 1: ValueError: the cause")
+hearth_add_scenario(all_throw RANKS 4 FAILS MESSAGE "hearth: rank 0: ValueError: the cause")
+hearth_add_scenario(thread_throws RANKS 2 FAILS MESSAGE "hearth: rank 1: ValueError: the cause")
+hearth_add_scenario(one_caught_outside RANKS 3 FAILS
+                    MESSAGE "rank 1: an exception left.*handled: the cause")
+hearth_add_scenario(one_exits RANKS 3 FAILS MESSAGE "allreduce.*rank 1, which exited with status 0")
+hearth_add_scenario(one_exits_last RANKS 3 FAILS MESSAGE "rank 1: exited with status 0")
+hearth_add_scenario(one_exits_unseen RANKS 3 FAILS MESSAGE "rank 1: exited with status 3")
+hearth_add_scenario(one_returns RANKS 3 FAILS MESSAGE "barrier: waits for rank 1, which has left")
+hearth_add_scenario(one_returns_across_nodes RUN one_returns RANKS 4 ENV ${two_nodes}
+                    FAILS MESSAGE "barrier: waits for rank 1, which has left")
+hearth_add_scenario(sender_returns RANKS 2 FAILS MESSAGE "recv.*waits for rank 1, which has left")
+hearth_add_scenario(different_calls RANKS 3 FAILS
+                    MESSAGE "rank 0 called allreduce.*but rank 1 called barrier")
+hearth_add_scenario(different_communicators RANKS 3 FAILS MESSAGE "deadlock.*another communicator")
+hearth_add_scenario(receive_against_collective RANKS 2 FAILS MESSAGE "deadlock.*recv.*barrier")
+hearth_add_scenario(wrong_launcher RUN plain ENV SLURM_STEP_NUM_TASKS=4
+                    FAILS MESSAGE "the launcher started 4 ranks")
+hearth_add_scenario(bad_setting RUN plain RANKS 2 ENV HEARTH_MESSAGE_LIMIT=lots
+                    FAILS MESSAGE "HEARTH_MESSAGE_LIMIT")
+hearth_add_scenario(before_environment FAILS MESSAGE "there is no Environment")
+hearth_add_scenario(after_environment FAILS MESSAGE "the Environment has ended")

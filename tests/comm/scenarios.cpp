@@ -1,0 +1,128 @@
+// Jobs that start or end in unusual ways, chosen by the first argument. tests/CMakeLists.txt holds
+// the exit status and the message that each must give.
+
+#include <cstdio>
+#include <cstdlib>
+#include <hearth/core/environment.hpp>
+#include <hearth/core/mpi.hpp>
+#include <map>
+#include <thread>
+
+namespace {
+
+using namespace hearth;
+using namespace std::chrono_literals;
+
+bool is_rank(int rank) { return Communicator::world().rank() == rank; }
+
+void sum() {
+  const Communicator world;
+  const Tensor x = Tensor::ones({5000});
+  Pending<Tensor> pending = world.iallreduce(x);
+  while (!pending.test()) std::this_thread::yield();
+  if (x[4999].item<int>() != world.size()) throw ValueError("wrong sum");
+}
+
+void fail_on(bool failing) {
+  if (failing) throw ValueError("the cause");
+  sum();
+}
+
+void exit_on(bool exiting, int status) {
+  if (exiting) std::exit(status);
+}
+
+const std::map<std::string, std::function<void()>> inside_environment = {
+    {"plain", sum},
+    {"one_throws", [] { fail_on(is_rank(1)); }},
+    {"some_throw", [] { fail_on(!is_rank(0)); }},
+    {"all_throw", [] { fail_on(true); }},
+    {"thread_throws", [] { std::thread(fail_on, is_rank(1)).join(); }},
+    {"all_exit", [] { exit_on(true, 0); }},
+    {"one_exits",
+     [] {
+       exit_on(is_rank(1), 0);
+       sum();
+     }},
+    {"one_exits_last", [] { exit_on(is_rank(1), 0); }},
+    {"one_exits_unseen",
+     [] {
+       exit_on(is_rank(1), 3);
+       std::this_thread::sleep_for(60s);
+     }},
+    {"one_returns",
+     [] {
+       const Communicator copy = Communicator::world().duplicate();
+       if (!is_rank(1)) copy.barrier();
+     }},
+    {"sender_returns",
+     [] {
+       if (is_rank(0)) Communicator::world().recv(Tensor::empty({1}), 1);
+     }},
+    {"different_calls", [] { is_rank(1) ? Communicator::world().barrier() : sum(); }},
+    {"different_communicators",
+     [] {
+       const Communicator copy = Communicator::world().duplicate();
+       (is_rank(1) ? copy : Communicator::world()).barrier();
+     }},
+    {"receive_against_collective",
+     [] {
+       const Communicator world;
+       is_rank(1) ? world.recv(Tensor::empty({1}), 0) : world.barrier();
+     }},
+    {"slow_rank",
+     [] {
+       const Communicator pair = Communicator::world().split(is_rank(2) ? 1 : 0);
+       const Communicator copy = pair.duplicate();
+       if (is_rank(2)) return;
+       const Request earlier = copy.ibarrier();
+       if (is_rank(1)) std::this_thread::sleep_for(3500ms);
+       pair.barrier();
+     }},
+};
+
+int catch_outside(bool everywhere) {
+  try {
+    const Environment environment;
+    fail_on(everywhere || is_rank(1));
+  } catch (const ValueError& error) {
+    if (is_rank(1)) std::fprintf(stderr, "handled: %s\n", error.what());
+  }
+  return 0;
+}
+
+/// The program owns MPI, with no support for threads, and ends it before the Environment.
+int adopt() {
+  MPI_Init(nullptr, nullptr);
+  {
+    const Environment first;
+    sum();
+  }
+  const Environment second;
+  from_mpi(MPI_COMM_WORLD).barrier();
+  sum();
+  MPI_Finalize();
+  return 0;
+}
+
+int use_outside_environment(bool after) {
+  try {
+    if (after) const Environment environment;
+    Communicator::world().barrier();
+  } catch (const CommError& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+    return 1;
+  }
+  return 0;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): that is under test.
+  const std::string name = argc > 1 ? argv[1] : "";
+  if (name == "adopted") return adopt();
+  if (name.ends_with("caught_outside")) return catch_outside(name.starts_with("all"));
+  if (name.ends_with("_environment")) return use_outside_environment(name.starts_with("after"));
+  const Environment environment(argc, argv);
+  inside_environment.at(name)();
+}
