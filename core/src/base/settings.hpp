@@ -13,6 +13,7 @@ std::optional<Index> integer_setting(const char* name, Index minimum = 0);
 struct NodePlacement {
   int rank = 0;
   int size = 1;
+  int world_rank = 0;  ///< Picks its own random stream.
 };
 
 /// Environment sets it; without one the process counts as alone.

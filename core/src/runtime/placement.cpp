@@ -45,6 +45,7 @@ std::vector<int> place_ranks(MPI_Comm world) {
             "MPI_Comm_split_type");
   MPI_Comm_rank(node, &node_placement().rank);
   MPI_Comm_size(node, &node_placement().size);
+  node_placement().world_rank = rank;
 
   cpu_set_t mask;
   CPU_ZERO(&mask);
