@@ -1,0 +1,120 @@
+#include "array/layout.hpp"
+
+#include <algorithm>
+
+#include "autograd/node.hpp"
+#include "base/check.hpp"
+#include "base/shapes.hpp"
+
+namespace hearth::detail {
+namespace {
+
+/// The part of `x`, which holds the block `own`, that lies in `other`. Undefined if none does.
+Tensor shared_part(const Tensor& x, const Block& own, const Block& other) {
+  Block part = own;
+  for (int axis = 0; axis < own.shape.size(); ++axis) {
+    const Index begin = std::max(own.origin[axis], other.origin[axis]);
+    const Index end =
+        std::min(own.origin[axis] + own.shape[axis], other.origin[axis] + other.shape[axis]);
+    if (end <= begin) return {};
+    part.origin[axis] = begin - own.origin[axis];
+    part.shape[axis] = end - begin;
+  }
+  return block_view(x, part);
+}
+
+Tensor moved_shard(const DNDarray& x, const Partition& target) {
+  const Communicator& comm = x.comm();
+  Tensor source = x.local().detach();
+  if (!target.split()) {
+    if (x.split() == 0) return comm.allgatherv(source, x.partition().counts());
+    source = source.contiguous();  // Packed once, rather than for each rank.
+  }
+  Tensor shard = Tensor::empty(target.local_shape(comm.rank()), {x.dtype(), x.device()});
+  transfer(comm, source, placement_of(x.partition()), shard, placement_of(target));
+  return shard;
+}
+
+}  // namespace
+
+Placement placement_of(const Partition& partition) {
+  return [&partition](int rank) {
+    Block block{Shape::filled(partition.shape().size(), 0), partition.local_shape(rank)};
+    if (const auto split = partition.split()) block.origin[*split] = partition.offset(rank);
+    return block;
+  };
+}
+
+Tensor block_view(const Tensor& x, const Block& block) {
+  Index offset = 0;
+  for (int axis = 0; axis < x.ndim(); ++axis) offset += block.origin[axis] * x.strides()[axis];
+  return strided_view(x, block.shape, x.strides(), offset);
+}
+
+void transfer(const Communicator& comm, const Tensor& source, const Placement& from,
+              const Tensor& target, const Placement& to) {
+  const int own = comm.rank();
+  const Block held = from(own);
+  const Block wanted = to(own);
+  std::vector<Tensor> outgoing(comm.size());
+  std::vector<Tensor> incoming(comm.size());
+  for (int rank = 0; rank < comm.size(); ++rank) {
+    outgoing[rank] = shared_part(source, held, to(rank));
+    incoming[rank] = shared_part(target, wanted, from(rank));
+  }
+  const Tensor staying = std::exchange(outgoing[own], Tensor());
+  const Tensor place = std::exchange(incoming[own], Tensor());
+  if (staying.defined()) place.copy_(staying);
+  comm.exchange(outgoing, incoming);
+}
+
+DNDarray redistribute(const DNDarray& x, const Partition& target) {
+  if (x.partition() == target) return x;
+  if (x.shape() != target.shape()) {
+    fail<ValueError>("redistribute: the array has shape {}, but the partition {}", x.shape(),
+                     target.shape());
+  }
+  check_cut_over("redistribute", target, x.comm());
+  if (!x.split()) {
+    const Tensor part = block_view(x.local(), placement_of(target)(x.comm().rank()));
+    return {crossed_ranks("redistribute", part, x.local()), target, x.comm()};
+  }
+  return {crossed_ranks("redistribute", moved_shard(x, target), x.local()), target, x.comm()};
+}
+
+Tensor aligned_shard(const char* op, const DNDarray& x, const Partition& target) {
+  if (x.partition() == target) return x.local();
+  const auto split = target.split();
+  if (!split) return gather(x);
+  const int axis = *split - (target.shape().size() - x.ndim());
+  if (axis >= 0 && x.shape()[axis] == target.shape()[*split]) {
+    return redistribute(x, target.same_cut(x.shape(), axis)).local();
+  }
+  // Every shard meets all of `x`, so its gradient would be a sum over ranks.
+  return crossed_ranks(op, gather(x), x.local());
+}
+
+Tensor crossed_ranks(const char* op, const Tensor& result, const Tensor& source) {
+  if (!needs_recording(source)) return result;
+  return without_derivative(op,
+                            "gradients do not pass between ranks; compute the loss from the local "
+                            "tensors (larray) and let DataParallel combine the gradients",
+                            result.detach(), {&source, 1});
+}
+
+void check_same_ranks(const char* op, const Communicator& a, const Communicator& b) {
+  if (a == b || a.same_ranks(b)) return;
+  fail<ValueError>(
+      "{}: the arrays are on different groups of ranks (of {} and {}); create them with the same "
+      "comm",
+      op, a.size(), b.size());
+}
+
+void check_cut_over(const char* op, const Partition& partition, const Communicator& comm) {
+  if (partition.split() && partition.ranks() != comm.size()) {
+    fail<ValueError>("{}: the partition is cut over {} ranks, but the communicator has {}", op,
+                     partition.ranks(), comm.size());
+  }
+}
+
+}  // namespace hearth::detail
