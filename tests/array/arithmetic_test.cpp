@@ -1,0 +1,257 @@
+#include <algorithm>
+#include <cmath>
+#include <hearth/core/grad_mode.hpp>
+#include <hearth/core/tensor_functions.hpp>
+#include <numeric>
+
+#include "support/serial.hpp"
+
+namespace hearth::test {
+namespace {
+
+HEARTH_DEVICE_SUITE(ArrayArithmetic);
+HEARTH_DEVICE_SUITE(ArrayReduction);
+
+TEST_P(ArrayArithmetic, AlignsAnyTwoCutsAndChangesNeither) {
+  const std::pair<Shape, Shape> cases[] = {{{5, 4}, {5, 4}}, {{1, 4}, {4, 1}}, {{3}, {2, 1, 3}},
+                                           {{}, {4}},        {{0, 3}, {1, 3}}, {{1}, {1}}};
+  for (const auto& [left, right] : cases) {
+    const Serial first = counting(left);
+    const Serial second = digits(right, 1);
+    for_each_layout(first, [&](const DNDarray& a) {
+      for_each_layout(second, [&](const DNDarray& b) {
+        const DNDarray difference = a - b;
+        EXPECT_TRUE(holds(difference, combined(first, second, std::minus<>())));
+        EXPECT_EQ(difference.split().has_value(), a.split() || b.split());
+        EXPECT_TRUE(holds(a, first));
+        EXPECT_TRUE(holds(b, second));
+      });
+    });
+  }
+}
+
+TEST_P(ArrayArithmetic, TheResultIsCutLikeTheFirstFullSplitOperand) {
+  const DNDarray a = arange(10, {.split = 0});
+  const DNDarray steps = a[Slice{1}] - a[Slice{.stop = -1}];
+  EXPECT_TRUE(holds(steps, {{9}, Values(9, 1)}));
+  EXPECT_TRUE(steps.partition() == a[Slice{1}].partition());
+  EXPECT_EQ((ones({1, 4}, {.split = 0}) + ones({4, 4}, {.split = 1})).split(), 1);
+  EXPECT_EQ((ones({4}, {.split = 0}) + ones({4, 4}, {.split = 0})).split(), 1);
+}
+
+TEST_P(ArrayArithmetic, FusesManyOperandsOfDifferentCuts) {
+  const Serial whole = counting({4, 3});
+  const auto formula = [](auto a, auto b, auto c, auto d, auto e) {
+    return where(a > e, b * c, d - e);
+  };
+  const DNDarray z = fuse(formula, spread(whole, {}), spread(whole, 1), spread(whole, 0, int8, 3),
+                          spread(whole, 0), 5);
+  const auto serial = [](double x, double) { return x > 5 ? x * x : x - 5; };
+  EXPECT_TRUE(holds(z, combined(whole, whole, serial)));
+  EXPECT_EQ(z.split(), 1);
+}
+
+TEST_P(ArrayArithmetic, PromotesOnEmptyShardsToo) {
+  const DNDarray x = array({1}, {.split = 0});
+  EXPECT_TRUE(holds(sin(x), {{1}, {std::sin(1.0)}}, 1e-6));
+  EXPECT_EQ(sin(x).dtype(), float32);
+  EXPECT_EQ((x + x.astype(float64)).dtype(), float64);
+  EXPECT_EQ((x < 2).dtype(), bool_);
+  EXPECT_TRUE(x < 2);
+  EXPECT_TRUE(throws<TypeError>("", [&] { x /= 2; }));
+}
+
+TEST_P(ArrayArithmetic, InPlaceKeepsTheTargetsCut) {
+  const Serial whole = counting({5, 3});
+  const Serial row = digits({3}, 2);
+  for_each_layout(whole, [&](const DNDarray& x) {
+    x *= spread(row, 0);
+    x += spread(whole, 1);
+    const auto serial = [](double a, double b) { return a * b + a; };
+    EXPECT_TRUE(holds(x, combined(whole, row, serial)));
+    EXPECT_TRUE(throws<ValueError>("(2, 5, 3)", [&] { x += ones({2, 5, 3}, {.split = 0}); }));
+    EXPECT_TRUE(throws<ValueError>("(5, 3)", [&] { x + ones({4}, {.split = 0}); }));
+  });
+}
+
+TEST_P(ArrayArithmetic, TemporariesDonateTheirBuffers) {
+  const DNDarray x = ones({100}, {.split = 0});
+  DNDarray temporary = x + x;
+  const void* buffer = temporary.larray().raw_data();
+  const DNDarray result = std::move(temporary) * x;
+  EXPECT_EQ(result.larray().raw_data(), buffer);
+  EXPECT_TRUE(holds(x[Slice{}] + result, {{100}, Values(100, 3)}));
+  EXPECT_TRUE(holds(x, {{100}, Values(100, 1)}));
+}
+
+TEST_P(ArrayArithmetic, GradientsAreRightOrRefused) {
+  const DNDarray x = spread(counting({3, 2}), 0);
+  const DNDarray weight = spread(counting({2}), {});
+  x.larray().requires_grad_();
+  weight.larray().requires_grad_();
+  sum(sum(square(x)[{Slice{}, Slice{.step = -1}}], 1).larray()).backward();
+  EXPECT_TRUE(near(x.larray().grad(), x.larray().detach() * 2));
+
+  const DNDarray plain = ones({3, 2}, {.split = 0});
+  for (const DNDarray& y :
+       {sum(x), stddev(x, 0), x.resplit(1), x[0], x[Slice{.step = -1}], x.reshape({2, 3}),
+        take(x, {0}), plain * weight, plain.resplit(1) * weight, plain.resplit(1) + x}) {
+    EXPECT_TRUE(throws<Error>("between ranks", [&] { sum(y.larray()).backward(); }));
+  }
+  EXPECT_TRUE(throws<Error>("", [&] { x[0] = 1; }));
+  const NoGrad no_grad;
+  EXPECT_FALSE(sum(x).larray().requires_grad());
+}
+
+double average(const Values& v) { return total(v) / static_cast<double>(v.size()); }
+
+double sample_variance(const Values& v) {
+  if (v.size() < 2) return NAN;
+  double squares = 0;
+  for (const double x : v) squares += (x - average(v)) * (x - average(v));
+  return squares / static_cast<double>(v.size() - 1);
+}
+
+double first_min(const Values& v) {
+  return static_cast<double>(std::min_element(v.begin(), v.end()) - v.begin());
+}
+double first_max(const Values& v) {
+  return static_cast<double>(std::max_element(v.begin(), v.end()) - v.begin());
+}
+double least(const Values& v) { return *std::min_element(v.begin(), v.end()); }
+double most(const Values& v) { return *std::max_element(v.begin(), v.end()); }
+
+TEST_P(ArrayReduction, MatchesSerialLoopsOnAnyAxes) {
+  const auto product = [](const Values& v) {
+    return std::accumulate(v.begin(), v.end(), 1.0, std::multiplies<>());
+  };
+  const auto deviation = [](const Values& v) { return std::sqrt(sample_variance(v)); };
+  const Serial whole = digits({5, 2, 3}, 3);
+  for_each_layout(whole, [&](const DNDarray& x) {
+    bool keep = false;
+    for (const Axes& axes : {Axes(), Axes(0), Axes(-2), Axes{0, 2}, Axes(2), Axes(Shape{})}) {
+      keep = !keep;
+      const auto serial = [&](const auto& op) { return reduced(whole, axes, keep, op); };
+      EXPECT_TRUE(holds(sum(x, axes, {keep}), serial(total)));
+      EXPECT_TRUE(holds(prod(x, axes, {keep}), serial(product)));
+      EXPECT_TRUE(holds(mean(x, axes, {keep}), serial(average), 1e-15));
+      EXPECT_TRUE(holds(var(x, axes, {keep, 1}), serial(sample_variance), 1e-14));
+      EXPECT_TRUE(holds(stddev(x, axes, {keep, 1}), serial(deviation), 1e-14));
+      EXPECT_TRUE(holds(min(x, axes, {keep}), serial(least)));
+      EXPECT_TRUE(holds(max(x, axes, {keep}), serial(most)));
+      EXPECT_TRUE(holds(all(x, axes, {keep}), serial([](auto& v) { return least(v) > 0; })));
+      EXPECT_TRUE(holds(any(x > 3, axes, {keep}), serial([](auto& v) { return most(v) > 3; })));
+    }
+    for (const Split axis : splits_of(whole.shape)) {
+      const Axes axes = axis ? Axes(*axis) : Axes();
+      EXPECT_TRUE(holds(argmin(x, axis), reduced(whole, axes, false, first_min)));
+      EXPECT_TRUE(holds(argmax(x, axis, {true}), reduced(whole, axes, true, first_max)));
+    }
+  });
+}
+
+TEST_P(ArrayReduction, EveryDtypeGivesTheLocalResultType) {
+  const Serial whole{{4}, {0, 1, 1, 0}};
+  for (const DType dtype : all_dtypes) {
+    SCOPED_TRACE(dtype);
+    const DNDarray x = spread(whole, 0, dtype, 1);
+    const Tensor local = gather(x);
+    const auto check = [](const DNDarray& actual, const Tensor& like, double expected) {
+      EXPECT_TRUE(holds(actual, {{}, {expected}}, 1e-16));  // A shard's mean may be 1/3.
+      EXPECT_EQ(actual.dtype(), like.dtype());
+    };
+    check(sum(x), sum(local), 2);
+    check(prod(x[Slice{1, 3}]), prod(local), 1);
+    check(mean(x), mean(local), 0.5);
+    check(any(x), any(local), 1);
+    check(all(x), all(local), 0);
+    if (is_complex(dtype)) {
+      EXPECT_TRUE(throws<TypeError>("max", [&] { max(x); }));
+      continue;
+    }
+    check(var(x), var(local), 0.25);
+    check(min(x), local, 0);
+    check(max(x), local, 1);
+    check(argmax(x), argmax(local), 1);
+  }
+  const DNDarray halves = full({6}, 1.5, {.split = 0});
+  EXPECT_EQ(sum(halves, {}, {.dtype = int8}).item<double>(),
+            sum(gather(halves), {}, {.dtype = int8}).item<double>());
+}
+
+TEST_P(ArrayReduction, RanksMayHoldNothing) {
+  const DNDarray padded = array({0, 0, 0, 0, 0, 0, 0, 0, 2, 4, 9}, {.split = 0});
+  for (const DNDarray& x : {array({2, 4, 9}, {.split = 0}), padded[Slice{8}]}) {
+    EXPECT_EQ(max(x).item<int>(), 9);
+    EXPECT_EQ(max(-x).item<int>(), -2);
+    EXPECT_EQ(mean(x).item<double>(), 5);
+    EXPECT_EQ(var(x, {}, {.correction = 1}).item<double>(), 13);
+    const DNDarray out = empty({3}, {.split = 0});
+    out.copy_(exp(x));
+    EXPECT_TRUE(holds(out, {{3}, {std::exp(2.0), std::exp(4.0), std::exp(9.0)}}, 1e-6));
+  }
+  // The value of an empty shard's identity must not win a position.
+  EXPECT_EQ(argmax(full({9}, -INFINITY, {.split = 0})[Slice{7}]).item<int>(), 0);
+
+  for_each_layout(counting({0, 3}), [](const DNDarray& x) {
+    EXPECT_TRUE(holds(sum(x), {{}, {0}}));
+    EXPECT_TRUE(holds(prod(x, 0), {{3}, {1, 1, 1}}));
+    EXPECT_TRUE(holds(mean(x), {{}, {NAN}}));
+    EXPECT_TRUE(holds(var(x), {{}, {NAN}}));
+    EXPECT_TRUE(holds(max(x, 1), {{0}, {}}));
+    EXPECT_TRUE(all(x));
+    EXPECT_TRUE(throws<ValueError>("(0, 3)", [&] { min(x, 0); }));
+    EXPECT_TRUE(throws<ValueError>("(0, 3)", [&] { argmax(x); }));
+    EXPECT_TRUE(throws<IndexError>("sum", [&] { sum(x, 2); }));
+  });
+}
+
+TEST_P(ArrayReduction, TheSplitMovesDownPastRemovedAxes) {
+  const DNDarray x = ones({4, 5, 6}, {.split = 1});
+  EXPECT_EQ(sum(x, 0).split(), 0);
+  EXPECT_EQ(sum(x, 0, {.keepdims = true}).split(), 1);
+  EXPECT_EQ(sum(x, 2).split(), 1);
+  EXPECT_FALSE(sum(x, 1).split());
+}
+
+TEST_P(ArrayReduction, PositionsAreTheFirstInGlobalOrderAndNanWins) {
+  EXPECT_EQ(argmax(array({{1, 2, 9}, {9, 0, 3}}, {.split = 1})).item<int>(), 2);
+  for (const DType dtype : {float16, float32, float64}) {
+    const auto check = [](const DNDarray& x) {
+      EXPECT_EQ(argmax(x).item<int>(), 2);
+      EXPECT_TRUE(holds(argmin(x, 1), {{3}, {2, 0, 1}}));
+      EXPECT_TRUE(holds(max(x, 0), {{3}, {NAN, 8, NAN}}));
+      EXPECT_TRUE(holds(min(x, 1), {{3}, {NAN, NAN, 0}}));
+      EXPECT_TRUE(holds(mean(x), {{}, {NAN}}));
+      EXPECT_TRUE(holds(stddev(x), {{}, {NAN}}));
+    };
+    for_each_layout({{3, 3}, {1, 8, NAN, NAN, 5, 6, 7, 0, 9}}, check, dtype);
+  }
+}
+
+TEST_P(ArrayReduction, LosesNoPrecision) {
+  EXPECT_NEAR(var(1e9 + array({4.0, 7.0, 13.0, 16.0}, {.split = 0})).item<double>(), 22.5, 1e-6);
+  EXPECT_EQ(var(full({7}, 0.1, {.split = 0, .dtype = float64})).item<double>(), 0);
+  EXPECT_EQ(mean(full({3000}, 100, {.split = 0, .dtype = float16})).item<double>(), 100);
+  const Index odd = (Index{1} << 60) + 1;
+  EXPECT_EQ(sum(full({3}, odd, {.split = 0})).item<Index>(), 3 * odd);
+  EXPECT_EQ(argmax(array({odd - 1, odd, odd - 1}, {.split = 0})).item<int>(), 1);
+}
+
+TEST_P(ArrayReduction, ComparisonsAgreeOnAllRanks) {
+  const Serial whole = counting({4, 3});
+  Serial nudged = whole;
+  nudged.values.back() += 1e-6;
+  for_each_layout(whole, [&](const DNDarray& x) {
+    EXPECT_TRUE(array_equal(x, spread(whole, 1, int8)));
+    EXPECT_FALSE(array_equal(x, spread(nudged, 0)));
+    EXPECT_FALSE(array_equal(x, x[{newaxis}]));
+    EXPECT_TRUE(allclose(x, spread(nudged, 0)));
+    EXPECT_FALSE(allclose(x, spread(nudged, 0), {.rtol = 0}));
+    EXPECT_FALSE(allclose(x / x, x / x));
+    EXPECT_TRUE(allclose(x / x, x / x, {.equal_nan = true}));
+  });
+}
+
+}  // namespace
+}  // namespace hearth::test
