@@ -61,7 +61,7 @@ foreach(ranks 1 2 3 4 7)
   hearth_add_suites(ranks-${ranks} RANKS ${ranks} FILTER ${distributed})
 endforeach()
 hearth_add_suites(no-shared-memory RANKS 2 FILTER ${distributed} ENV HEARTH_SHARED_MEMORY=0)
-hearth_add_suites(two-nodes RANKS 4 FILTER ${distributed} ENV ${two_nodes})
+hearth_add_suites(two-nodes RANKS 5 FILTER ${distributed} ENV ${two_nodes})
 hearth_add_suites(short-messages RANKS 3 FILTER ${distributed}
                   ENV HEARTH_SHARED_MEMORY=0 HEARTH_MESSAGE_LIMIT=1001)
 hearth_add_suites(large RANKS 2 FILTER "Large*")
@@ -97,6 +97,7 @@ hearth_add_scenario(one_exits_unseen RANKS 3 FAILS MESSAGE "rank 1: exited with 
 hearth_add_scenario(one_returns RANKS 3 FAILS MESSAGE "barrier: waits for rank 1, which has left")
 hearth_add_scenario(one_returns_across_nodes RUN one_returns RANKS 4 ENV ${two_nodes}
                     FAILS MESSAGE "barrier: waits for rank 1, which has left")
+hearth_add_scenario(one_skips_from_mpi RANKS 3 FAILS MESSAGE "from_mpi: waits for rank 1")
 hearth_add_scenario(sender_returns RANKS 2 FAILS MESSAGE "recv.*waits for rank 1, which has left")
 hearth_add_scenario(different_calls RANKS 3 FAILS
                     MESSAGE "rank 0 called allreduce.*but rank 1 called barrier")

@@ -4,6 +4,7 @@
 #include <hearth/core/tensor_functions.hpp>
 
 #include "comm/fixtures.hpp"
+#include "comm/segment.hpp"
 
 namespace hearth::test {
 namespace {
@@ -196,6 +197,18 @@ TEST_P(CommReducing, ExscanStartsWithTheIdentity) {
   EXPECT_EQ(first(Reduce::Max, float16).item<float>(), -INFINITY);
 }
 
+TEST(CommLongData, IsReducedInSeveralRounds) {
+  const Communicator comm;
+  constexpr Index count = 600001;
+  const Tensor positions = Tensor::arange(count);
+  const Tensor x = positions * (comm.rank() + 1);
+  const Tensor y = x.clone();
+  comm.allreduce(x);
+  comm.scan(y);
+  EXPECT_TRUE(array_equal(x, positions * (comm.size() * (comm.size() + 1) / 2)));
+  EXPECT_TRUE(array_equal(y, positions * ((comm.rank() + 1) * (comm.rank() + 2) / 2)));
+}
+
 TEST(CommSharedMemory, FallsBackWhenShort) {
   // Room for a group's roll calls, but neither for its staging nor for the tensor.
   const ScopedLimits limits({.segment_bytes = 200000});
@@ -208,6 +221,9 @@ TEST(CommSharedMemory, FallsBackWhenShort) {
 TEST(CommSharedMemory, TensorsOutliveTheirCommunicator) {
   const Communicator comm;
   const Tensor x = shared(comm.duplicate(), Tensor::from_vector(elements(comm.rank(), 9000)));
+  const bool available =
+      comm.size() > 1 && comm.node_count() == 1 && detail::comm_limits().segment_bytes > 0;
+  EXPECT_EQ(detail::Segment::locate(static_cast<std::byte*>(x.raw_data())).segment != 0, available);
   comm.allreduce(x);
   EXPECT_TRUE(near(x, sums(comm.size(), 9000)));
 }

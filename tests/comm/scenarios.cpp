@@ -55,6 +55,10 @@ const std::map<std::string, std::function<void()>> inside_environment = {
        const Communicator copy = Communicator::world().duplicate();
        if (!is_rank(1)) copy.barrier();
      }},
+    {"one_skips_from_mpi",
+     [] {
+       if (!is_rank(1)) from_mpi(MPI_COMM_WORLD);
+     }},
     {"sender_returns",
      [] {
        if (is_rank(0)) Communicator::world().recv(Tensor::empty({1}), 1);

@@ -1,11 +1,13 @@
 #include <hearth/core/communicator.hpp>
 #include <hearth/core/mpi.hpp>
+#include <thread>
 
 #include "base/check.hpp"
 #include "comm/collective.hpp"
 #include "comm/errors.hpp"
 #include "comm/messages.hpp"
 #include "comm/segment.hpp"
+#include "comm/watch.hpp"
 
 namespace hearth {
 namespace {
@@ -18,11 +20,16 @@ void meet(const Communicator& comm, const char* name) {
   blocking([&] { return start_collective(comm.group(), name, [](Collective&) {}); });
 }
 
-Communicator duplicate_of(MPI_Comm comm) {
+Communicator duplicate_of(const char* op, MPI_Comm comm) {
   MPI_Comm copy = MPI_COMM_NULL;
   MPI_Request request = MPI_REQUEST_NULL;
   check_mpi(MPI_Comm_idup(comm, &copy, &request), "MPI_Comm_idup");
-  progress::wait(request);
+  const std::vector<int> members = ranks_in_world(comm);
+  while (!test_mpi(request)) {
+    progress::poll();
+    check_ranks_remain(op, members);
+    std::this_thread::yield();
+  }
   return Communicator(Group::make(copy));
 }
 
@@ -83,7 +90,7 @@ Communicator Communicator::split(int color, int key) const {
 
 Communicator Communicator::duplicate() const {
   meet(*this, "duplicate");
-  return duplicate_of(group_->comm);
+  return duplicate_of("duplicate", group_->comm);
 }
 
 void Communicator::barrier() const { meet(*this, "barrier"); }
@@ -144,7 +151,7 @@ Communicator from_mpi(MPI_Comm comm) {
   if (joins_groups != 0) {
     fail<ValueError>("from_mpi: got an intercommunicator; merge it with MPI_Intercomm_merge");
   }
-  return duplicate_of(comm);
+  return duplicate_of("from_mpi", comm);
 }
 
 }  // namespace hearth

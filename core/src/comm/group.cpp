@@ -38,6 +38,15 @@ const std::shared_ptr<Group>& existing(const std::shared_ptr<Group>& group) {
   return group;
 }
 
+Task agree_on_setup(Group& group, std::shared_ptr<Segment>& control) {
+  group.id = group.transport->entry(0).value;
+  if (group.node_count == 1 && comm_limits().segment_bytes > 0) {
+    co_await Segment::share(*group.transport, SharedTransport::control_bytes(group.size), control);
+  }
+}
+
+}  // namespace
+
 std::vector<int> ranks_in_world(MPI_Comm comm) {
   int size = 0;
   MPI_Comm_size(comm, &size);
@@ -53,15 +62,6 @@ std::vector<int> ranks_in_world(MPI_Comm comm) {
   MPI_Group_free(&world);
   return result;
 }
-
-Task agree_on_setup(Group& group, std::shared_ptr<Segment>& control) {
-  group.id = group.transport->entry(0).value;
-  if (group.node_count == 1 && comm_limits().segment_bytes > 0) {
-    co_await Segment::share(*group.transport, SharedTransport::control_bytes(group.size), control);
-  }
-}
-
-}  // namespace
 
 Group::Group(MPI_Comm comm, std::vector<int> world_ranks, const std::vector<int>& node_keys)
     : comm(comm), world_ranks(std::move(world_ranks)) {

@@ -14,6 +14,8 @@ struct Tally {
   std::uint64_t collectives = 0;
 };
 
+std::vector<int> ranks_in_world(MPI_Comm comm);
+
 /// What the copies of a Communicator share.
 class Group {
  public:

@@ -45,7 +45,6 @@ Bytes HostBuffers::add(const Tensor& x, bool reads, bool writes) {
   if (!x.device().is_cpu()) {
     piece.host = empty_staging(x.shape(), x.dtype(), x.device());
     piece.event = backend_of(x).stream().record();
-    piece.downloads = reads;
     if (reads) {
       Stream& stream = *side_streams(backend_of(x)).download;
       stream.wait(*piece.event);
@@ -65,7 +64,7 @@ bool HostBuffers::on_device() const {
 
 bool HostBuffers::ready() const {
   return std::all_of(pieces_.begin(), pieces_.end(),
-                     [](const Piece& piece) { return !piece.downloads || piece.event->done(); });
+                     [](const Piece& piece) { return !piece.event || piece.event->done(); });
 }
 
 Task HostBuffers::upload() {
@@ -73,7 +72,6 @@ Task HostBuffers::upload() {
   for (Piece& piece : pieces_) {
     if (!piece.event || !piece.target.defined()) continue;
     Stream& stream = *side_streams(backend_of(piece.packed)).upload;
-    if (!piece.downloads) stream.wait(*piece.event);
     stream.copy(piece.packed.raw_data(), piece.host.raw_data(), piece.host.nbytes());
     piece.event = stream.record();
     moving.push_back(piece);

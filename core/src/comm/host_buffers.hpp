@@ -19,7 +19,7 @@ class HostBuffers {
   Bytes update(const Tensor& x) { return add(x, true, true); }
 
   bool on_device() const;
-  /// Whether all that is read has reached the host.
+  /// Whether the host memory may be used: devices have caught up with the call.
   bool ready() const;
 
   /// Starts the copies back to devices. The task holds their memory until they are done.
@@ -34,9 +34,8 @@ class HostBuffers {
     Tensor target;  ///< Undefined when only read.
     Tensor packed;  ///< The tensor itself, or a contiguous stand-in on its device.
     Tensor host;    ///< `packed` itself, or staging memory.
-    /// Until the upload: when `packed` may be written and `host` read. Then: the upload's end.
+    /// When the device is done with `host`; after `upload`, when `packed` holds the result.
     std::shared_ptr<Event> event;
-    bool downloads = false;
   };
 
   Bytes add(const Tensor& x, bool reads, bool writes);

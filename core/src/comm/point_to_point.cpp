@@ -1,3 +1,5 @@
+#include <array>
+
 #include "base/check.hpp"
 #include "comm/collective.hpp"
 #include "comm/messages.hpp"
@@ -76,6 +78,7 @@ class Transfer : public Operation {
     messages.receive_whole(bytes_of(envelope), other_, tag_);
     co_await messages.finish();
     unanswered = false;
+    while (!buffers.ready()) co_yield Step::blocked;
 
     std::vector<std::byte> discarded;
     if (envelope.elements != elements_ || envelope.dtype != dtype_) {

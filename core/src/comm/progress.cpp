@@ -20,19 +20,22 @@ using namespace std::chrono_literals;
 struct Engine {
   std::mutex mutex;
   std::vector<std::shared_ptr<Operation>> operations;
-  std::uint64_t launches = 0;
+  std::atomic<std::uint64_t> launches = 0;
   unsigned passes = 0;
+  /// Whether the progress thread sleeps until it is woken.
+  bool parked = false;
   Clock::time_point last_watch;
   std::thread::id first_caller;
   std::atomic<bool> several_callers = false;
   /// Threads inside `wait`, which leave the progress thread nothing to do.
   std::atomic<int> waiters = 0;
+  /// Whether an urgent operation may be in flight while the program computes.
+  std::atomic<bool> urgent = false;
 
   std::thread thread;
   std::mutex sleep_mutex;
   std::condition_variable wake;
   bool woken = false;
-  std::atomic<bool> parked = false;
   std::atomic<bool> stopping = false;
 };
 
@@ -84,20 +87,21 @@ bool is_urgent(const Operation& operation) {
 struct Survey {
   Step step = Step::done;
   bool on_device = false;
-  std::uint64_t launches = 0;
 };
 
 Survey survey(Engine& e) {
-  const std::unique_lock lock(e.mutex, std::try_to_lock);
-  if (!lock) return {};
-  Survey result{.launches = e.launches};
-  if (e.waiters > 0) return result;
-  bool due = false;
+  std::unique_lock lock(e.mutex, std::defer_lock);
+  if (e.waiters > 0 || !lock.try_lock()) return {e.urgent ? Step::blocked : Step::done};
+  Survey result;
+  bool urgent = false;
+  bool overdue = false;
   for (const auto& operation : e.operations) {
-    due |= std::exchange(operation->overdue, true) || is_urgent(*operation);
+    urgent |= is_urgent(*operation);
+    overdue |= std::exchange(operation->overdue, true);
     result.on_device |= operation->on_device;
   }
-  if (due) result.step = advance_all(e);
+  e.urgent = urgent;
+  if (urgent || overdue) result.step = advance_all(e);
   return result;
 }
 
@@ -113,30 +117,33 @@ void run_in_background(Engine& e) {
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   pthread_setname_np(pthread_self(), "hearth-progress");
 
-  auto last_work = Clock::now();
-  auto last_launch = last_work;
+  Clock::time_point last_work;
+  Clock::time_point last_launch;
   std::uint64_t launches = 0;
   while (!e.stopping) {
     const Survey found = survey(e);
     const auto now = Clock::now();
-    if (std::exchange(launches, found.launches) != found.launches) last_launch = now;
-    if (found.step == Step::busy) last_work = now;
-    // While a device computes, the rank's other cores are free to poll.
-    const bool spins = found.on_device && now - last_work < 2ms && get_num_threads() > 1;
-    if (found.step == Step::busy) continue;
-    if (found.step == Step::blocked && spins) {
+    if (const std::uint64_t count = e.launches; std::exchange(launches, count) != count) {
+      last_launch = now;
+    }
+    if (found.step == Step::busy) {
+      last_work = now;
+      continue;
+    }
+    // While a device computes, the rank's other cores are free to keep pace with its peers.
+    if (found.on_device && now - last_work < 200us && get_num_threads() > 1) {
       std::this_thread::yield();
       continue;
     }
 
     Clock::duration nap = 8ms;
     if (found.step == Step::blocked) {
-      nap = std::clamp<Clock::duration>((now - last_work) / 4, 50us, 1ms);
+      nap = std::clamp<Clock::duration>((now - std::max(last_work, last_launch)) / 4, 50us, 1ms);
     } else if (now - last_launch > 100ms && park(e)) {
       nap = 1h;
     }
     std::unique_lock lock(e.sleep_mutex);
-    if (e.wake.wait_for(lock, nap, [&] { return e.woken; })) last_work = Clock::now();
+    e.wake.wait_for(lock, nap, [&] { return e.woken; });
     e.woken = false;
   }
 }
@@ -175,13 +182,15 @@ bool stop() {
   e.stopping = true;
   wake_thread(e);
   if (e.thread.joinable()) e.thread.join();
+  const std::lock_guard lock(e.mutex);
+  const auto may_finish = [](const std::shared_ptr<Operation>& operation) {
+    return !(operation->peer && operation->abandoned && operation->unanswered);
+  };
   for (auto last_work = Clock::now(); Clock::now() - last_work < 500ms;) {
-    const Step step = poll();
-    if (step == Step::done) break;
-    if (step == Step::busy) last_work = Clock::now();
+    if (advance_all(e) == Step::busy) last_work = Clock::now();
+    if (std::none_of(e.operations.begin(), e.operations.end(), may_finish)) break;
     std::this_thread::yield();
   }
-  const std::lock_guard lock(e.mutex);
   for (const auto& operation : e.operations) {
     if (!operation->peer && !operation->done) return false;
   }
@@ -207,8 +216,9 @@ Request launch(std::shared_ptr<Operation> operation) {
     e.operations.push_back(operation);
     advance_all(e);
     if (!e.operations.empty()) {
-      wakes = e.parked || (is_urgent(*operation) && !Blocking::active());
-      e.parked = false;
+      const bool urgent = is_urgent(*operation) && !Blocking::active();
+      if (urgent) e.urgent = true;
+      wakes = std::exchange(e.parked, false) || urgent;
     }
   }
   if (wakes) wake_thread(e);
@@ -233,13 +243,6 @@ void wait(const Operation& operation) {
 
 void drain(const Group& group) {
   poll_until([&] { return group.finished == group.entered; }, [](Clock::duration) {});
-}
-
-void wait(MPI_Request& request) {
-  while (!test_mpi(request)) {
-    poll();
-    std::this_thread::yield();
-  }
 }
 
 }  // namespace hearth::detail::progress

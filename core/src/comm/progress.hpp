@@ -36,7 +36,5 @@ Step poll();
 void wait(const Operation& operation);
 /// Waits until the group's collectives so far are done.
 void drain(const Group& group);
-/// Waits for an MPI request that belongs to no operation.
-void wait(MPI_Request& request);
 
 }  // namespace hearth::detail::progress

@@ -1,5 +1,6 @@
 #include "comm/shared_transport.hpp"
 
+#include <array>
 #include <atomic>
 
 namespace hearth::detail {

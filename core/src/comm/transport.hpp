@@ -2,7 +2,6 @@
 
 #include <mpi.h>
 
-#include <array>
 #include <vector>
 
 #include "comm/reduction.hpp"
@@ -32,11 +31,13 @@ class Transport {
   int size() const { return size_; }
 
   /// Gives every rank the entry and the short payload of every other, until the next roll call.
-  /// Its messages are the same for all collectives, so it completes even when ranks disagree.
+  /// It completes even when the ranks are in different collectives.
   virtual Task roll_call(const Entry& entry, Bytes payload);
-  virtual std::size_t payload_limit() const { return sizeof(Record::payload); }
-  virtual const Entry& entry(int rank) const { return records_[rank].entry; }
-  virtual const std::byte* payload(int rank) const { return records_[rank].payload.data(); }
+  virtual std::size_t payload_limit() const;
+  virtual const Entry& entry(int rank) const { return records_[rank]->entry; }
+  virtual const std::byte* payload(int rank) const {
+    return reinterpret_cast<const std::byte*>(records_[rank] + 1);
+  }
 
   virtual Task reduce(const Reduction& reduction);
   Task broadcast(Bytes data, int root);
@@ -45,29 +46,17 @@ class Transport {
   Task exchange(const std::vector<Bytes>& outgoing, const std::vector<Bytes>& incoming);
 
  private:
+  /// The payload follows it.
   struct Record {
     Entry entry;
-    std::array<std::byte, 128 - sizeof(Entry)> payload;
+    std::size_t length;  ///< Of both, with padding.
   };
-
-  Task reduce_gathered(const Reduction& reduction);
 
   MPI_Comm comm_;
   int rank_;
   int size_;
-  std::vector<Record> records_;
-};
-
-/// Uninitialised host memory from the caching allocator.
-class Scratch {
- public:
-  explicit Scratch(Index bytes) : memory_(Tensor::empty({bytes}, {uint8, hearth::cpu})) {}
-  Bytes bytes() const {
-    return {static_cast<std::byte*>(memory_.raw_data()), static_cast<std::size_t>(memory_.size())};
-  }
-
- private:
-  Tensor memory_;
+  std::vector<std::byte> roll_;  ///< Records back to back, from this rank's on.
+  std::vector<const Record*> records_;
 };
 
 }  // namespace hearth::detail

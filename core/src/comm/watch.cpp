@@ -25,6 +25,12 @@ std::span<const int> needed_ranks(const Operation& operation) {
 /// Such a rank ends the job itself, and knows the cause.
 bool another_reports() { return notices::count(Kind::failed) + notices::count(Kind::unwound) > 0; }
 
+void report_departure(const std::string& call, int rank, const Notice& notice) {
+  if (another_reports()) return;
+  fail_job(fmt::format("CommError: {}: waits for rank {}, which {}", call, rank, notice.text),
+           "departure");
+}
+
 /// Whether the sender of `notice` waits in a collective that this rank has yet to enter.
 bool waits_for_this_rank(const Notice& notice) {
   const std::vector<Tally> own = Group::tallies();
@@ -39,10 +45,16 @@ void check_peers_remain(const Operation& operation) {
   if (operation.done || (operation.peer && operation.abandoned)) return;
   for (const int rank : needed_ranks(operation)) {
     const auto notice = notices::from(rank);
-    if (!notice->is_farewell() || !has_missed(*notice, operation) || another_reports()) continue;
-    fail_job(fmt::format("CommError: {}: waits for rank {}, which {}", operation.describe(), rank,
-                         notice->text),
-             "departure");
+    if (notice->is_farewell() && has_missed(*notice, operation)) {
+      report_departure(operation.describe(), rank, *notice);
+    }
+  }
+}
+
+void check_ranks_remain(const char* op, const std::vector<int>& ranks) {
+  for (const int rank : ranks) {
+    const auto notice = notices::from(rank);
+    if (notice->is_farewell()) report_departure(op, rank, *notice);
   }
 }
 

@@ -9,6 +9,9 @@ namespace hearth::detail {
 /// Fails if a rank that the operation needs has left without making its call.
 void check_peers_remain(const Operation& operation);
 
+/// Fails if any of these ranks of the world has left, for a call that none can finish alone.
+void check_ranks_remain(const char* op, const std::vector<int>& ranks);
+
 /// Finds two ranks that each wait for a call that the other has yet to make: in collectives of two
 /// communicators, or in a collective and a send or receive.
 class DeadlockWatch {
