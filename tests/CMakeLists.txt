@@ -15,6 +15,7 @@ endfunction()
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS support/*.cpp *_test.cpp)
 hearth_add_test_program(hearth-tests ${sources})
 target_link_libraries(hearth-tests PRIVATE GTest::gtest)
+add_subdirectory(io)
 hearth_add_test_program(hearth-scenarios comm/scenarios.cpp support/yielding.cpp)
 
 add_executable(hearth-allreduce-timing EXCLUDE_FROM_ALL comm/allreduce_timing.cpp)

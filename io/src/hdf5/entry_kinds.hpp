@@ -1,0 +1,13 @@
+#pragma once
+
+// The attributes that tell what kind of StateDict entry a dataset was. A Tensor has none.
+
+namespace hearth::detail::hdf5 {
+
+/// 1 on a Scalar.
+inline constexpr const char* scalar_attribute = "hearth_scalar";
+/// A DNDarray's split axis, or `replicated`.
+inline constexpr const char* split_attribute = "hearth_split";
+inline constexpr int replicated = -1;
+
+}  // namespace hearth::detail::hdf5

@@ -1,0 +1,332 @@
+#include <hdf5.h>
+#include <sys/resource.h>
+
+#include <complex>
+#include <csignal>
+#include <hearth/core/creation.hpp>
+#include <hearth/core/tensor_functions.hpp>
+#include <hearth/io/hdf5.hpp>
+#include <numeric>
+
+#include "io/scratch.hpp"
+#include "support/testing.hpp"
+
+namespace hearth::test {
+namespace {
+
+namespace fs = std::filesystem;
+using Complex = std::complex<double>;
+
+const std::string from_h5py = HEARTH_H5PY_FILE;
+constexpr io::SaveOptions append{.mode = io::SaveMode::append};
+
+/// A dataset as HDF5 itself sees it.
+struct Stored {
+  Stored(const std::string& path, const std::string& name)
+      : file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT)),
+        dataset(H5Dopen2(file, name.c_str(), H5P_DEFAULT)),
+        type(H5Dget_type(dataset)),
+        space(H5Dget_space(dataset)) {}
+  ~Stored() {
+    for (const hid_t id : {space, type, dataset, file}) H5Idec_ref(id);
+  }
+
+  Shape shape() const {
+    std::vector<hsize_t> extents(H5Sget_simple_extent_ndims(space));
+    H5Sget_simple_extent_dims(space, extents.data(), nullptr);
+    return {extents.begin(), extents.end()};
+  }
+  Values values() const {
+    Values values(H5Sget_simple_extent_npoints(space));
+    H5Dread(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data());
+    return values;
+  }
+  std::string bytes() const {
+    std::string bytes(H5Dget_storage_size(dataset), 0);
+    H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, bytes.data());
+    return bytes;
+  }
+
+  hid_t file, dataset, type, space;
+};
+
+Values counting(Index count) {
+  Values values(count);
+  std::iota(values.begin(), values.end(), 0);
+  return values;
+}
+
+/// What from_h5py.h5 holds for each dtype.
+std::vector<Complex> h5py_values(DType dtype) {
+  std::vector<Complex> values;
+  for (const double i : counting(15)) {
+    values.emplace_back(dtype == bool_ ? std::min(i, 1.0) : i, is_complex(dtype) ? 0 - i : 0);
+  }
+  return values;
+}
+
+/// `whole` with all of `axis` but one entry on the last rank, and none on those before the middle.
+DNDarray lopsided(const Tensor& whole, int axis) {
+  const Communicator comm;
+  Counts counts(comm.size());
+  counts[comm.size() / 2] = 1;
+  counts.back() += whole.shape(axis) - 1;
+  const Partition cut(whole.shape(), axis, counts);
+  return {whole.narrow(axis, cut.offset(comm.rank()), cut.count(comm.rank())), cut, comm};
+}
+
+HEARTH_DEVICE_SUITE(Hdf5);
+
+TEST_P(Hdf5, LoadsEveryDtypeOfH5pyInBothByteOrders) {
+  for (const DType dtype : all_dtypes) {
+    if (dtype == bfloat16) continue;
+    for (const std::string order : {"little/", "big/"}) {
+      const DNDarray x =
+          io::load_hdf5(from_h5py, order + to_string(dtype), {.split = order == "big/" ? 1 : 0});
+      EXPECT_EQ(x.dtype(), dtype);
+      EXPECT_EQ(x.device(), device());
+      EXPECT_EQ(x.shape(), (Shape{5, 3}));
+      EXPECT_EQ(x.tolist<Complex>(), h5py_values(dtype)) << order << dtype;
+    }
+  }
+}
+
+TEST_P(Hdf5, LoadsChunksFillValuesEnumerationsAndLinks) {
+  for (const auto split : every_split(3)) {
+    const DNDarray x = io::load_hdf5(from_h5py, "/a/b/gzip", {.split = split, .dtype = float32});
+    EXPECT_EQ(x.partition(), Partition({7, 5, 3}, split, x.comm().size()));
+    EXPECT_EQ(x.dtype(), float32);
+    EXPECT_TRUE(near(gather(x), counting(105)));
+  }
+  const auto load = [](const char* name) { return gather(io::load_hdf5(from_h5py, name, {0})); };
+  EXPECT_TRUE(near(load("a/unwritten"), Values(15, 7)));
+  EXPECT_TRUE(near(load("a/enum"), Values{300, 0, 300}));
+  EXPECT_TRUE(near(load("a/link"), counting(15)));
+}
+
+TEST_P(Hdf5, SavesEveryDtypeAsH5pyDoes) {
+  const Scratch scratch;
+  const std::string path = scratch / "x.h5";
+  for (const DType dtype : all_dtypes) {
+    if (dtype == bfloat16) continue;
+    const Tensor whole = Tensor::from_vector(h5py_values(dtype), Shape{5, 3}, {dtype});
+    io::save_hdf5(array(whole, {.split = 0}), path, "x");
+    const Stored ours(path, "x");
+    const Stored theirs(from_h5py, "little/" + to_string(dtype));
+    EXPECT_GT(H5Tequal(ours.type, theirs.type), 0) << dtype;
+    EXPECT_EQ(ours.bytes(), theirs.bytes()) << dtype;
+  }
+}
+
+TEST_P(Hdf5, KeepsBFloat16AndLargeIntegers) {
+  const Scratch scratch;
+  const std::string path = scratch / "x.h5";
+  const Values wide = {1.5, -0x1p100, 0x1.02p-100};
+  io::save_hdf5(array(wide, {.split = 0, .dtype = bfloat16}), path, "wide");
+  io::save_hdf5(array({20250101, 20250103}, {.split = 0}), path, "dates", append);
+  EXPECT_EQ(Stored(path, "wide").values(), wide);
+  EXPECT_EQ(io::load_hdf5(path, "wide").dtype(), bfloat16);
+  EXPECT_TRUE(near(io::load_hdf5(path, "wide").local(), wide));
+  EXPECT_TRUE(near(io::load_hdf5(path, "dates").local(), Values{20250101, 20250103}));
+}
+
+TEST_P(Hdf5, SavesAnySplitOfStridedAndUnevenShards) {
+  const Scratch scratch;
+  const std::string path = scratch / "x.h5";
+  // The last is long enough for ranks to write runs of axis 1 themselves.
+  for (const Shape& shape : {Shape{3, 2, 5}, Shape{9, 8, 2}, Shape{2, 3, 120000}}) {
+    const Values values = counting(shape[0] * shape[1] * shape[2]);
+    const Tensor whole = Tensor::from_vector(values, shape);
+    const Tensor strided = whole.transpose(0, 2).contiguous().transpose(0, 2);
+    for (int axis = 0; axis < 3; ++axis) {
+      for (const DNDarray& x : {array(whole, {.split = axis}), lopsided(strided, axis)}) {
+        io::save_hdf5(x, path, "deep/in/x");
+        scratch.on_root([&] {
+          EXPECT_EQ(Stored(path, "deep/in/x").shape(), shape);
+          EXPECT_TRUE(Stored(path, "deep/in/x").values() == values) << shape << " " << axis;
+        });
+      }
+    }
+  }
+}
+
+TEST_P(Hdf5, RoundTripsScalarAndEmptyArrays) {
+  const Scratch scratch;
+  const std::string path = scratch / "x.h5";
+  for (const Shape& shape : {Shape{}, Shape{1}, Shape{0, 3}, Shape{3, 0}}) {
+    for (const auto split : every_split(shape.size())) {
+      io::save_hdf5(full(shape, 2.5, {.split = split}), path, "x");
+      EXPECT_EQ(Stored(path, "x").shape(), shape);
+      EXPECT_TRUE(near(gather(io::load_hdf5(path, "x", {split})), Tensor::full(shape, 2.5)));
+    }
+  }
+}
+
+TEST_P(Hdf5, RoundTripsAStateDict) {
+  const Scratch scratch;
+  const std::string path = scratch / "x.h5";
+  const Tensor weight = random_tensor({3, 4}, 1).requires_grad_().transpose(0, 1);
+  StateDict state;
+  state.set("layer.weight", weight);
+  state.set("layer.bias", Tensor::full({}, 3, {int16}));
+  state.set("step", Scalar(Index{1} << 60));
+  state.set("rate", Scalar(0.1));
+  state.set("moments/first", lopsided(Tensor::from_vector(counting(10), Shape{2, 5}), 1));
+  state.set("moments/copied", ones({2}));
+  io::save_hdf5(state, path);
+  EXPECT_TRUE(near(weight, Stored(path, "layer.weight").values()));
+
+  const StateDict loaded = io::load_hdf5_state(path);
+  ASSERT_EQ(loaded.size(), state.size());
+  auto expected = state.begin();
+  for (const auto& entry : loaded) {
+    EXPECT_EQ(entry.name, expected->name);
+    EXPECT_EQ(entry.value.index(), (expected++)->value.index());
+  }
+  EXPECT_TRUE(near(loaded.tensor("layer.weight"), weight));
+  EXPECT_EQ(loaded.tensor("layer.bias").dtype(), int16);
+  EXPECT_EQ(loaded.tensor("layer.bias").device(), device());
+  EXPECT_EQ(loaded.scalar("step").to<Index>(), Index{1} << 60);
+  EXPECT_EQ(loaded.scalar("rate").to<double>(), 0.1);
+  const auto& moments = std::get<DNDarray>(loaded.at("moments/first"));
+  EXPECT_EQ(moments.split(), 1);
+  EXPECT_TRUE(near(gather(moments), counting(10)));
+}
+
+TEST(Hdf5Files, AppendKeepsAndTruncateDrops) {
+  const Scratch scratch;
+  const std::string path = scratch.write("x.h5", bytes_of(from_h5py));
+  const std::string link = scratch / "link.h5";
+  const fs::perms private_file = fs::perms::owner_read | fs::perms::owner_write;
+  scratch.on_root([&] {
+    fs::permissions(path, private_file);
+    fs::create_symlink("x.h5", link);
+  });
+  const DNDarray x = arange(9, {.split = 0});
+  io::save_hdf5(x, link, "a/x", append);
+  EXPECT_EQ(Stored(path, "a/x").values(), counting(9));
+  EXPECT_EQ(Stored(path, "a/b/gzip").values(), counting(105));
+  EXPECT_EQ(fs::status(path).permissions(), private_file);
+
+  io::save_hdf5(x, path, "y");
+  EXPECT_EQ(io::load_hdf5_state(link).size(), 1);
+  io::save_hdf5(x, scratch / "new.h5", "x", append);
+  EXPECT_EQ(Stored(scratch / "new.h5", "x").values(), counting(9));
+}
+
+TEST(Hdf5Files, GroupsOfRanksUseTheirOwnFiles) {
+  const Scratch scratch;
+  const int color = Communicator().rank() % 2;
+  const Communicator group = Communicator().split(color);
+  const std::string path = scratch / std::to_string(color);
+  io::save_hdf5(arange(5 + color, {.split = 0, .comm = group}), path, "x");
+  const DNDarray x = io::load_hdf5(path, "x", {.split = 0, .comm = group});
+  EXPECT_EQ(x.comm(), group);
+  EXPECT_TRUE(near(gather(x), counting(5 + color)));
+
+  if (Communicator().size() == 1) return;
+  EXPECT_TRUE(throws<IOError>("but not on rank 0", [&] { io::load_hdf5(path, "x"); }));
+  EXPECT_TRUE(throws<IOError>("another path", [&] { io::save_hdf5(ones({2}), path, "x"); }));
+}
+
+TEST(Hdf5Files, SaysWhyALoadFails) {
+  const Scratch scratch;
+  io::save_hdf5(zeros({0x1234}, {.dtype = uint8}), scratch / "good.h5", "x");
+  const std::string good = bytes_of(scratch / "good.h5");
+  // The extent comes first, then its maximum, and then the size of the block.
+  std::string lying = good;
+  const std::string extent("\x34\x12\0\0\0\0\0\0", 8);
+  for (int i = 0; i < 2; ++i) lying[lying.find(extent) + 4] = 1;
+
+  const std::array<std::string, 3> cases[] = {
+      {scratch / "absent.h5", "x", "absent.h5\": cannot open it: No such file"},
+      {scratch / ".", "x", "folder"},
+      {scratch.write("text", "no HDF5 in here"), "x", "not an HDF5 file"},
+      {scratch.write("short", good.substr(0, good.size() - 9)), "x", "truncated"},
+      {scratch.write("lying", lying), "x", "truncated or damaged"},
+      {scratch / "good.h5", "y/z", "no dataset \"y/z\"; the file holds \"x\""},
+      {from_h5py, "a/b", "is a group, not a dataset; it holds \"gzip\""},
+      {from_h5py, "refused/strings", "holds strings"},
+      {from_h5py, "refused/records", "holds records"},
+      {from_h5py, "refused/null", "null dataspace"},
+      {from_h5py, "refused/link", "broken link"},
+      {from_h5py, "refused/vast", "split the array over more nodes"},
+  };
+  testing::internal::CaptureStderr();
+  for (const auto& bad : cases) {
+    EXPECT_TRUE(throws<IOError>(bad[2], [&] { io::load_hdf5(bad[0], bad[1], {.split = 0}); }));
+  }
+  EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
+  EXPECT_EQ(H5Fget_obj_count(H5F_OBJ_ALL, H5F_OBJ_FILE | H5F_OBJ_DATASET | H5F_OBJ_GROUP), 0);
+  EXPECT_TRUE(throws<IndexError>("load_hdf5", [&] { io::load_hdf5(from_h5py, "a/enum", {1}); }));
+}
+
+TEST(Hdf5Files, NamesAMissingFilter) {
+  constexpr H5Z_filter_t lzf = 32000;
+  if (H5Zfilter_avail(lzf) > 0) GTEST_SKIP() << "this HDF5 has the LZF plugin";
+  EXPECT_TRUE(throws<IOError>("filter \"lzf\"", [&] { io::load_hdf5(from_h5py, "refused/lzf"); }));
+}
+
+TEST(Hdf5Files, AFailedSaveLeavesTheOldFile) {
+  const Scratch scratch;
+  const Communicator comm;
+  const std::string before = bytes_of(from_h5py);
+  const std::string path = scratch.write("x.h5", before);
+  const std::string text = scratch.write("text", "notes");
+  const DNDarray x = ones({1 << 20}, {.split = 0});
+  const auto refused = [&](const std::string& file, const char* name, const char* message) {
+    return throws<IOError>(message, [&] { io::save_hdf5(x, file, name, append); });
+  };
+  EXPECT_TRUE(refused(path, "a/b/gzip", "the name is taken"));
+  EXPECT_TRUE(refused(path, "a/enum/x", "\"a/enum\" is not a group"));
+  EXPECT_TRUE(refused(path, "", "needs a name"));
+  EXPECT_TRUE(refused(text, "x", "not an HDF5 file"));
+  EXPECT_TRUE(refused(scratch / "absent/x.h5", "x", "cannot create a file in"));
+  EXPECT_TRUE(refused(scratch / ".", "x", "folder"));
+
+  // A limit on file size stands in for a full disk, first at the layout and then at the data.
+  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  for (const int failing : {0, comm.size() - 1}) {
+    rlimit usual{};
+    getrlimit(RLIMIT_FSIZE, &usual);
+    const rlimit small{1 << 20, usual.rlim_max};
+    if (comm.rank() == failing) setrlimit(RLIMIT_FSIZE, &small);
+    const auto result = throws<IOError>("File too large", [&] { io::save_hdf5(x, path, "x"); });
+    setrlimit(RLIMIT_FSIZE, &usual);
+    EXPECT_TRUE(result);
+  }
+  std::signal(SIGXFSZ, handler);
+
+  scratch.on_root([&] {
+    EXPECT_TRUE(bytes_of(path) == before);
+    EXPECT_EQ(bytes_of(text), "notes");
+    EXPECT_EQ(scratch.file_count(), 2);
+  });
+}
+
+TEST(LargeHdf5, SavesAndLoadsPastTwoGigabytes) {
+  const Scratch scratch;
+  const std::string path = scratch / "x.h5";
+  constexpr Index count = (Index{1} << 31) + 8;
+  const Communicator comm;
+  const bool is_last = comm.rank() == comm.size() - 1;
+  {
+    // Rank 0 writes over 2^31 bytes at once, and the last rank at an offset beyond that.
+    Counts counts(comm.size());
+    counts.front() = count - 4;
+    counts.back() += 4;
+    const Tensor local = Tensor::ones({counts[comm.rank()]}, {uint8});
+    if (is_last) local[-1] = 5;
+    io::save_hdf5({local, Partition({count}, 0, counts), comm}, path, "x");
+  }
+  empty_cache();
+  const Tensor part = io::load_hdf5(path, "x", {.split = 0}).local();
+  EXPECT_EQ(sum(part).item<Index>(), part.size() + (is_last ? 4 : 0));
+  if (!is_last) return;
+  const Tensor whole = io::load_hdf5(path, "x", {.comm = Communicator::self()}).local();
+  EXPECT_EQ(sum(whole).item<Index>(), count + 4);
+  EXPECT_EQ(whole[-1].item<int>(), 5);
+}
+
+}  // namespace
+}  // namespace hearth::test

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <hearth/core/communicator.hpp>
+#include <iterator>
+
+namespace hearth::test {
+
+/// A folder that all ranks share for the length of a test.
+class Scratch {
+ public:
+  Scratch() {
+    std::string pattern = std::filesystem::temp_directory_path() / "hearth-test-XXXXXX";
+    folder_ = comm_.broadcast(std::string(comm_.rank() == 0 ? mkdtemp(pattern.data()) : ""));
+  }
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+  ~Scratch() {
+    on_root([&] { std::filesystem::remove_all(folder_); });
+  }
+
+  std::string operator/(const std::string& name) const { return folder_ / name; }
+
+  /// Runs `work` on rank 0 while the others wait.
+  void on_root(const std::function<void()>& work) const {
+    comm_.barrier();
+    if (comm_.rank() == 0) work();
+    comm_.barrier();
+  }
+
+  /// Returns the file's path.
+  std::string write(const std::string& name, const std::string& bytes) const {
+    on_root([&] { std::ofstream(*this / name, std::ios::binary) << bytes; });
+    return *this / name;
+  }
+
+  Index file_count() const {
+    return std::distance(std::filesystem::directory_iterator(folder_), {});
+  }
+
+ private:
+  Communicator comm_;
+  std::filesystem::path folder_;
+};
+
+inline std::string bytes_of(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+/// No split, and each axis.
+inline std::vector<std::optional<int>> every_split(int ndim) {
+  std::vector<std::optional<int>> splits{std::nullopt};
+  for (int axis = 0; axis < ndim; ++axis) splits.emplace_back(axis);
+  return splits;
+}
+
+}  // namespace hearth::test
