@@ -9,3 +9,6 @@
 #include <hearth/core/random.hpp>
 #include <hearth/core/state_dict.hpp>
 #include <hearth/core/tensor_functions.hpp>
+#include <hearth/io/hdf5.hpp>
+#include <hearth/io/idx.hpp>
+#include <hearth/nn/data.hpp>

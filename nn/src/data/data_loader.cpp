@@ -1,0 +1,181 @@
+#include <hearth/nn/data.hpp>
+#include <utility>
+
+#include "base/check.hpp"
+#include "data/deal.hpp"
+#include "random/streams.hpp"
+
+namespace hearth::detail {
+namespace {
+
+void check_batch_sizes(const nn::DataLoaderOptions& options) {
+  if (options.batch_size && options.global_batch_size) {
+    fail<ValueError>("DataLoader: give batch_size (for each rank) or global_batch_size, not both");
+  }
+  constexpr Index limit = Index{1} << 40;
+  const Index size = options.batch_size.value_or(options.global_batch_size.value_or(1));
+  if (size < 1 || size > limit) {
+    fail<ValueError>("DataLoader: {} must be from 1 to 2^40, got {}",
+                     options.batch_size ? "batch_size" : "global_batch_size", size);
+  }
+}
+
+/// Collective.
+Schedule::Settings agree_on_settings(const nn::Dataset& dataset,
+                                     const nn::DataLoaderOptions& options) {
+  const Communicator& comm = dataset.comm();
+  const bool shuffles = options.shuffle || options.ishuffle || options.shuffle_within_nodes;
+  const std::string common = fmt::format(
+      "{} samples, global_batch_size {}, shuffle {}, ishuffle {}, drop_last {} and "
+      "shuffle_within_nodes {}",
+      dataset.size(), options.global_batch_size.value_or(0), shuffles, options.ishuffle,
+      options.drop_last, options.shuffle_within_nodes);
+  const std::string at_root = comm.broadcast(common);
+  comm.fail_together([&] {
+    check_batch_sizes(options);
+    if (common != at_root) fail<ValueError>("DataLoader: got {}, but rank 0 {}", common, at_root);
+  });
+
+  Schedule::Settings settings;
+  settings.drop_last = options.drop_last;
+  if (options.global_batch_size) {
+    settings.batch_sizes = even_counts(*options.global_batch_size, comm.size());
+  } else {
+    const Tensor own = Tensor::full({}, options.batch_size.value_or(1), {int64, cpu});
+    settings.batch_sizes = comm.allgather(own).tolist<Index>();
+  }
+  for (int rank = 0; rank < comm.size(); ++rank) {
+    settings.pools.push_back(options.shuffle_within_nodes ? comm.node_of(rank) : 0);
+  }
+  if (shuffles) {
+    std::uint64_t seed = options.seed.value_or(current_seed());
+    comm.broadcast(Tensor::from_memory(&seed, {}, uint64));
+    settings.shuffle_seed = seed;
+  }
+  return settings;
+}
+
+/// A copy of the first sample of `share`, or without one, zeros that pass for sample 0.
+std::shared_ptr<const SampleShare> stand_in_for(const SampleShare& share) {
+  const bool has_sample = !share.global_indices.empty();
+  SampleShare stand_in{share.epoch, {has_sample ? share.global_indices[0] : 0}, {}};
+  for (const Tensor& field : share.fields) {
+    Shape shape = field.shape();
+    shape[0] = 1;
+    stand_in.fields.push_back(has_sample ? field.narrow(0, 0, 1).clone()
+                                         : Tensor::zeros(shape, {field.dtype(), field.device()}));
+  }
+  return std::make_shared<const SampleShare>(std::move(stand_in));
+}
+
+}  // namespace
+
+class Loader {
+ public:
+  Loader(std::shared_ptr<nn::Dataset> dataset, const nn::DataLoaderOptions& options)
+      : dataset_(std::move(dataset)),
+        schedule_(dataset_->partition_, agree_on_settings(*dataset_, options),
+                  dataset_->comm().rank()),
+        comm_(options.ishuffle ? dataset_->comm().duplicate() : dataset_->comm()),
+        deals_ahead_(options.ishuffle) {}
+
+  Index steps() const { return schedule_.steps(); }
+  Index epoch() const { return epoch_; }
+  void set_epoch(Index epoch) { epoch_ = epoch; }
+
+  /// Collective.
+  std::shared_ptr<const SampleShare> deal_next_epoch() {
+    if (ahead_ && ahead_->epoch() != epoch_) ahead_.reset();
+    Deal deal = ahead_ ? std::move(*ahead_) : start_deal(epoch_);
+    ahead_.reset();
+    auto share = std::make_shared<const SampleShare>(std::move(deal).finish());
+    ++epoch_;
+    if (deals_ahead_) ahead_.emplace(start_deal(epoch_));
+    return share;
+  }
+
+  nn::Batch batch(const std::shared_ptr<const SampleShare>& share, Index step) const {
+    const Index count = schedule_.batch_size(step);
+    if (count > 0) return fetch(share, schedule_.batch_start(step), count);
+    // Only the dataset knows the shapes and dtypes of its batches, so have it make one.
+    nn::Batch batch = fetch(stand_in_for(*share), 0, 1);
+    for (Tensor& field : batch) field = field.narrow(0, 0, 0);
+    return batch;
+  }
+
+ private:
+  Deal start_deal(Index epoch) const {
+    return {dataset_->arrays_, schedule_.route(epoch), epoch, comm_};
+  }
+
+  /// The dataset sees `share` for this call alone, so several loaders can draw from it in turn.
+  nn::Batch fetch(std::shared_ptr<const SampleShare> share, Index start, Index count) const {
+    struct Lend {
+      std::shared_ptr<const SampleShare>& slot;
+      std::shared_ptr<const SampleShare> own;
+      ~Lend() { slot = std::move(own); }
+    };
+    const Lend lend{dataset_->share_, std::exchange(dataset_->share_, std::move(share))};
+    return dataset_->get_batch(start, count);
+  }
+
+  std::shared_ptr<nn::Dataset> dataset_;
+  Schedule schedule_;
+  Communicator comm_;
+  bool deals_ahead_;
+  Index epoch_ = 0;
+  std::optional<Deal> ahead_;
+};
+
+}  // namespace hearth::detail
+
+namespace hearth::nn {
+
+DataLoader::DataLoader(const std::vector<DNDarray>& arrays, const DataLoaderOptions& options)
+    : DataLoader(std::make_shared<Dataset>(arrays), options) {}
+
+DataLoader::DataLoader(Dataset& dataset, const DataLoaderOptions& options)
+    : DataLoader(std::shared_ptr<Dataset>(&dataset, [](Dataset*) {}), options) {}
+
+DataLoader::DataLoader(std::shared_ptr<Dataset> dataset, const DataLoaderOptions& options) {
+  if (!dataset) detail::fail<ValueError>("DataLoader: the dataset is null");
+  loader_ = std::make_shared<detail::Loader>(std::move(dataset), options);
+}
+
+Index DataLoader::size() const { return loader_->steps(); }
+
+Index DataLoader::epoch() const { return loader_->epoch(); }
+
+void DataLoader::set_epoch(Index epoch) {
+  if (epoch < 0) detail::fail<ValueError>("set_epoch: epochs count from 0, got {}", epoch);
+  loader_->set_epoch(epoch);
+}
+
+DataLoader::Iterator DataLoader::begin() {
+  Iterator first;
+  first.loader_ = loader_;
+  first.share_ = loader_->deal_next_epoch();
+  return first;
+}
+
+DataLoader::Iterator DataLoader::end() const {
+  Iterator last;
+  last.step_ = size();
+  return last;
+}
+
+const Batch& DataLoader::Iterator::operator*() const {
+  if (!loader_ || step_ >= loader_->steps()) {
+    detail::fail<IndexError>("DataLoader: the epoch has ended; call begin for the next");
+  }
+  if (!batch_) batch_ = loader_->batch(share_, step_);
+  return *batch_;
+}
+
+DataLoader::Iterator& DataLoader::Iterator::operator++() {
+  ++step_;
+  batch_.reset();
+  return *this;
+}
+
+}  // namespace hearth::nn
