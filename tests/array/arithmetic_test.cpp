@@ -212,6 +212,7 @@ TEST_P(ArrayReduction, TheSplitMovesDownPastRemovedAxes) {
   EXPECT_EQ(sum(x, 0, {.keepdims = true}).split(), 1);
   EXPECT_EQ(sum(x, 2).split(), 1);
   EXPECT_FALSE(sum(x, 1).split());
+  EXPECT_TRUE(sum(x.transpose(0, 2), 1).larray().is_contiguous());
 }
 
 TEST_P(ArrayReduction, PositionsAreTheFirstInGlobalOrderAndNanWins) {

@@ -40,6 +40,7 @@ TEST(Xtensor, ExpressionsBecomeArrays) {
   }
   const auto shard = xtensor_view<double>(spread(whole, 1, float64, 2));
   EXPECT_TRUE(holds(from_xtensor(shard * shard, {.is_split = 1}), expected));
+  EXPECT_TRUE(holds(from_xtensor(xtensor_view<double>(array(3.0)) > 2), {{}, {1}}));
 }
 
 }  // namespace

@@ -32,8 +32,9 @@ class Reduction {
     const auto split = x.split();
     if (!split) return {within(), Partition(shape), x.comm()};
     if (detail::has_axis(mask, *split)) {
-      return {detail::crossed_ranks(op, across().reshape(shape), x.local()), Partition(shape),
-              x.comm()};
+      // A shard's layout differs by rank, but replicas must agree on whether a reshape is a view.
+      const Tensor whole = across().reshape(shape).contiguous();
+      return {detail::crossed_ranks(op, whole, x.local()), Partition(shape), x.comm()};
     }
     const int removed = keepdims_ ? 0 : std::popcount(mask & ((AxisMask{1} << *split) - 1));
     return {within(), x.partition().same_cut(shape, *split - removed), x.comm()};
