@@ -1,1 +1,63 @@
-# The CUDA back end, a library of its own that is loaded at the first use of a GPU.
+# The CUDA back end, a library of its own that is loaded at the first use of a GPU. It is plain C++:
+# NVRTC compiles the kernels at run time, from the headers embedded here.
+
+find_package(CUDAToolkit 12 QUIET)
+if(CUDAToolkit_FOUND)
+  find_path(HEARTH_CUDNN_INCLUDE_DIR cudnn_graph.h
+    HINTS ${CUDNN_ROOT}/include ${CUDAToolkit_INCLUDE_DIRS})
+  find_library(HEARTH_CUDNN_LIBRARY NAMES cudnn libcudnn.so.9
+    HINTS ${CUDNN_ROOT}/lib ${CUDNN_ROOT}/lib64 ${CUDAToolkit_LIBRARY_DIR})
+endif()
+
+if(NOT CUDAToolkit_FOUND)
+  set(missing "the CUDA Toolkit, 12 or newer (set CUDAToolkit_ROOT)")
+elseif(NOT TARGET CUDA::nvrtc OR NOT TARGET CUDA::cublasLt)
+  set(missing "the CUDA Toolkit's NVRTC or cuBLAS")
+elseif(NOT HEARTH_CUDNN_INCLUDE_DIR OR NOT HEARTH_CUDNN_LIBRARY)
+  set(missing "cuDNN, 9 or newer (set CUDNN_ROOT)")
+else()
+  set(missing "")
+endif()
+string(TOUPPER "${HEARTH_CUDA}" wanted)
+if(missing AND wanted STREQUAL "AUTO")
+  message(STATUS "CUDA back end: off, could not find ${missing}")
+  return()
+elseif(missing)
+  message(FATAL_ERROR "HEARTH_CUDA is ${HEARTH_CUDA}, but could not find ${missing}")
+endif()
+message(STATUS "CUDA back end: on, with CUDA ${CUDAToolkit_VERSION} and ${HEARTH_CUDNN_LIBRARY}")
+
+set(core ${PROJECT_SOURCE_DIR}/core)
+file(GLOB embedded CONFIGURE_DEPENDS kernels/* ${core}/src/backend/portable/*.hpp)
+list(APPEND embedded ${core}/include/hearth/core/half.hpp)
+set(embedded_source ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cpp)
+add_custom_command(OUTPUT ${embedded_source}
+  COMMAND ${CMAKE_COMMAND} -DCORE=${core} "-DHEADERS=${embedded}" -DOUTPUT=${embedded_source}
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake
+  DEPENDS ${embedded} embed.cmake
+  COMMENT "Embedding the kernels' sources"
+  VERBATIM)
+
+# The part that needs no GPU, which the tests link too.
+file(GLOB compiler_sources CONFIGURE_DEPENDS compiler/*.cpp)
+add_library(hearth_cuda_compiler STATIC ${compiler_sources} ${embedded_source})
+target_include_directories(hearth_cuda_compiler PUBLIC ${core}/src)
+target_include_directories(hearth_cuda_compiler SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+# Not CUDA::nvrtc, which would link the driver.
+target_link_libraries(hearth_cuda_compiler PUBLIC hearth_core fmt::fmt PRIVATE ${CUDA_nvrtc_LIBRARY})
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(hearth_cuda MODULE ${sources})
+target_include_directories(hearth_cuda SYSTEM PRIVATE ${HEARTH_CUDNN_INCLUDE_DIR})
+target_link_libraries(hearth_cuda PRIVATE
+  hearth_cuda_compiler CUDA::cublasLt ${HEARTH_CUDNN_LIBRARY} ${CMAKE_DL_LIBS})
+target_link_options(hearth_cuda PRIVATE LINKER:--no-undefined)
+
+foreach(target hearth_cuda_compiler hearth_cuda)
+  hearth_configure(${target})
+  set_target_properties(${target} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON
+    CXX_VISIBILITY_PRESET hidden
+    VISIBILITY_INLINES_HIDDEN ON
+    INSTALL_RPATH_USE_LINK_PATH ON)
+endforeach()

@@ -1,0 +1,120 @@
+// The operations whose grid takes few lines to choose.
+
+#include "backend/cuda/operations.hpp"
+
+#include <algorithm>
+
+namespace hearth::detail::cuda {
+namespace {
+
+/// Runs a thread for each element of the `written` plane.
+void pool(Launcher& gpu, const KernelTemplate& which, const PoolCall& call, Window::Pair written) {
+  const Window& window = call.window;
+  const auto elements = [&](Window::Pair plane) {
+    return call.outer * plane[0] * plane[1] * call.inner;
+  };
+  const DType index = index_dtype(std::max(elements(window.input), elements(window.output)));
+  const PoolArguments arguments{.image = call.image,
+                                .pooled = call.pooled,
+                                .positions = call.positions,
+                                .total = elements(written),
+                                .inner = make_divisor(call.inner),
+                                .image_height = make_divisor(window.input[0]),
+                                .image_width = make_divisor(window.input[1]),
+                                .pooled_height = make_divisor(window.output[0]),
+                                .pooled_width = make_divisor(window.output[1])};
+  gpu.launch(gpu.kernel(which, {call.dtype, index, TemplateArgument::slide(window, 0),
+                                TemplateArgument::slide(window, 1)}),
+             ceil_div(arguments.total, block_size), &arguments);
+}
+
+UpdateTensor tensor_of(const UpdateSlot& slot, int states, DType dtype) {
+  UpdateTensor tensor{slot.weight, slot.gradient, {}, slot.size, slot.step, false};
+  const int bytes = update_width * itemsize(dtype);
+  int alignment = common_alignment(bytes, slot.weight, slot.gradient);
+  for (int i = 0; i < states; ++i) {
+    tensor.state[i] = slot.state[i];
+    alignment = common_alignment(alignment, slot.state[i]);
+  }
+  tensor.aligned = alignment == bytes;
+  return tensor;
+}
+
+template <class Rule>
+void apply_rule(Launcher& gpu, const Rule& rule, const UpdateCall& call) {
+  const int states = rule.state_count();
+  const Kernel& kernel =
+      gpu.kernel(kernels::update, {TemplateArgument::op_struct(Rule::name), call.dtype, states});
+  for (auto slots = call.slots; !slots.empty();) {
+    const std::size_t count = std::min<std::size_t>(slots.size(), max_update_tensors);
+    UpdateArguments<Rule> arguments{rule, {}, {}};
+    Index blocks = 0;
+    for (std::size_t i = 0; i < count; ++i) {
+      blocks += ceil_div(slots[i].size, Index{block_size} * update_width);
+      arguments.end_block[i] = static_cast<unsigned>(blocks);
+      arguments.tensors[i] = tensor_of(slots[i], states, call.dtype);
+    }
+    if (blocks > 0) gpu.launch(kernel, blocks, &arguments);
+    slots = slots.subspan(count);
+  }
+}
+
+}  // namespace
+
+void take(Launcher& gpu, const TakeCall& call) {
+  const int unit = common_alignment(pack_bytes, call.source, call.out, call.entry_bytes);
+  const Index entry = call.entry_bytes / unit;
+  const TakeArguments arguments{.source = call.source,
+                                .indices = call.indices,
+                                .out = call.out,
+                                .total = call.outer * call.count * entry,
+                                .length = call.length,
+                                .count = make_divisor(call.count),
+                                .entry = make_divisor(entry)};
+  gpu.launch(gpu.kernel(kernels::take, {unit, index_dtype(arguments.total)}),
+             ceil_div(arguments.total, block_size), &arguments);
+}
+
+void max_pool(Launcher& gpu, const PoolCall& call) {
+  pool(gpu, kernels::max_pool, call, call.window.output);
+}
+
+void max_pool_backward(Launcher& gpu, const PoolCall& call) {
+  pool(gpu, kernels::max_pool_backward, call, call.window.input);
+}
+
+void cross_entropy(Launcher& gpu, const CrossEntropyCall& call) {
+  constexpr Index classes_per_thread = 4;
+  constexpr Index rows_counted_by_each_block = 4096;
+  const Kernel& kernel = gpu.kernel(kernels::cross_entropy, {call.dtype});
+  const int lanes = lanes_for(ceil_div(call.classes, classes_per_thread), block_size);
+  const Index blocks =
+      std::clamp<Index>(ceil_div(call.rows, block_size / lanes), 1, kernel.resident_blocks);
+  const bool mean = call.reduction == LossReduction::mean;
+  const bool count_first = mean && call.rows > rows_counted_by_each_block;
+
+  CachingAllocator& memory = gpu.context().memory();
+  const Buffer counts(memory, count_first ? block_size * sizeof(Index) : 0);
+  const Buffer partials(memory, blocks > 1 ? blocks * sizeof(double) : 0);
+  const CrossEntropyArguments arguments{.logits = call.logits,
+                                        .labels = call.labels,
+                                        .loss = call.loss,
+                                        .dlogits = call.dlogits,
+                                        .rows = call.rows,
+                                        .classes = call.classes,
+                                        .ignore_index = call.ignore_index,
+                                        .per_row = call.reduction == LossReduction::none,
+                                        .mean = mean,
+                                        .lanes = lanes,
+                                        .counts = counts.data<Index>(),
+                                        .fault = gpu.label_fault(),
+                                        .splits = gpu.splits(blocks, partials)};
+  if (count_first) gpu.launch(gpu.kernel(kernels::count_labels, {}), block_size, &arguments);
+  gpu.launch(kernel, blocks, &arguments);
+}
+
+void update(Launcher& gpu, const UpdateCall& call) {
+  std::visit([&](const auto& rule) { apply_rule(gpu, rule, call); }, call.rule);
+}
+
+}  // namespace hearth::detail::cuda

@@ -1,0 +1,98 @@
+#include <optional>
+
+#include "backend/cuda/libraries.hpp"
+
+namespace hearth::detail::cuda {
+namespace {
+
+class CudaBackend final : public Backend {
+ public:
+  explicit CudaBackend(int index) : context_(index), launcher_(context_) {}
+
+  CachingAllocator& memory() override { return context_.memory(); }
+  CachingAllocator& staging_memory() override { return context_.staging_memory(); }
+  Stream& stream() override { return launcher_.stream(); }
+  std::unique_ptr<Stream> make_stream() override { return std::make_unique<CudaStream>(context_); }
+
+  void map(const MapCall& call) override { run(cuda::map, call); }
+  void reduce(const ReduceCall& call) override { run(cuda::reduce, call); }
+  void take(const TakeCall& call) override { run(cuda::take, call); }
+  void max_pool(const PoolCall& call) override { run(cuda::max_pool, call); }
+  void max_pool_backward(const PoolCall& call) override { run(cuda::max_pool_backward, call); }
+  void cross_entropy(const CrossEntropyCall& call) override { run(cuda::cross_entropy, call); }
+  void update(const UpdateCall& call) override { run(cuda::update, call); }
+
+  void matmul(const MatmulCall& call) override {
+    is_small_matmul(call) ? run(small_matmul, call) : run(cublas_, &Cublas::matmul, call);
+  }
+
+  // Channels-last pays on tensor cores, which full float32 does not use.
+  ImageLayout conv_layout(const ConvShape& /*shape*/) override { return ImageLayout::nchw; }
+
+  void conv(const ConvCall& call) override {
+    run_pass({ConvPass::forward, call.shape, const_cast<void*>(call.x),
+              const_cast<void*>(call.weight), call.y, const_cast<void*>(call.bias)});
+  }
+
+  void conv_backward(const ConvBackwardCall& call) override {
+    void* dy = const_cast<void*>(call.dy);
+    if (call.dx != nullptr) {
+      run_pass({ConvPass::backward_data, call.shape, call.dx, const_cast<void*>(call.weight), dy,
+                nullptr});
+    }
+    const ConvPassCall weights{ConvPass::backward_weights,
+                               call.shape,
+                               const_cast<void*>(call.x),
+                               call.dweight,
+                               dy,
+                               call.dbias};
+    if (call.dweight != nullptr) {
+      run_pass(weights);
+    } else if (call.dbias != nullptr) {
+      run(conv_bias_gradient, weights);
+    }
+  }
+
+ private:
+  void run_pass(const ConvPassCall& call) {
+    is_direct_conv(call) ? run(direct_conv, call) : run(cudnn_, &Cudnn::conv, call);
+  }
+
+  template <class Call>
+  void run(void (*operation)(Launcher&, const Call&), const Call& call) {
+    const std::lock_guard lock(mutex_);
+    const auto current = context_.select();
+    operation(launcher_, call);
+  }
+
+  template <class Library, class Call>
+  void run(std::optional<Library>& library, void (Library::*operation)(const Call&),
+           const Call& call) {
+    const std::lock_guard lock(mutex_);
+    const auto current = context_.select();
+    if (!library) library.emplace(launcher_);
+    (*library.*operation)(call);
+  }
+
+  Context context_;
+  std::mutex mutex_;
+  Launcher launcher_;
+  std::optional<Cublas> cublas_;
+  std::optional<Cudnn> cudnn_;
+};
+
+class CudaPlugin final : public GpuPlugin {
+ public:
+  int device_count() override { return cuda::device_count(); }
+  std::unique_ptr<Backend> make_backend(int index) override {
+    return std::make_unique<CudaBackend>(index);
+  }
+};
+
+}  // namespace
+}  // namespace hearth::detail::cuda
+
+extern "C" [[gnu::visibility("default")]] hearth::detail::GpuPlugin* hearth_gpu_plugin() {
+  static auto* const plugin = new hearth::detail::cuda::CudaPlugin;
+  return plugin;
+}

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "backend/backend.hpp"
+#include "backend/cuda/context.hpp"
+
+namespace hearth::detail::cuda {
+
+class CudaStream final : public Stream {
+ public:
+  /// `after_waiting` runs whenever the host has waited for this stream, and may throw.
+  explicit CudaStream(Context& context, std::function<void()> after_waiting = nullptr);
+  CudaStream(const CudaStream&) = delete;
+  CudaStream& operator=(const CudaStream&) = delete;
+  ~CudaStream() override;
+
+  CUstream handle() const { return handle_; }
+
+  void copy(void* destination, const void* source, std::size_t bytes) override;
+  std::unique_ptr<Event> record() override;
+  void wait(Event& event) override;
+  void synchronize() override;
+
+ private:
+  Context& context_;
+  std::function<void()> after_waiting_;
+  CUstream handle_ = nullptr;
+};
+
+}  // namespace hearth::detail::cuda
