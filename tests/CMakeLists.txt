@@ -110,3 +110,5 @@ hearth_add_scenario(bad_setting RUN plain RANKS 2 ENV HEARTH_MESSAGE_LIMIT=lots
                     FAILS MESSAGE "HEARTH_MESSAGE_LIMIT")
 hearth_add_scenario(before_environment FAILS MESSAGE "there is no Environment")
 hearth_add_scenario(after_environment FAILS MESSAGE "the Environment has ended")
+
+add_subdirectory(backend)
