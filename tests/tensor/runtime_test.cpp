@@ -1,0 +1,115 @@
+#include <cmath>
+#include <cstdlib>
+#include <hearth/core/elementwise.hpp>
+
+#include "backend/caching_allocator.hpp"
+#include "support/testing.hpp"
+
+namespace hearth::test {
+namespace {
+
+TEST(LocalDevices, NamesAreSanitized) {
+  EXPECT_EQ(sanitize_device("cpu"), cpu);
+  EXPECT_EQ(sanitize_device("CPU"), cpu);
+  EXPECT_EQ(sanitize_device(), get_device());
+  for (const char* name : {"fpu", "", "gpu:", "gpu:-1", "gpu:x", "cpu:1"}) {
+    EXPECT_TRUE(throws<ValueError>("unknown device", [&] { use_device(name); })) << name;
+  }
+  EXPECT_EQ(get_device(), cpu);
+}
+
+TEST(LocalDevices, AMissingGpuSaysWhy) {
+  if (gpu_count() > 0) {
+    EXPECT_TRUE(throws<DeviceError>("there is no gpu:999", [] { use_device("gpu:999"); }));
+  } else {
+    EXPECT_TRUE(throws<DeviceError>("no GPU can be used: ", [] { use_device("gpu"); }));
+  }
+  EXPECT_EQ(get_device(), cpu);
+}
+
+HEARTH_DEVICE_SUITE(LocalRuntime);
+
+TEST_P(LocalRuntime, NoArgumentKeepsTheDevice) {
+  use_device();
+  EXPECT_EQ(get_device(), device());
+  EXPECT_EQ(Tensor::zeros({2}).device(), device());
+}
+
+TEST_P(LocalRuntime, FreedMemoryIsReused) {
+  empty_cache();
+  const std::size_t before = memory_stats().allocated;
+  const void* first = Tensor::empty({1 << 20}).raw_data();
+  EXPECT_EQ(memory_stats().allocated, before);
+  EXPECT_GE(memory_stats().cached, 4U << 20U);
+  EXPECT_EQ(Tensor::empty({1 << 20}).raw_data(), first);
+  empty_cache();
+  EXPECT_EQ(memory_stats().cached, 0U);
+}
+
+TEST_P(LocalRuntime, AnImpossibleSizeIsRefused) {
+  EXPECT_TRUE(throws<DeviceError>("out of memory", [] { Tensor::empty({Index{1} << 55}); }));
+  EXPECT_TRUE(throws<ValueError>("too large", [] { Tensor::empty({Index{1} << 40, 0, 1 << 30}); }));
+  EXPECT_TRUE(throws<ValueError>("negative", [] { Tensor::empty({2, -1}); }));
+  EXPECT_EQ((Tensor::ones({}) + 1).item<int>(), 2);
+}
+
+TEST(LocalAllocator, IsBoundedAndEmptiesItsCacheBeforeFailing) {
+  std::size_t held = 0;
+  const auto acquire = [&](std::size_t bytes) -> void* {
+    if (held + bytes > 8192) return nullptr;
+    held += bytes;
+    return std::malloc(bytes);
+  };
+  const auto release = [&](void* data, std::size_t bytes) {
+    held -= bytes;
+    std::free(data);
+  };
+  detail::CachingAllocator allocator({"toy", acquire, release, 4096});
+  for (const std::size_t bytes : {1024, 2048, 3072})
+    allocator.deallocate(allocator.allocate(bytes), bytes);
+  EXPECT_EQ(held, 3072U);
+  const detail::Buffer whole(allocator, 8192);
+  EXPECT_EQ(allocator.stats().cached, 0U);
+  EXPECT_TRUE(throws<DeviceError>("out of memory on toy", [&] { allocator.allocate(1); }));
+}
+
+TEST(LocalDtypes, PromoteAsTheStandardAndPyTorchDo) {
+  const DType cases[][3] = {{int8, uint8, int16},
+                            {int16, uint8, int16},
+                            {int8, uint16, int32},
+                            {int32, uint32, int64},
+                            {uint8, uint64, uint64},
+                            {bool_, int8, int8},
+                            {int64, float16, float16},
+                            {float16, bfloat16, float32},
+                            {bfloat16, float64, float64},
+                            {float32, complex64, complex64},
+                            {float64, complex64, complex128}};
+  for (const auto& [a, b, common] : cases) {
+    EXPECT_EQ(result_type(a, b), common);
+    EXPECT_EQ(result_type(b, a), common);
+  }
+  EXPECT_THROW(result_type(uint64, int8), TypeError);
+}
+
+TEST(LocalDtypes, EveryHalfConvertsExactlyAndTiesRoundToEven) {
+  for (unsigned bits = 0; bits < 0x7c00; ++bits) {
+    const auto value_of = [](unsigned b) {
+      const int exponent = static_cast<int>(b >> 10U);
+      return std::ldexp(static_cast<float>(b % 1024 + (exponent > 0 ? 1024 : 0)),
+                        std::max(exponent, 1) - 25);
+    };
+    const Half half(value_of(bits));
+    ASSERT_EQ(half.bits, bits);
+    ASSERT_EQ(static_cast<float>(half), value_of(bits));
+    ASSERT_EQ(Half(-(value_of(bits) + value_of(bits + 1)) / 2).bits, 0x8000 + bits + bits % 2);
+  }
+  EXPECT_TRUE(std::isnan(static_cast<float>(Half(NAN))));
+  EXPECT_EQ(static_cast<float>(Half(1e30F)), INFINITY);
+  EXPECT_EQ(static_cast<float>(BFloat16(1.00390625F)), 1.0F);
+  EXPECT_EQ(static_cast<float>(BFloat16(1.01171875F)), 1.015625F);
+  EXPECT_TRUE(std::isnan(static_cast<float>(BFloat16(NAN))));
+}
+
+}  // namespace
+}  // namespace hearth::test
