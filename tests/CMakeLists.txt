@@ -16,6 +16,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS support/*.cpp *_test.cpp)
 hearth_add_test_program(hearth-tests ${sources})
 target_link_libraries(hearth-tests PRIVATE GTest::gtest)
 add_subdirectory(io)
+add_subdirectory(nn)
 hearth_add_test_program(hearth-scenarios comm/scenarios.cpp support/yielding.cpp)
 
 add_executable(hearth-allreduce-timing EXCLUDE_FROM_ALL comm/allreduce_timing.cpp)

@@ -12,3 +12,10 @@
 #include <hearth/io/hdf5.hpp>
 #include <hearth/io/idx.hpp>
 #include <hearth/nn/data.hpp>
+#include <hearth/nn/data_parallel.hpp>
+#include <hearth/nn/functional.hpp>
+#include <hearth/nn/layers.hpp>
+#include <hearth/nn/module.hpp>
+#include <hearth/optim/data_parallel_optimizer.hpp>
+#include <hearth/optim/lr_scheduler.hpp>
+#include <hearth/optim/sgd.hpp>

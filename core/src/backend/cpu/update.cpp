@@ -8,6 +8,20 @@
 namespace hearth::detail::host {
 namespace {
 
+/// The state of a unit that gets no gradient decays into subnormal numbers and stays there, and
+/// many processors are a hundred times slower on those. Within this scope they count as 0.
+class FlushSubnormals {
+#ifdef __x86_64__
+ public:
+  FlushSubnormals() { __builtin_ia32_ldmxcsr(saved_ | flush_inputs_and_results); }
+  ~FlushSubnormals() { __builtin_ia32_ldmxcsr(saved_); }
+
+ private:
+  static constexpr unsigned flush_inputs_and_results = 0x8040;
+  unsigned saved_ = __builtin_ia32_stmxcsr();
+#endif
+};
+
 template <class T, int States, class Rule>
 void update_range(const Rule& options, const UpdateSlot& given, Index begin, Index end) {
   using Compute = std::conditional_t<ops::is_16_bit<T>, float, T>;
@@ -37,6 +51,7 @@ void update_all(const Rule& rule, std::span<const UpdateSlot> slots) {
   Index total = 0;
   for (const UpdateSlot& slot : slots) total += slot.size;
   parallel_for(total, 1, [&](Index begin, Index end) {
+    [[maybe_unused]] const FlushSubnormals flush;
     Index first = 0;
     for (const UpdateSlot& slot : slots) {
       update_range<T, States>(rule, slot, std::max<Index>(begin - first, 0),

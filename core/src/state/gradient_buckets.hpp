@@ -1,0 +1,38 @@
+#pragma once
+
+#include <hearth/core/communicator.hpp>
+
+namespace hearth::detail {
+
+/// Flat buffers that the gradients of trainable parameters live in, as views. They are filled from
+/// the last parameter to the first, which is about the order in which gradients are complete.
+class GradientBuckets {
+ public:
+  struct Bucket {
+    Tensor flat;
+    std::vector<int> slots;  ///< Positions in the list of parameters.
+  };
+
+  GradientBuckets() = default;
+  /// Moves existing gradients in. A bucket exceeds `bucket_bytes` by at most its last gradient.
+  /// Collective.
+  GradientBuckets(const std::vector<Tensor>& parameters, const Communicator& comm,
+                  Index bucket_bytes);
+
+  /// False once a parameter has been moved, converted, frozen, thawed or taken over.
+  bool fit(const std::vector<Tensor>& parameters) const;
+
+  const std::vector<Bucket>& all() const { return buckets_; }
+  int bucket_of(int slot) const { return places_[slot].bucket; }
+
+ private:
+  struct Place {
+    int bucket = -1;
+    Tensor home;
+  };
+
+  std::vector<Bucket> buckets_;
+  std::vector<Place> places_;
+};
+
+}  // namespace hearth::detail

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <hearth/core/communicator.hpp>
+
+#include "autograd/node.hpp"
+#include "state/gradient_buckets.hpp"
+
+namespace hearth::detail {
+
+/// Makes every rank's gradients the weighted mean of all ranks', by the end of each backward pass.
+///
+/// A pass starts with one small exchange, of each rank's weight and of the parameters that it will
+/// reach. So no bucket waits for a gradient that will not come, and each rank knows its share of
+/// the batch, which the reduction applies on the fly. Buckets then go out in a fixed order.
+class GradientReducer final : public LeafObserver,
+                              public std::enable_shared_from_this<GradientReducer> {
+ public:
+  struct Options {
+    bool overlap;  ///< Send each bucket when it is complete, and not all at the end of the pass.
+    Index bucket_bytes;
+  };
+
+  /// Collective. The ranks pass the same parameters, frozen ones included.
+  GradientReducer(std::vector<Tensor> parameters, const Communicator& comm, const Options& options);
+
+  /// Takes the parameters over, with `steal` also from another reducer.
+  void observe(bool steal);
+
+  /// The weight of the passes to come, unless `override_weight` names one for the next.
+  void start_batch(double weight);
+  void override_weight(double weight) { next_weight_ = weight; }
+
+  /// Without sync, gradients add up locally, and the next pass with sync reduces them all.
+  bool syncs() const { return syncs_; }
+  void set_sync(bool syncs) { syncs_ = syncs; }
+
+  /// The number of reductions so far.
+  Index reductions() const { return reductions_; }
+  /// Makes sure that there has been a reduction since there were `seen`, and that nothing is left
+  /// unreduced. This is how a rank whose backward pass reached no parameter joins the others.
+  void catch_up(Index seen);
+
+  void on_pass_start(std::span<const int> slots) override;
+  bool accepts_gradients() const override { return accepts_; }
+  void on_leaf_done(int slot) override;
+  void on_pass_end() override;
+
+ private:
+  void start_pass(std::span<const int> slots, double weight, bool syncs);
+  void send_roll_call(double weight);
+  /// Takes in the answer to the roll call. Returns false if there is none yet and `block` is not
+  /// set.
+  bool receive_roll_call(bool block);
+  void adopt_share(double share);
+  void launch_ready_buckets();
+  bool is_used(int slot) const;
+
+  std::vector<Tensor> parameters_;
+  Communicator comm_;
+  Options options_;
+  GradientBuckets buckets_;
+
+  double weight_ = 1;
+  std::optional<double> next_weight_;
+  bool batch_is_new_ = false;
+  bool syncs_ = true;
+  Index reductions_ = 0;
+  /// What the unreduced gradients, if there are any, count for: they are to be multiplied by it.
+  std::optional<double> share_;
+
+  // The current pass.
+  bool pass_syncs_ = false;
+  bool pass_has_gradients_ = false;
+  bool accepts_ = true;
+  std::optional<double> unanswered_weight_;
+  std::vector<double> has_gradient_;
+  Tensor roll_call_;
+  std::optional<Pending<Tensor>> answer_;
+  std::vector<int> outstanding_;  // For each bucket, the gradients still to come.
+  std::size_t next_bucket_ = 0;
+  std::vector<Pending<Tensor>> in_flight_;
+};
+
+}  // namespace hearth::detail

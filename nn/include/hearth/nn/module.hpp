@@ -1,0 +1,128 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <hearth/core/hook.hpp>
+#include <hearth/core/state_dict.hpp>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace hearth::nn {
+
+/// A part of a network. A subclass registers its layers and parameters by name in its constructor,
+/// and implements `forward`, or `forward_many` for several inputs or outputs.
+class Module {
+ public:
+  using Tensors = std::vector<Tensor>;
+  /// Hooks may replace the inputs, or the outputs.
+  using PreHook = std::function<void(Module&, Tensors& inputs)>;
+  using PostHook = std::function<void(Module&, const Tensors& inputs, Tensors& outputs)>;
+
+  Module() = default;
+  virtual ~Module();
+  Module(const Module&) = delete;
+  Module& operator=(const Module&) = delete;
+
+  virtual Tensor forward(const Tensor& x);
+  virtual Tensors forward_many(const Tensors& inputs);
+
+  /// Runs the forward pass with its hooks, and returns all outputs.
+  Tensors call(Tensors inputs);
+
+  /// The same for a module with one output.
+  template <class... More>
+  Tensor operator()(const Tensor& x, const More&... more) {
+    return only_output(call({x, more...}));
+  }
+
+  /// Applies the module to each rank's samples. `x` is split along axis 0 or replicated, and the
+  /// result is cut as it is. Not collective.
+  DNDarray operator()(const DNDarray& x);
+
+  // Names are paths, such as "features.0.weight". A tied tensor is listed once, by its first name.
+  Tensors parameters() const;
+  std::vector<NamedTensor> named_parameters() const;
+  std::vector<NamedTensor> named_buffers() const;
+
+  /// All parameters and buffers, tied ones under each of their names. The entries alias them.
+  StateDict state_dict() const;
+  /// Copies values in. With `strict` the names must match exactly. If it throws, nothing changed.
+  void load_state_dict(const StateDict& state, bool strict = true);
+
+  /// Moves parameters, gradients and buffers. They keep their identity, so optimizers and wrappers
+  /// follow.
+  Module& to(Device device);
+  /// Converts the floating ones in the same way.
+  Module& to(DType dtype);
+
+  Module& train(bool training = true);
+  Module& eval() { return train(false); }
+  bool is_training() const { return training_; }
+
+  /// Thaws or freezes all parameters.
+  Module& requires_grad_(bool required = true);
+  void zero_grad();
+
+  HookHandle register_forward_pre_hook(PreHook hook) { return pre_hooks_.add(std::move(hook)); }
+  HookHandle register_forward_hook(PostHook hook) { return post_hooks_.add(std::move(hook)); }
+
+ protected:
+  /// Makes a child module, which this one owns.
+  template <class Child, class... Args>
+  Child& add(const std::string& name, Args&&... args) {
+    const auto child = std::make_shared<Child>(std::forward<Args>(args)...);
+    register_module(name, child);
+    return *child;
+  }
+
+  Module& register_module(const std::string& name, std::shared_ptr<Module> child);
+
+  /// These return the tensor's lasting place: assigning another module's parameter to it ties the
+  /// two. An undefined tensor holds the place and is not listed.
+  Tensor& register_parameter(const std::string& name, const Tensor& value);
+  Tensor& register_buffer(const std::string& name, const Tensor& value);
+
+  struct NamedModule {
+    std::string name;
+    std::shared_ptr<Module> module;
+  };
+  const std::vector<NamedModule>& children() const { return children_; }
+
+ private:
+  enum class Kind : std::uint8_t { parameters, buffers, both };
+  using Visitor = std::function<void(const std::string& path, const NamedTensor&)>;
+
+  static Tensor only_output(Tensors outputs);
+  void check_new_name(const std::string& name) const;
+  void visit(Kind kind, const std::string& path, const Visitor& visitor) const;
+  std::vector<NamedTensor> distinct(Kind kind) const;
+
+  std::deque<NamedTensor> parameters_;
+  std::deque<NamedTensor> buffers_;
+  std::vector<NamedModule> children_;
+  detail::HookList<PreHook> pre_hooks_;
+  detail::HookList<PostHook> post_hooks_;
+  bool training_ = true;
+};
+
+/// Applies its modules in turn. They are named "0", "1" and so on.
+class Sequential : public Module {
+ public:
+  Sequential() = default;
+  Sequential(std::initializer_list<std::shared_ptr<Module>> modules);
+
+  template <class Child, class... Args>
+  Child& append(Args&&... args) {
+    return add<Child>(std::to_string(size()), std::forward<Args>(args)...);
+  }
+  Module& append(std::shared_ptr<Module> child);
+
+  Index size() const { return std::ssize(children()); }
+  /// Negative positions count from the end.
+  Module& operator[](Index position) const;
+
+  Tensor forward(const Tensor& x) override;
+};
+
+}  // namespace hearth::nn

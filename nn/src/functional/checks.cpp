@@ -1,0 +1,60 @@
+#include "functional/checks.hpp"
+
+#include "base/dispatch.hpp"
+#include "tensor/tensor_impl.hpp"
+
+namespace hearth::detail {
+
+void check_floating(const char* op, const Tensor& x) {
+  if (!is_floating(x.dtype())) {
+    fail<TypeError>("{}: the input is {}; convert it to a floating dtype with astype", op,
+                    x.dtype());
+  }
+}
+
+void check_layer_operands(const char* op, const Tensor& x, const Tensor& weight,
+                          const Tensor& bias) {
+  check_floating(op, x);
+  for (const Tensor* parameter : {&weight, &bias}) {
+    check_same_device(op, x, *parameter);
+    if (parameter->defined() && parameter->dtype() != x.dtype()) {
+      fail<TypeError>("{}: the input is {} and a parameter {}; convert one of them", op, x.dtype(),
+                      parameter->dtype());
+    }
+  }
+  if (bias.defined() && bias.shape() != Shape{weight.shape(0)}) {
+    fail<ValueError>("{}: a bias of shape {} does not fit a weight of shape {}", op, bias.shape(),
+                     weight.shape());
+  }
+}
+
+void check_window_options(const char* op, nn::Size2 kernel, nn::Size2 stride, nn::Size2 padding,
+                          nn::Size2 dilation) {
+  const auto check = [op](const char* name, nn::Size2 size, Index least) {
+    constexpr Index most = Index{1} << 24;
+    if (size.height < least || size.width < least || size.height > most || size.width > most) {
+      fail<ValueError>("{}: {} must be from {} to {}, not {}", op, name, least, most,
+                       Shape{size.height, size.width});
+    }
+  };
+  check("the kernel's size", kernel, 1);
+  check("stride", stride, 1);
+  check("padding", padding, 0);
+  check("dilation", dilation, 1);
+}
+
+void check_groups(const char* op, Index in_channels, Index out_channels, Index groups) {
+  if (groups < 1 || in_channels < 1 || out_channels < 1 || in_channels % groups != 0 ||
+      out_channels % groups != 0) {
+    fail<ValueError>("{}: {} input and {} output channels do not divide into {} group(s)", op,
+                     in_channels, out_channels, groups);
+  }
+}
+
+void check_probability(const char* op, double p) {
+  if (!(p >= 0 && p <= 1)) fail<ValueError>("{}: p must be from 0 to 1, not {}", op, p);
+}
+
+Tensor widened(const Tensor& x) { return x.defined() ? x.astype(compute_dtype(x.dtype())) : x; }
+
+}  // namespace hearth::detail

@@ -1,0 +1,24 @@
+#pragma once
+
+// Checks that functions and their modules share. `op` names the caller.
+
+#include <hearth/nn/functional.hpp>
+
+namespace hearth::detail {
+
+void check_floating(const char* op, const Tensor& x);
+
+/// `x` is floating, and shares its dtype and device with the weight and the bias, which has one
+/// value for each output or is undefined.
+void check_layer_operands(const char* op, const Tensor& x, const Tensor& weight,
+                          const Tensor& bias);
+
+void check_window_options(const char* op, nn::Size2 kernel, nn::Size2 stride, nn::Size2 padding,
+                          nn::Size2 dilation);
+void check_groups(const char* op, Index in_channels, Index out_channels, Index groups);
+void check_probability(const char* op, double p);
+
+/// Kernels take no 16-bit floats: these become float32. Undefined stays undefined.
+Tensor widened(const Tensor& x);
+
+}  // namespace hearth::detail

@@ -1,0 +1,55 @@
+#include "autograd/node.hpp"
+#include "base/dispatch.hpp"
+#include "functional/checks.hpp"
+#include "tensor/matmul.hpp"
+
+namespace hearth::nn::functional {
+namespace {
+
+using namespace detail;
+
+Tensor linear_rows(const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  Tensor y = Tensor::empty({x.shape(0), weight.shape(0)}, {x.dtype(), x.device()});
+  matmul_into(y, x, weight.detach().transpose(0, 1), bias);
+  if (!needs_recording(x, weight, bias)) return y;
+
+  const auto rule = [x_shape = x.shape(), x_strides = strides_like(x),
+                     saved_x = weight.requires_grad() ? SavedTensor(x) : SavedTensor(),
+                     saved_weight = SavedTensor(weight)](BackwardContext& context) {
+    const Tensor& dy = context.gradient;
+    if (context.needs(0)) {
+      // In the layout of x, which the layer before this one prefers.
+      Tensor dx = empty_strided(x_shape, x_strides, dy.dtype(), dy.device());
+      matmul_into(dx, dy, context.saved(saved_weight));
+      context.set_gradient(0, std::move(dx));
+    }
+    if (context.needs(1)) {
+      Tensor dweight = context.allocate_gradient(1);
+      matmul_into(dweight, dy.transpose(0, 1), context.saved(saved_x));
+      context.set_gradient(1, std::move(dweight));
+    }
+    context.set_gradient(2, dy);
+  };
+  record("linear", y, {x, weight, bias}, rule);
+  return y;
+}
+
+}  // namespace
+
+Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  if (weight.ndim() != 2 || x.ndim() == 0 || x.shape(-1) != weight.shape(1)) {
+    fail<ValueError>(
+        "linear: an input of shape {} does not fit a weight of shape {}, which is (out, in)",
+        x.shape(), weight.shape());
+  }
+  check_layer_operands("linear", x, weight, bias);
+  if (is_16_bit_float(x.dtype())) {
+    return linear(widened(x), widened(weight), widened(bias)).astype(x.dtype());
+  }
+  if (x.ndim() == 2) return linear_rows(x, weight, bias);
+  Shape shape = x.shape();
+  shape.back() = weight.shape(0);
+  return linear_rows(x.ndim() == 1 ? x[{newaxis}] : x.flatten(0, -2), weight, bias).reshape(shape);
+}
+
+}  // namespace hearth::nn::functional

@@ -1,0 +1,196 @@
+#include <algorithm>
+#include <hearth/nn/module.hpp>
+#include <set>
+
+#include "base/check.hpp"
+#include "base/shapes.hpp"
+#include "tensor/tensor_impl.hpp"
+
+namespace hearth::nn {
+
+using detail::fail;
+
+Module::~Module() = default;
+
+Tensor Module::forward(const Tensor& /*x*/) {
+  fail<TypeError>("forward: this module implements no forward pass of one tensor");
+}
+
+Module::Tensors Module::forward_many(const Tensors& inputs) {
+  if (inputs.size() != 1)
+    fail<TypeError>("forward: this module takes 1 input, not {}", inputs.size());
+  return {forward(inputs[0])};
+}
+
+Module::Tensors Module::call(Tensors inputs) {
+  pre_hooks_.call(*this, inputs);
+  Tensors outputs = forward_many(inputs);
+  post_hooks_.call(*this, inputs, outputs);
+  return outputs;
+}
+
+Tensor Module::only_output(Tensors outputs) {
+  if (outputs.size() != 1) {
+    fail<TypeError>("forward: this module has {} outputs; get them with call()", outputs.size());
+  }
+  return std::move(outputs[0]);
+}
+
+DNDarray Module::operator()(const DNDarray& x) {
+  if (x.split().value_or(0) != 0) {
+    fail<ValueError>(
+        "forward: the input is split along axis {}; resplit it along the batch, axis 0",
+        x.split().value_or(0));
+  }
+  Tensor local = (*this)(x.larray());
+  Shape shape = local.shape();
+  if (!x.split()) return {std::move(local), Partition(shape), x.comm()};
+  if (shape.empty() || shape[0] != x.lshape()[0]) {
+    fail<ValueError>(
+        "forward: an input of shape {} gave shape {}, which does not keep the batch axis",
+        x.lshape(), shape);
+  }
+  shape[0] = x.shape(0);
+  return {std::move(local), Partition(shape, 0, x.partition().counts()), x.comm()};
+}
+
+void Module::check_new_name(const std::string& name) const {
+  if (name.empty() || name.find_first_of("./") != std::string::npos) {
+    fail<ValueError>(R"(module: the name "{}" is empty, or holds a "." or "/")", name);
+  }
+  const auto has = [&](const auto& list) {
+    return std::any_of(list.begin(), list.end(),
+                       [&](const auto& entry) { return entry.name == name; });
+  };
+  if (has(parameters_) || has(buffers_) || has(children_)) {
+    fail<ValueError>("module: the name \"{}\" is taken", name);
+  }
+}
+
+Module& Module::register_module(const std::string& name, std::shared_ptr<Module> child) {
+  check_new_name(name);
+  if (!child) fail<ValueError>("module: the child \"{}\" is null", name);
+  children_.push_back({name, std::move(child)});
+  return *children_.back().module;
+}
+
+Tensor& Module::register_parameter(const std::string& name, const Tensor& value) {
+  check_new_name(name);
+  const Tensor leaf = value.defined() && !value.is_leaf() ? value.detach() : value;
+  if (leaf.defined()) leaf.requires_grad_();
+  parameters_.push_back({name, leaf});
+  return parameters_.back().tensor;
+}
+
+Tensor& Module::register_buffer(const std::string& name, const Tensor& value) {
+  check_new_name(name);
+  buffers_.push_back({name, value});
+  return buffers_.back().tensor;
+}
+
+void Module::visit(Kind kind, const std::string& path, const Visitor& visitor) const {
+  const auto visit_all = [&](const std::deque<NamedTensor>& list) {
+    for (const NamedTensor& entry : list) {
+      if (entry.tensor.defined()) visitor(path, entry);
+    }
+  };
+  if (kind != Kind::buffers) visit_all(parameters_);
+  if (kind != Kind::parameters) visit_all(buffers_);
+  for (const auto& [name, child] : children_) child->visit(kind, path + name + ".", visitor);
+}
+
+std::vector<NamedTensor> Module::distinct(Kind kind) const {
+  std::vector<NamedTensor> list;
+  std::set<const void*> seen;
+  visit(kind, "", [&](const std::string& path, const NamedTensor& entry) {
+    if (seen.insert(&detail::impl(entry.tensor)).second)
+      list.push_back({path + entry.name, entry.tensor});
+  });
+  return list;
+}
+
+std::vector<NamedTensor> Module::named_parameters() const { return distinct(Kind::parameters); }
+std::vector<NamedTensor> Module::named_buffers() const { return distinct(Kind::buffers); }
+
+Module::Tensors Module::parameters() const {
+  Tensors list;
+  for (NamedTensor& entry : named_parameters()) list.push_back(std::move(entry.tensor));
+  return list;
+}
+
+StateDict Module::state_dict() const {
+  StateDict state;
+  visit(Kind::both, "", [&](const std::string& path, const NamedTensor& entry) {
+    state.set(path + entry.name, entry.tensor.detach());
+  });
+  return state;
+}
+
+void Module::load_state_dict(const StateDict& state, bool strict) {
+  const StateDict own = state_dict();
+  for (const auto& [name, value] : own) {
+    if (!strict && !state.contains(name)) continue;
+    if (state.tensor(name).shape() != own.tensor(name).shape()) {
+      fail<ValueError>("load_state_dict: \"{}\" has shape {}, where the module's has {}", name,
+                       state.tensor(name).shape(), own.tensor(name).shape());
+    }
+  }
+  for (const auto& [name, value] : state) {
+    if (strict && !own.contains(name))
+      fail<ValueError>("load_state_dict: the module has no \"{}\"", name);
+  }
+  for (const auto& [name, value] : own) {
+    if (state.contains(name)) own.tensor(name).copy_(state.tensor(name).detach());
+  }
+}
+
+Module& Module::to(Device device) {
+  for (const auto& [name, x] : distinct(Kind::both)) {
+    if (x.device() != device) x.set_data(x.detach().to(device));
+  }
+  return *this;
+}
+
+Module& Module::to(DType dtype) {
+  if (!is_floating(dtype)) fail<TypeError>("to: parameters cannot be {}", dtype);
+  for (const auto& [name, x] : distinct(Kind::both)) {
+    if (is_floating(x.dtype()) && x.dtype() != dtype) x.set_data(x.detach().astype(dtype));
+  }
+  return *this;
+}
+
+Module& Module::train(bool training) {
+  training_ = training;
+  for (const auto& [name, child] : children_) child->train(training);
+  return *this;
+}
+
+Module& Module::requires_grad_(bool required) {
+  for (const Tensor& parameter : parameters()) parameter.requires_grad_(required);
+  return *this;
+}
+
+// NOLINTNEXTLINE(readability-make-member-function-const): it changes the module's gradients.
+void Module::zero_grad() {
+  for (const Tensor& parameter : parameters()) parameter.set_grad({});
+}
+
+Sequential::Sequential(std::initializer_list<std::shared_ptr<Module>> modules) {
+  for (const auto& child : modules) append(child);
+}
+
+Module& Sequential::append(std::shared_ptr<Module> child) {
+  return register_module(std::to_string(size()), std::move(child));
+}
+
+Module& Sequential::operator[](Index position) const {
+  return *children()[detail::resolve_key({position}, {size()})[0].start].module;
+}
+
+Tensor Sequential::forward(const Tensor& x) {
+  Tensor current = x;
+  for (const auto& [name, child] : children()) current = (*child)(current);
+  return current;
+}
+
+}  // namespace hearth::nn
