@@ -1,0 +1,13 @@
+find_package(CLI11 REQUIRED)
+
+add_executable(hearth-train train/main.cpp train/options.cpp train/images.cpp train/report.cpp)
+hearth_configure(hearth-train)
+target_link_libraries(hearth-train PRIVATE hearth::hearth CLI11::CLI11 fmt::fmt)
+
+file(GLOB examples CONFIGURE_DEPENDS *.cpp)
+foreach(source IN LISTS examples)
+  cmake_path(GET source STEM name)
+  add_executable(hearth-example-${name} ${source})
+  hearth_configure(hearth-example-${name})
+  target_link_libraries(hearth-example-${name} PRIVATE hearth::hearth)
+endforeach()

@@ -1,0 +1,83 @@
+#include <cmath>
+#include <hearth/hearth.hpp>
+#include <numeric>
+
+#include "cases.hpp"
+
+namespace bench {
+namespace {
+
+namespace ht = hearth;
+
+using Arrays = std::vector<ht::DNDarray>;
+using Values = std::vector<double>;
+
+/// `reference` computes the result's last entry along its last axis from those of the operands, or
+/// with `whole`, the result from all of them.
+auto array_case(const ht::Shape& shape, int operands, ht::DNDarray (*operation)(const Arrays&),
+                Values (*reference)(const Values&), bool whole = false) {
+  return [=](const Options& /*options*/) {
+    Arrays arrays;
+    for (int i = 0; i < operands; ++i) arrays.push_back(ht::random::rand(shape, {.split = 0}));
+    const auto sample = [whole](const ht::DNDarray& x) {
+      return (whole ? x : x[{ht::ellipsis, -1}]).tolist<double>();
+    };
+    const auto check = [=] {
+      Values inputs;
+      for (const ht::DNDarray& x : arrays) {
+        const Values own = sample(x);
+        inputs.insert(inputs.end(), own.begin(), own.end());
+      }
+      const Values actual = sample(operation(arrays));
+      const Values expected = reference(inputs);
+      return std::equal(actual.begin(), actual.end(), expected.begin(), expected.end(),
+                        [](double a, double b) { return std::abs(a - b) <= 1e-5 * std::abs(b); });
+    };
+    return Workload{[=] { operation(arrays); }, check};
+  };
+}
+
+double total(const Values& v) { return std::accumulate(v.begin(), v.end(), 0.0); }
+double average(const Values& v) { return total(v) / static_cast<double>(v.size()); }
+
+Values deviation(const Values& v) {
+  const double center = average(v);
+  Values squares;
+  for (const double x : v) squares.push_back((x - center) * (x - center));
+  return {std::sqrt(average(squares))};
+}
+
+Values axpy(const Values& v) { return {v[0] + v[1] * v[2]}; }
+
+}  // namespace
+
+Cases array_cases() {
+  const ht::Shape large{50'000'000};
+  const ht::Shape table{20'000, 2'500};
+  const auto fused = [](const Arrays& x) {
+    return ht::fuse([](auto a, auto b, auto c) { return a + b * c; }, x[0], x[1], x[2]);
+  };
+  const auto summed = [](const Values& v) { return Values{total(v)}; };
+  return {
+      {"axpy", array_case(
+                   large, 3, [](const Arrays& x) { return x[0] + x[1] * x[2]; }, axpy)},
+      {"axpy-fused", array_case(large, 3, fused, axpy)},
+      {"exp", array_case(
+                  large, 1, [](const Arrays& x) { return ht::exp(x[0]); },
+                  [](const Values& v) { return Values{std::exp(v[0])}; })},
+      {"sum0", array_case(
+                   table, 1, [](const Arrays& x) { return ht::sum(x[0], 0); }, summed)},
+      {"std0", array_case(
+                   table, 1, [](const Arrays& x) { return ht::stddev(x[0], 0); }, deviation)},
+      {"small-add", array_case(
+                        {1000}, 2, [](const Arrays& x) { return x[0] + x[1]; }, summed)},
+      {"small-mean", array_case(
+                         {1000}, 1, [](const Arrays& x) { return ht::mean(x[0]); },
+                         [](const Values& v) { return Values{average(v)}; }, true)},
+      {"resplit", array_case(
+                      {8000, 8000}, 1, [](const Arrays& x) { return x[0].resplit(1); },
+                      [](const Values& v) { return v; })},
+  };
+}
+
+}  // namespace bench

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+#include <hearth/core/shape.hpp>
+#include <map>
+#include <string>
+
+namespace bench {
+
+struct Options {
+  hearth::Index batch_size = 64;
+  bool blocking = false;
+};
+
+/// A case with its data in place. Both functions are collective.
+struct Workload {
+  std::function<void()> run;
+  /// Whether the runs computed the right thing.
+  std::function<bool()> check;
+  /// That one rank trains on in a run, or 0.
+  hearth::Index samples = 0;
+};
+
+using Cases = std::map<std::string, std::function<Workload(const Options&)>>;
+
+Cases training_cases();
+Cases array_cases();
+
+}  // namespace bench

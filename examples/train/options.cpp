@@ -1,0 +1,76 @@
+#include "options.hpp"
+
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <cmath>
+#include <filesystem>
+#include <hearth/core/communicator.hpp>
+
+namespace example {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Refuses now what would otherwise fail after the training, or destroy another file of the run.
+void check_output(const std::string& flag, const fs::path& path, const fs::path& other,
+                  const fs::path& data) {
+  if (path.empty()) return;
+  const std::string start = flag + ": cannot write \"" + path.string() + "\": ";
+  std::error_code ignored;
+  const fs::path target = fs::weakly_canonical(fs::absolute(path), ignored);
+  for (const fs::path& taken : {other, data}) {
+    if (!taken.empty() && target == fs::weakly_canonical(fs::absolute(taken), ignored)) {
+      throw hearth::ValueError(start + "another flag names the same file");
+    }
+  }
+  if (fs::is_directory(path, ignored)) throw hearth::IOError(start + "it is a folder");
+  const fs::path needed = fs::exists(path, ignored) ? path : fs::absolute(path).parent_path() / "";
+  if (access(needed.c_str(), W_OK) != 0) {
+    throw hearth::IOError(start + std::generic_category().message(errno));
+  }
+}
+
+}  // namespace
+
+std::optional<Options> parse_options(int argc, char** argv) {
+  Options options;
+  const CLI::Range positive(std::int64_t{1}, std::int64_t{1'000'000'000}, "");
+  CLI::App app("Trains an image classifier on all ranks, with SGD and a cosine schedule.");
+  app.add_option("--metrics", options.metrics, "Write one JSON line an epoch to this file");
+  app.add_option("--save", options.save, "Save the weights, by name, to this HDF5 file");
+  app.option_defaults()->always_capture_default();
+  app.add_option("--data", options.data,
+                 "An IDX folder, or an HDF5 file with {train,test}/{images,labels}");
+  app.add_option("--model", options.model)->check(CLI::IsMember({"lenet", "mlp"}));
+  app.add_option("--sync", options.sync, "Reduce gradients after, or during, the backward pass")
+      ->check(CLI::IsMember({"blocking", "nonblocking"}));
+  app.add_option("--device", options.device, "cpu or gpu");
+  app.add_option("--epochs", options.epochs)->check(positive);
+  app.add_option("--batch-size", options.batch_size, "Samples in a step, on all ranks together")
+      ->check(positive);
+  app.add_option("--lr", options.lr, "The first epoch's learning rate");
+  app.add_option("--seed", options.seed, "Fixes the initial weights and the order of the samples");
+  app.add_option("--classes", options.classes, "Labels run from 0 to one less")->check(positive);
+
+  const auto world = hearth::Communicator::world();
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::CallForHelp&) {
+    if (world.rank() == 0) std::fputs(app.help().c_str(), stdout);
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    throw hearth::ValueError(std::string(error.what()) + "; see --help");
+  }
+  if (!std::isfinite(options.lr) || options.lr < 0) {
+    throw hearth::ValueError("--lr must be finite and at least 0");
+  }
+  world.fail_together([&] {
+    if (world.rank() != 0) return;
+    check_output("--save", options.save, options.metrics, options.data);
+    check_output("--metrics", options.metrics, options.save, options.data);
+  });
+  return options;
+}
+
+}  // namespace example

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace example {
+
+struct Options {
+  std::string data = "/usr/share/datasets/fashion-mnist";
+  std::string model = "lenet";
+  std::string sync = "nonblocking";
+  std::string device = "cpu";
+  std::int64_t epochs = 5;
+  std::int64_t batch_size = 128;
+  double lr = 0.05;
+  std::uint64_t seed = 0;
+  std::int64_t classes = 10;
+  std::string save;
+  std::string metrics;
+};
+
+/// Returns nothing after printing the help. A bad flag is a ValueError. Collective.
+std::optional<Options> parse_options(int argc, char** argv);
+
+}  // namespace example

@@ -1,0 +1,66 @@
+#include "report.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <system_error>
+
+namespace example {
+namespace {
+
+constexpr hearth::Index bar_width = 25;
+
+[[noreturn]] void fail_to_write(const std::string& path) {
+  throw hearth::IOError(fmt::format("--metrics: cannot write \"{}\": {}", path,
+                                    std::generic_category().message(errno)));
+}
+
+std::string json_number(double value) {
+  return std::isfinite(value) ? fmt::format("{}", value) : "null";
+}
+
+}  // namespace
+
+Report::Report(const Options& options, const hearth::Communicator& comm, hearth::Index steps)
+    : options_(options), speaks_(comm.rank() == 0), steps_(steps) {
+  comm.fail_together([&] {
+    if (!speaks_ || options.metrics.empty()) return;
+    metrics_.reset(std::fopen(options.metrics.c_str(), "w"));
+    if (!metrics_) fail_to_write(options.metrics);
+  });
+  print(fmt::format("Training {} on {} rank(s) of {} thread(s), device {}, {}\n", options.model,
+                    comm.size(), hearth::get_num_threads(), to_string(hearth::get_device()),
+                    options.sync));
+}
+
+void Report::print(const std::string& text) const {
+  if (!speaks_ || text.empty()) return;
+  std::fputs(text.c_str(), stdout);
+  std::fflush(stdout);
+}
+
+void Report::start_epoch(hearth::Index epoch) {
+  steps_done_ = 0;
+  print(fmt::format("epoch {}/{} [", epoch, options_.epochs));
+}
+
+void Report::advance() {
+  const hearth::Index drawn = steps_done_ * bar_width / steps_;
+  print(std::string(++steps_done_ * bar_width / steps_ - drawn, '#'));
+}
+
+void Report::finish_epoch(const EpochMetrics& metrics) {
+  print(fmt::format("] loss {:.4f}, test accuracy {:.2f}%, {:.0f} samples/s\n", metrics.train_loss,
+                    100 * metrics.test_accuracy, metrics.samples_per_second));
+  if (!metrics_) return;
+  const std::string line = fmt::format(
+      R"({{"epoch": {}, "train_loss": {}, "test_accuracy": {}, "samples_per_second": {:.1f}}})"
+      "\n",
+      metrics.epoch, json_number(metrics.train_loss), metrics.test_accuracy,
+      metrics.samples_per_second);
+  if (std::fputs(line.c_str(), metrics_.get()) < 0 || std::fflush(metrics_.get()) != 0) {
+    fail_to_write(options_.metrics);
+  }
+}
+
+}  // namespace example

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdio>
+#include <hearth/core/communicator.hpp>
+
+#include "options.hpp"
+
+namespace example {
+
+struct EpochMetrics {
+  hearth::Index epoch;
+  double train_loss;
+  double test_accuracy;
+  double samples_per_second;
+};
+
+/// The progress bar and the metrics file, both written by rank 0. The bar only ever grows to the
+/// right, so it reads the same in a terminal and in a job's log.
+class Report {
+ public:
+  /// Collective.
+  Report(const Options& options, const hearth::Communicator& comm, hearth::Index steps);
+
+  void start_epoch(hearth::Index epoch);
+  void advance();
+  void finish_epoch(const EpochMetrics& metrics);
+
+ private:
+  void print(const std::string& text) const;
+
+  const Options& options_;
+  bool speaks_;
+  hearth::Index steps_;
+  hearth::Index steps_done_ = 0;
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> metrics_{nullptr, std::fclose};
+};
+
+}  // namespace example
