@@ -35,12 +35,13 @@ struct Reduction {
     const auto length = round_up(ceil_div(std::ssize(data), ranks()), cache_line);
     return chunk(data, owner, length);
   }
-  /// How many chunks of `length` bytes the longest slice has.
-  Index rounds(Index length) const {
+  Index longest_slice() const {
     Index longest = 0;
     for (int r = 0; r < ranks(); ++r) longest = std::max(longest, std::ssize(slice(r)));
-    return ceil_div(longest, length);
+    return longest;
   }
+  /// How many chunks of `length` bytes the longest slice has.
+  Index rounds(Index length) const { return ceil_div(longest_slice(), length); }
 
   void combine(const PerRank<const std::byte*>& inputs, const PerRank<std::byte*>& outputs,
                std::size_t bytes) const {

@@ -10,8 +10,8 @@ namespace {
 constexpr Index short_bytes = 32 << 10;
 /// Up to this many ranks, a message to each is as quick as a tree.
 constexpr int few_ranks = 4;
-/// Bounds the memory of a reduction, and keeps what arrives in cache until it is combined.
-constexpr Index inbox_bytes = 4 << 20;
+/// Bounds the memory of a reduction. The link idles between rounds, so they should be few.
+constexpr Index inbox_bytes = 32 << 20;
 
 }  // namespace
 
@@ -98,9 +98,9 @@ Task Transport::exchange(const std::vector<Bytes>& outgoing, const std::vector<B
 // MPI's own reductions promise neither the same bits on all ranks nor an order, know no 16-bit
 // floats or weights, and lose NaN in a maximum. This moves as few bytes as they do.
 Task Transport::reduce(const Reduction& reduction) {
-  const Index length =
-      round_up(std::min(std::max(inbox_bytes / size_, 2 * short_bytes), std::ssize(reduction.data)),
-               Reduction::cache_line);
+  const Index length = round_up(
+      std::min({inbox_bytes / size_, comm_limits().message_bytes, reduction.longest_slice()}),
+      Reduction::cache_line);
   const Buffer memory(backend_for(hearth::cpu).memory(), length * size_);
   const Bytes inbox(memory.data<std::byte>(), length * size_);
   std::vector<Bytes> chunks(size_);
