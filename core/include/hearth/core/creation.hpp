@@ -56,9 +56,6 @@ DNDarray asarray(const Tensor& x, const ArrayOptions& options = {});
 
 namespace detail {
 
-template <class T>
-using List = std::initializer_list<T>;
-
 template <class V, class T = typename std::remove_cvref_t<V>::value_type>
 concept ElementVector = Element<T> && Is<V, std::vector<T>>;
 
@@ -93,7 +90,8 @@ DNDarray from_vector(Vector&& values, const Shape& shape, const ArrayOptions& op
 
 /// Appends nested lists to `values`. Returns whether those of each depth have one length.
 template <class T, class Entry>
-bool flatten_lists(List<Entry> list, int depth, Shape& shape, std::vector<T>& values) {
+bool flatten_lists(std::initializer_list<Entry> list, int depth, Shape& shape,
+                   std::vector<T>& values) {
   const auto length = static_cast<Index>(list.size());
   if (depth == shape.size()) shape.push_back(length);
   bool regular = shape[depth] == length;
@@ -108,7 +106,7 @@ bool flatten_lists(List<Entry> list, int depth, Shape& shape, std::vector<T>& va
 }
 
 template <class T, class Entry>
-DNDarray from_lists(List<Entry> lists, const ArrayOptions& options) {
+DNDarray from_lists(std::initializer_list<Entry> lists, const ArrayOptions& options) {
   Shape shape;
   std::vector<T> values;
   const bool regular = flatten_lists(lists, 0, shape, values);
@@ -126,9 +124,10 @@ DNDarray from_lists(List<Entry> lists, const ArrayOptions& options) {
     return detail::from_host({&value, 1, dtype_of<T>, {}}, options);                         \
   }                                                                                          \
   HEARTH_FROM_LISTS(function, T)                                                             \
-  HEARTH_FROM_LISTS(function, detail::List<T>)                                               \
-  HEARTH_FROM_LISTS(function, detail::List<detail::List<T>>)                                 \
-  HEARTH_FROM_LISTS(function, detail::List<detail::List<detail::List<T>>>)                   \
+  HEARTH_FROM_LISTS(function, std::initializer_list<T>)                                      \
+  HEARTH_FROM_LISTS(function, std::initializer_list<std::initializer_list<T>>)               \
+  HEARTH_FROM_LISTS(function,                                                                \
+                    std::initializer_list<std::initializer_list<std::initializer_list<T>>>)  \
   template <detail::ElementVector Vector>                                                    \
   DNDarray function(Vector&& values, const ArrayOptions& options = {}) {                     \
     const Shape shape{static_cast<Index>(values.size())};                                    \
@@ -140,15 +139,15 @@ DNDarray from_lists(List<Entry> lists, const ArrayOptions& options) {
   }                                                                                          \
   /* Without this one, a shape such as {2, 3} could also be read as options. */              \
   template <detail::ElementVector Vector>                                                    \
-  DNDarray function(Vector&& values, detail::List<Index> shape,                              \
+  DNDarray function(Vector&& values, std::initializer_list<Index> shape,                     \
                     const ArrayOptions& options = {}) {                                      \
     return detail::from_vector(std::forward<Vector>(values), Shape(shape), options);         \
   }
 
-#define HEARTH_FROM_LISTS(function, Entry)                                          \
-  template <Element T>                                                              \
-  DNDarray function(detail::List<Entry> values, const ArrayOptions& options = {}) { \
-    return detail::from_lists<T>(values, options);                                  \
+#define HEARTH_FROM_LISTS(function, Entry)                                                   \
+  template <Element T>                                                                       \
+  DNDarray function(std::initializer_list<Entry> values, const ArrayOptions& options = {}) { \
+    return detail::from_lists<T>(values, options);                                           \
   }
 
 HEARTH_FROM_VALUES(array)
