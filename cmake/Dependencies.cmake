@@ -1,9 +1,15 @@
 # Debian installs each MPI under a suffix. Take MPICH where it is one of them, and the HDF5 built on
-# it, or both MPIs end up in one program.
+# it, or both MPIs end up in one program. Ubuntu 24.04's MPICH starts every rank as a world of its
+# own (Launchpad bug 2072338), so there take Open MPI.
 if(NOT DEFINED MPI_EXECUTABLE_SUFFIX AND NOT MPI_C_COMPILER AND NOT MPI_HOME)
-  find_program(HEARTH_MPICH_COMPILER mpicc.mpich)
-  if(HEARTH_MPICH_COMPILER)
-    set(MPI_EXECUTABLE_SUFFIX .mpich CACHE STRING "Which of several installed MPIs to use")
+  cmake_host_system_information(RESULT ubuntu_release QUERY DISTRIB_UBUNTU_CODENAME)
+  set(preferred_mpi .mpich)
+  if(ubuntu_release STREQUAL "noble")
+    set(preferred_mpi .openmpi)
+  endif()
+  find_program(HEARTH_PREFERRED_MPICC mpicc${preferred_mpi})
+  if(HEARTH_PREFERRED_MPICC)
+    set(MPI_EXECUTABLE_SUFFIX ${preferred_mpi} CACHE STRING "Which of several installed MPIs to use")
   endif()
 endif()
 if(MPI_EXECUTABLE_SUFFIX AND NOT HDF5_ROOT)

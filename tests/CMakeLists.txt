@@ -113,3 +113,4 @@ hearth_add_scenario(before_environment FAILS MESSAGE "there is no Environment")
 hearth_add_scenario(after_environment FAILS MESSAGE "the Environment has ended")
 
 add_subdirectory(backend)
+add_subdirectory(install)
