@@ -1,0 +1,64 @@
+# shellcheck shell=bash disable=SC2034
+# What the scripts beside this file share. It is sourced.
+
+root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
+build=$root/build
+
+# cmake/Dependencies.cmake makes the same choice, and says why.
+if grep -qsx UBUNTU_CODENAME=noble /etc/os-release; then
+  mpi_packages=(openmpi-bin libopenmpi-dev libhdf5-openmpi-dev)
+else
+  mpi_packages=(mpich libmpich-dev libhdf5-mpich-dev)
+fi
+build_packages=(
+  g++ cmake ninja-build "${mpi_packages[@]}" zlib1g-dev libdnnl-dev libopenblas-openmp-dev
+  libfmt-dev libcli11-dev
+)
+data_packages=(dataset-fashion-mnist)
+test_packages=(libgtest-dev libxtensor-dev)
+
+say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
+
+die() {
+  say "$@"
+  exit 1
+}
+
+# Installs those of the given Debian packages that are missing. Only that needs root.
+install_missing() {
+  if ! command -v dpkg-query >/dev/null; then
+    say "this is not Debian or Ubuntu; assuming that the equivalents of these are present: $*"
+    return
+  fi
+  local package missing=() as_root=()
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status} ' "$package" 2>/dev/null) =~ (^| )installed ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null ||
+      die "packages are missing and there is no sudo; as root, run: apt-get install ${missing[*]}"
+    as_root=(sudo)
+  fi
+  say "installing with ${as_root:+sudo }apt-get: ${missing[*]}"
+  "${as_root[@]}" apt-get -qq update || say "apt-get update failed; trying the lists at hand"
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get -qq -y -o DPkg::Lock::Timeout=120 --no-install-recommends install "${missing[@]}" ||
+    die "could not install ${missing[*]}"
+}
+
+# Takes a preset, and further options for CMake.
+configure() { cmake -S "$root" --log-level=WARNING --preset "$@"; }
+
+# Takes targets. One job a core, since Ninja's default of two more only costs memory.
+compile() {
+  cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(cores)}" --target "$@"
+}
+
+# nproc alone would obey OMP_NUM_THREADS.
+cores() { env -u OMP_NUM_THREADS -u OMP_THREAD_LIMIT nproc; }
+
+# Prints an entry of the build's cache.
+cached() { sed -n "s/^$1:[A-Z]*=//p" "$build/CMakeCache.txt"; }
