@@ -1,5 +1,4 @@
 if(TARGET hearth_cuda)
-  add_dependencies(hearth-tests hearth_cuda)
   target_link_libraries(hearth-tests PRIVATE hearth_cuda_compiler)
   set_source_files_properties(cuda_compiler_test.cpp TARGET_DIRECTORY hearth-tests
     PROPERTIES COMPILE_DEFINITIONS HEARTH_HAS_CUDA)

@@ -251,6 +251,7 @@ TEST_P(LocalConvKernel, ManyChannels) {
     check_conv({float32, 1, 70, 96, 2, window});
   }
   check_conv({float32, 19, 32, 64, 1, make_window({4, 4}, {3, 3}, {1, 1}, {1, 1})});
+  check_conv({float32, 19, 64, 80, 1, make_window({4, 4}, {3, 3}, {1, 1}, {1, 1})});
   check_conv({float32, 64, 50, 47, 1, make_window({3, 4}, {2, 2})});
   check_conv({float32, 3, 100, 99, 1, windows[1]});
   check_conv({float32, 3, 1, 2, 1, make_window({15, 14}, {13, 12})});

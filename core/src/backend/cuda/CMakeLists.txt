@@ -61,3 +61,6 @@ foreach(target hearth_cuda_compiler hearth_cuda)
     VISIBILITY_INLINES_HIDDEN ON
     INSTALL_RPATH_USE_LINK_PATH ON)
 endforeach()
+
+# Nothing links it, but a program that is built alone needs it too.
+cmake_language(DEFER DIRECTORY ${PROJECT_SOURCE_DIR} CALL add_dependencies hearth hearth_cuda)

@@ -178,10 +178,16 @@ std::vector<Descriptor> proposals(const Graph& graph, cudnnBackendHeurMode_t mod
 }
 
 /// Whether it gives the same bits in every run, at the dtype's full precision.
-bool is_faithful(const Descriptor& config, DType dtype) {
+bool is_faithful(const Descriptor& config, const Pass& pass, DType dtype) {
   const Descriptor engine(CUDNN_BACKEND_ENGINE_DESCRIPTOR);
   cudnnBackendDescriptor_t handle = engine.handle();
   config.get(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_TYPE_BACKEND_DESCRIPTOR, &handle);
+  // cuDNN 9 gives this Winograd engine no note, though its errors are five times the others'.
+  constexpr Index winograd_for_weights = 17;
+  Index number = 0;
+  engine.get(CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CUDNN_TYPE_INT64, &number);
+  if (&pass == &backward_weights && number == winograd_for_weights) return false;
+
   cudnnBackendNumericalNote_t notes[CUDNN_NUMERICAL_NOTE_TYPE_COUNT];
   const Index count = engine.get(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE, notes,
                                  std::ssize(notes));
@@ -192,7 +198,10 @@ bool is_faithful(const Descriptor& config, DType dtype) {
       case CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS:
       case CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION:
       case CUDNN_NUMERICAL_NOTE_FFT:
-      case CUDNN_NUMERICAL_NOTE_WINOGRAD: return true;
+      case CUDNN_NUMERICAL_NOTE_WINOGRAD:
+      case CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_4x4:
+      case CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_6x6:
+      case CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_13x13: return true;
       default: return false;
     }
   });
@@ -207,7 +216,7 @@ Plan make_plan(cudnnHandle_t library, const Pass& pass, const ConvShape& shape, 
   const Graph graph(library, pass, shape, alignment);
   for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
     for (const Descriptor& config : proposals(graph, mode)) {
-      if (!is_faithful(config, shape.dtype)) continue;
+      if (!is_faithful(config, pass, shape.dtype)) continue;
       Plan plan;
       plan.descriptor.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, &library);
       plan.descriptor.set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, config);

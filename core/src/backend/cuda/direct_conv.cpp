@@ -76,8 +76,10 @@ bool is_direct_conv(const ConvPassCall& call) {
   const ConvShape& shape = call.shape;
   const Index taps = area(shape.window.kernel);
   const Index weights = shape.in_channels / shape.groups * shape.out_channels * taps;
-  // Measured on an H100. cuDNN's reproducible kernels for the weights catch up later.
-  const Index max_group_weights = call.pass == ConvPass::backward_weights ? 9216 : 2560;
+  // Measured on an H100. cuDNN's faithful kernels for the weights catch up much later, as long as
+  // ours has its best ratio of products to loads.
+  const bool at_its_best = call.pass == ConvPass::backward_weights && taps >= 8 && taps < 16;
+  const Index max_group_weights = at_its_best ? 40'000 : 2560;
   constexpr Index max_taps = 128;
   const Index elements = shape.batch * std::max(shape.in_channels * area(shape.window.input),
                                                 shape.out_channels * area(shape.window.output));

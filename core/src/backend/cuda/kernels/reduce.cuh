@@ -14,31 +14,36 @@ struct Reduce {
   static constexpr int results = Rows ? 1 : Width;
   static constexpr int loads_in_flight = sizeof(T) * Width < pack_bytes ? 8 : 4;
 
-  /// Visits the next `loads_in_flight` packs. Past the `Last` a load repeats the first, since a
+  /// Visits the next `loads_in_flight` packs. Past the end a load repeats the first, since a
   /// branch would keep the loads from being under way at once.
-  template <bool Last, class Visit>
+  template <bool MayEnd, class Visit>
   static void visit_some(const T* data, Index pitch, Index i, Index step, Index count,
                          Visit visit) {
     Pack<T, Width> packs[loads_in_flight];
 #pragma unroll
     for (int j = 0; j < loads_in_flight; ++j) {
-      const bool exists = !Last || i + j * step < count;
+      const bool exists = !MayEnd || i + j * step < count;
       packs[j] = Pack<T, Width>::load(data + i * pitch + (exists ? j * step * pitch : 0));
     }
 #pragma unroll
     for (int j = 0; j < loads_in_flight; ++j) {
-      if (!Last || i + j * step < count) visit(packs[j], i + j * step);
+      if (!MayEnd || i + j * step < count) visit(packs[j], i + j * step);
     }
   }
 
   /// Visits the packs `i`, `i + step` ... below `count`, which lie `pitch` elements apart.
   template <class Visit>
   static void walk(const T* data, Index pitch, Index i, Index step, Index count, Visit visit) {
+    // The threads of a warp end at different times along a row, and a second loop would split them.
+    if constexpr (!Rows) {
 #pragma unroll 1
-    for (; i + (loads_in_flight - 1) * step < count; i += loads_in_flight * step) {
-      visit_some<false>(data, pitch, i, step, count, visit);
+      for (; i + (loads_in_flight - 1) * step < count; i += loads_in_flight * step) {
+        visit_some<false>(data, pitch, i, step, count, visit);
+      }
     }
-    if (i < count) visit_some<true>(data, pitch, i, step, count, visit);
+#pragma unroll 1
+    for (; i < count; i += loads_in_flight * step)
+      visit_some<true>(data, pitch, i, step, count, visit);
   }
 
   /// A row may start anywhere, so the elements before and after its aligned part go one by one.
