@@ -35,5 +35,8 @@ void onednn_conv_backward(const ConvBackwardCall& call);
 
 /// The product of float32 matrices.
 void onednn_matmul(const MatmulCall& call);
+/// The same for shapes that are `is_skinny`: a matrix too large for the cache, and a short side.
+void skinny_matmul(const MatmulCall& call);
+bool is_skinny(const MatmulCall& call);
 
 }  // namespace hearth::detail::host

@@ -51,7 +51,7 @@ void blas_matmul(const MatmulCall& call) {
 }  // namespace
 
 void matmul(const MatmulCall& call) {
-  if (call.dtype == float32) return onednn_matmul(call);
+  if (call.dtype == float32) return is_skinny(call) ? skinny_matmul(call) : onednn_matmul(call);
   dispatch_among<double, ops::Complex<float>, ops::Complex<double>>(
       "matmul", call.dtype, [&]<class T>() { blas_matmul<T>(call); });
 }

@@ -1,0 +1,256 @@
+// Float32 products with one short side, as a linear layer has at a small batch. The large matrix is
+// used only a few times an element, so the libraries spend as long packing it, and waiting for it,
+// as multiplying. Here it is broadcast from where it lies, and fetched one step ahead.
+
+#include <algorithm>
+
+#include "backend/cpu/cpu_backend.hpp"
+#include "backend/cpu/threads.hpp"
+#include "backend/cpu/transpose.hpp"
+#include "base/shapes.hpp"
+
+namespace hearth::detail::host {
+namespace {
+
+constexpr int tile_rows = 6;
+constexpr Index line = 16;  // Floats in a cache line.
+/// The columns of `a` that are copied at a time when it is stored by columns. The extra line keeps
+/// the copy's rows in different cache sets.
+constexpr Index strip_rows = 192;
+constexpr Index strip_step = strip_rows + line;
+/// Floats in a packed block of `b`, which stays in the second-level cache.
+constexpr Index packed_size = 32768;
+
+struct Strided {
+  float* data;
+  Index row_step, column_step;
+
+  float* at(Index row, Index column) const { return data + row * row_step + column * column_step; }
+  Strided transposed() const { return {data, column_step, row_step}; }
+};
+
+Strided strided(const Matrix& x, Index entry) {
+  const Strided by_rows{static_cast<float*>(x.data) + entry * x.batch_stride, x.leading, 1};
+  return x.transposed ? by_rows.transposed() : by_rows;
+}
+
+/// Walks over runs of memory, a few cache lines at a time.
+class Prefetcher {
+ public:
+  Prefetcher() = default;
+  /// Spreads the lines over `calls` calls of `advance`.
+  Prefetcher(const float* first, Index runs, Index run_step, Index run_length, Index calls)
+      : run_(first),
+        runs_left_(runs),
+        run_step_(run_step),
+        run_length_(run_length),
+        per_call_(ceil_div(runs * ceil_div(run_length, line), calls)) {}
+
+  void advance() {
+    for (Index i = 0; i < per_call_ && runs_left_ > 0; ++i) {
+      __builtin_prefetch(run_ + done_, 0, 2);
+      done_ += line;
+      if (done_ < run_length_) continue;
+      done_ = 0;
+      run_ += run_step_;
+      --runs_left_;
+    }
+  }
+
+ private:
+  const float* run_ = nullptr;
+  Index runs_left_ = 0, run_step_ = 0, run_length_ = 0, per_call_ = 0, done_ = 0;
+};
+
+/// c = a b for one thread's rows. Vector lanes run along the columns of `b` and `c`.
+template <int Bytes>
+class Product {
+ public:
+  Product(Strided a, Strided b, Strided c, Index m, Index n, Index k, float* scratch)
+      : a_(a), b_(b), c_(c), m_(m), n_(n), k_(k), packed_(scratch), strip_(scratch + packed_size) {}
+
+  void run() {
+    const Index most_depth = std::min(a_.column_step == 1 ? 512 : max_strip_depth, k_);
+    const Index width = packed_size / most_depth / panel * panel;
+    for (column_ = 0; column_ < n_; column_ += width) {
+      columns_ = std::min(width, n_ - column_);
+      for (first_ = 0; first_ < k_; first_ += most_depth) {
+        depth_ = std::min(most_depth, k_ - first_);
+        pack_b();
+        a_.column_step == 1 ? run_in_place() : run_by_strips();
+      }
+    }
+  }
+
+  static constexpr Index max_strip_depth = 128;
+
+ private:
+  using S = Simd<float, Bytes>;
+  static constexpr Index panel = 2 * S::lanes;
+  static constexpr Index chunk = 32;  // Steps between prefetches.
+
+  Index calls_per_tile() const { return ceil_div(columns_, panel) * ceil_div(depth_, chunk); }
+
+  /// To panels of [depth, panel], padded with zeros.
+  void pack_b() const {
+    for (Index j = 0; j < columns_; j += panel) {
+      float* to = packed_ + j * depth_;
+      const float* from = b_.at(first_, column_ + j);
+      const Index count = std::min(panel, columns_ - j);
+      if (count < panel) std::fill_n(to, depth_ * panel, 0.0F);
+      if (b_.column_step != 1) {
+        transpose(from, b_.column_step, to, panel, count, depth_);
+        continue;
+      }
+      for (Index p = 0; p < depth_; ++p) copy(from + p * b_.row_step, count, to + p * panel);
+    }
+  }
+
+  static void copy(const float* from, Index count, float* to) {
+    Index i = 0;
+    for (; i + S::lanes <= count; i += S::lanes) {
+      typename S::Vector values = S::at(from + i);
+      keep_in_register(values);  // Or this becomes a slow string move.
+      S::at(to + i) = values;
+    }
+    for (; i < count; ++i) to[i] = from[i];
+  }
+
+  void run_in_place() const {
+    for (Index i = 0; i < m_; i += tile_rows) {
+      Prefetcher next(a_.at(i + tile_rows, first_), std::min<Index>(tile_rows, m_ - i - tile_rows),
+                      a_.row_step, depth_, calls_per_tile());
+      multiply_rows<1>(a_.at(i, first_), a_.row_step, i, next);
+    }
+  }
+
+  void run_by_strips() const {
+    for (Index i = 0; i < m_; i += strip_rows) {
+      const Index rows = std::min(strip_rows, m_ - i);
+      for (Index p = 0; p < depth_; ++p) copy(a_.at(i, first_ + p), rows, strip_ + p * strip_step);
+      const bool wraps = i + rows == m_;
+      const Index next_row = wraps ? 0 : i + rows;
+      const Index next_first = wraps ? first_ + depth_ : first_;
+      Prefetcher next(a_.at(next_row, next_first), std::min(depth_, k_ - next_first),
+                      a_.column_step, std::min(strip_rows, m_ - next_row),
+                      calls_per_tile() * ceil_div(rows, tile_rows));
+      for (Index r = 0; r < rows; r += tile_rows)
+        multiply_rows<strip_step>(strip_ + r, 1, i + r, next);
+    }
+  }
+
+  /// Computes a tile's rows of `c` from `row` on. In `a`, consecutive terms are `Step` apart.
+  template <Index Step>
+  void multiply_rows(const float* a, Index row_step, Index row, Prefetcher& next) const {
+    const Index rows = std::min<Index>(tile_rows, m_ - row);
+    const float* from[tile_rows];
+    for (int r = 0; r < tile_rows; ++r) from[r] = a + std::min<Index>(r, rows - 1) * row_step;
+    for (Index j = 0; j < columns_; j += panel) {
+      float* to = c_.at(row, column_ + j);
+      for (int r = 0; r < tile_rows; ++r) {
+        for (Index ahead = 0; ahead < panel; ahead += line) {
+          __builtin_prefetch(to + (r + tile_rows) * c_.row_step + ahead, 1, 2);
+        }
+      }
+      typename S::Vector sums[tile_rows][2] = {};
+      const float* b = packed_ + j * depth_;
+      for (Index start = 0; start < depth_; start += chunk) {
+        next.advance();
+        const Index stop = std::min(start + chunk, depth_);
+        for (Index p = start; p < stop; ++p) {
+          const typename S::Vector left = S::at(b + p * panel);
+          const typename S::Vector right = S::at(b + p * panel + S::lanes);
+#pragma GCC unroll 6
+          for (int r = 0; r < tile_rows; ++r) {
+            sums[r][0] += from[r][p * Step] * left;
+            sums[r][1] += from[r][p * Step] * right;
+          }
+        }
+      }
+      store(sums, to, rows, std::min(panel, columns_ - j));
+    }
+  }
+
+  void store(const typename S::Vector (&sums)[tile_rows][2], float* to, Index rows,
+             Index columns) const {
+    const bool whole = rows == tile_rows && columns == panel;
+    const bool adds = whole && first_ > 0;
+    float edge[tile_rows * panel];
+    float* target = whole ? to : edge;
+    const Index step = whole ? c_.row_step : panel;
+#pragma GCC unroll 6
+    for (int r = 0; r < tile_rows; ++r) {
+      for (int v = 0; v < 2; ++v) {
+        float* place = target + r * step + v * S::lanes;
+        if (adds) {
+          S::at(place) += sums[r][v];
+        } else {
+          S::at(place) = sums[r][v];
+        }
+      }
+    }
+    for (Index r = 0; !whole && r < rows; ++r) {
+      float* place = to + r * c_.row_step;
+      for (Index j = 0; j < columns; ++j)
+        place[j] = edge[r * panel + j] + (first_ > 0 ? place[j] : 0);
+    }
+  }
+
+  Strided a_, b_, c_;
+  Index m_, n_, k_;
+  float* packed_;
+  float* strip_;
+  Index column_ = 0, columns_ = 0, first_ = 0, depth_ = 0;  // The current block of `b`.
+};
+
+constexpr Index scratch_size = packed_size + Product<16>::max_strip_depth * strip_step;
+
+/// Whether to compute c' = b' a'. The large operand goes on the left; if that is `c`, its rows do.
+bool flips(const MatmulCall& call) {
+  return call.k <= std::min(call.m, call.n) ? call.c.transposed : call.n > call.m;
+}
+
+void multiply(Strided a, Strided b, Strided c, Index m, Index n, Index k) {
+  const int parts = threads_for(m * n * k / 16);
+  const Index share = round_up(ceil_div(m, parts), tile_rows);
+  const bool by_rows = c.column_step == 1;
+  const Buffer buffer = scratch<float>(parts * scratch_size + (by_rows ? 0 : m * n));
+  const Strided result = by_rows ? c : Strided{buffer.data<float>() + parts * scratch_size, n, 1};
+  parallel(parts, [&](int part) {
+    const Index first = part * share;
+    const Index rows = std::min(share, m - first);
+    if (rows <= 0) return;
+    with_best_isa([&]<int Bytes>() {
+      Product<Bytes>({a.at(first, 0), a.row_step, a.column_step}, b,
+                     {result.at(first, 0), result.row_step, 1}, rows, n, k,
+                     buffer.data<float>() + part * scratch_size)
+          .run();
+    });
+    if (!by_rows) transpose(result.at(first, 0), n, c.at(first, 0), c.column_step, rows, n);
+  });
+}
+
+}  // namespace
+
+bool is_skinny(const MatmulCall& call) {
+  const Index rows = flips(call) ? call.n : call.m;
+  const Index lanes = flips(call) ? call.m : call.n;
+  const Index shortest = std::min({call.m, call.n, call.k});
+  return shortest <= 128 && lanes >= 12 && call.m * call.n * call.k / shortest >= 131072 &&
+         rows >= strip_rows * get_num_threads();
+}
+
+void skinny_matmul(const MatmulCall& call) {
+  for (Index entry = 0; entry < call.batch; ++entry) {
+    const Strided a = strided(call.a, entry);
+    const Strided b = strided(call.b, entry);
+    const Strided c = strided(call.c, entry);
+    flips(call) ? multiply(b.transposed(), a.transposed(), c.transposed(), call.n, call.m, call.k)
+                : multiply(a, b, c, call.m, call.n, call.k);
+    for (Index i = 0; call.bias != nullptr && i < call.m; ++i) {
+      for (Index j = 0; j < call.n; ++j) *c.at(i, j) += static_cast<const float*>(call.bias)[j];
+    }
+  }
+}
+
+}  // namespace hearth::detail::host
