@@ -11,6 +11,7 @@
 #include <mutex>
 
 #include "base/check.hpp"
+#include "base/huge_pages.hpp"
 #include "comm/limits.hpp"
 
 namespace hearth::detail {
@@ -50,12 +51,9 @@ std::shared_ptr<Segment> map_file(std::uint64_t id, Index bytes, bool create) {
   const int file = shm_open(file_name(id).c_str(), create ? O_RDWR | O_CREAT | O_EXCL : O_RDWR,
                             S_IRUSR | S_IWUSR);
   if (file < 0) return nullptr;
-  void* start = !create || reserve(file, bytes)
-                    ? mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
-                    : MAP_FAILED;
+  void* start = !create || reserve(file, bytes) ? map_for_huge_pages(bytes, file) : nullptr;
   close(file);
-  if (start == MAP_FAILED) return nullptr;
-  madvise(start, bytes, MADV_HUGEPAGE);
+  if (start == nullptr) return nullptr;
   return std::make_shared<Segment>(id, Bytes(static_cast<std::byte*>(start), bytes));
 }
 

@@ -5,29 +5,20 @@
 #include <cstdlib>
 
 #include "backend/cpu/cpu_backend.hpp"
+#include "base/huge_pages.hpp"
 #include "base/settings.hpp"
 #include "base/shapes.hpp"
 
 namespace hearth::detail::host {
 namespace {
 
-constexpr std::size_t huge_page = std::size_t{2} << 20U;
 constexpr Index cache_line = 64;
 
 void* acquire(std::size_t bytes) {
   if (bytes < huge_page) {
     return std::aligned_alloc(cache_line, round_up(static_cast<Index>(bytes), cache_line));
   }
-  // Huge pages need an aligned start, so map extra and trim both ends.
-  void* mapping =
-      mmap(nullptr, bytes + huge_page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapping == MAP_FAILED) return nullptr;
-  const std::size_t lead = -reinterpret_cast<std::uintptr_t>(mapping) % huge_page;
-  char* start = static_cast<char*>(mapping) + lead;
-  if (lead > 0) munmap(mapping, lead);
-  munmap(start + bytes, huge_page - lead);
-  madvise(start, bytes, MADV_HUGEPAGE);
-  return start;
+  return map_for_huge_pages(bytes, -1);
 }
 
 void release(void* data, std::size_t bytes) {

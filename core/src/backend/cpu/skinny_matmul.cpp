@@ -19,7 +19,7 @@ constexpr Index line = 16;  // Floats in a cache line.
 constexpr Index strip_rows = 192;
 constexpr Index strip_step = strip_rows + line;
 /// Floats in a packed block of `b`, which stays in the second-level cache.
-constexpr Index packed_size = 32768;
+constexpr Index packed_size = 65536;
 
 struct Strided {
   float* data;
@@ -70,7 +70,7 @@ class Product {
       : a_(a), b_(b), c_(c), m_(m), n_(n), k_(k), packed_(scratch), strip_(scratch + packed_size) {}
 
   void run() {
-    const Index most_depth = std::min(a_.column_step == 1 ? 512 : max_strip_depth, k_);
+    const Index most_depth = std::min(a_.column_step == 1 ? 1024 : max_strip_depth, k_);
     const Index width = packed_size / most_depth / panel * panel;
     for (column_ = 0; column_ < n_; column_ += width) {
       columns_ = std::min(width, n_ - column_);
