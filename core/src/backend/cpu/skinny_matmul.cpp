@@ -5,62 +5,20 @@
 #include <algorithm>
 
 #include "backend/cpu/cpu_backend.hpp"
+#include "backend/cpu/matmul_panels.hpp"
 #include "backend/cpu/threads.hpp"
-#include "backend/cpu/transpose.hpp"
 #include "base/shapes.hpp"
 
 namespace hearth::detail::host {
 namespace {
 
 constexpr int tile_rows = 6;
-constexpr Index line = 16;  // Floats in a cache line.
 /// The columns of `a` that are copied at a time when it is stored by columns. The extra line keeps
 /// the copy's rows in different cache sets.
 constexpr Index strip_rows = 192;
 constexpr Index strip_step = strip_rows + line;
 /// Floats in a packed block of `b`, which stays in the second-level cache.
 constexpr Index packed_size = 65536;
-
-struct Strided {
-  float* data;
-  Index row_step, column_step;
-
-  float* at(Index row, Index column) const { return data + row * row_step + column * column_step; }
-  Strided transposed() const { return {data, column_step, row_step}; }
-};
-
-Strided strided(const Matrix& x, Index entry) {
-  const Strided by_rows{static_cast<float*>(x.data) + entry * x.batch_stride, x.leading, 1};
-  return x.transposed ? by_rows.transposed() : by_rows;
-}
-
-/// Walks over runs of memory, a few cache lines at a time.
-class Prefetcher {
- public:
-  Prefetcher() = default;
-  /// Spreads the lines over `calls` calls of `advance`.
-  Prefetcher(const float* first, Index runs, Index run_step, Index run_length, Index calls)
-      : run_(first),
-        runs_left_(runs),
-        run_step_(run_step),
-        run_length_(run_length),
-        per_call_(ceil_div(runs * ceil_div(run_length, line), calls)) {}
-
-  void advance() {
-    for (Index i = 0; i < per_call_ && runs_left_ > 0; ++i) {
-      __builtin_prefetch(run_ + done_, 0, 2);
-      done_ += line;
-      if (done_ < run_length_) continue;
-      done_ = 0;
-      run_ += run_step_;
-      --runs_left_;
-    }
-  }
-
- private:
-  const float* run_ = nullptr;
-  Index runs_left_ = 0, run_step_ = 0, run_length_ = 0, per_call_ = 0, done_ = 0;
-};
 
 /// c = a b for one thread's rows. Vector lanes run along the columns of `b` and `c`.
 template <int Bytes>
@@ -91,29 +49,11 @@ class Product {
 
   Index calls_per_tile() const { return ceil_div(columns_, panel) * ceil_div(depth_, chunk); }
 
-  /// To panels of [depth, panel], padded with zeros.
   void pack_b() const {
     for (Index j = 0; j < columns_; j += panel) {
-      float* to = packed_ + j * depth_;
-      const float* from = b_.at(first_, column_ + j);
-      const Index count = std::min(panel, columns_ - j);
-      if (count < panel) std::fill_n(to, depth_ * panel, 0.0F);
-      if (b_.column_step != 1) {
-        transpose(from, b_.column_step, to, panel, count, depth_);
-        continue;
-      }
-      for (Index p = 0; p < depth_; ++p) copy(from + p * b_.row_step, count, to + p * panel);
+      pack_panel<Bytes, panel>(b_.from(first_, column_ + j), depth_, std::min(panel, columns_ - j),
+                               packed_ + j * depth_);
     }
-  }
-
-  static void copy(const float* from, Index count, float* to) {
-    Index i = 0;
-    for (; i + S::lanes <= count; i += S::lanes) {
-      typename S::Vector values = S::at(from + i);
-      keep_in_register(values);  // Or this becomes a slow string move.
-      S::at(to + i) = values;
-    }
-    for (; i < count; ++i) to[i] = from[i];
   }
 
   void run_in_place() const {
@@ -127,7 +67,8 @@ class Product {
   void run_by_strips() const {
     for (Index i = 0; i < m_; i += strip_rows) {
       const Index rows = std::min(strip_rows, m_ - i);
-      for (Index p = 0; p < depth_; ++p) copy(a_.at(i, first_ + p), rows, strip_ + p * strip_step);
+      for (Index p = 0; p < depth_; ++p)
+        copy_floats<Bytes>(a_.at(i, first_ + p), rows, strip_ + p * strip_step);
       const bool wraps = i + rows == m_;
       const Index next_row = wraps ? 0 : i + rows;
       const Index next_first = wraps ? first_ + depth_ : first_;
@@ -167,32 +108,12 @@ class Product {
           }
         }
       }
-      store(sums, to, rows, std::min(panel, columns_ - j));
-    }
-  }
-
-  void store(const typename S::Vector (&sums)[tile_rows][2], float* to, Index rows,
-             Index columns) const {
-    const bool whole = rows == tile_rows && columns == panel;
-    const bool adds = whole && first_ > 0;
-    float edge[tile_rows * panel];
-    float* target = whole ? to : edge;
-    const Index step = whole ? c_.row_step : panel;
 #pragma GCC unroll 6
-    for (int r = 0; r < tile_rows; ++r) {
-      for (int v = 0; v < 2; ++v) {
-        float* place = target + r * step + v * S::lanes;
-        if (adds) {
-          S::at(place) += sums[r][v];
-        } else {
-          S::at(place) = sums[r][v];
-        }
+      for (int r = 0; r < tile_rows; ++r) {
+        if (r < rows)
+          store_row<Bytes>(sums[r], to + r * c_.row_step, std::min(panel, columns_ - j),
+                           first_ > 0);
       }
-    }
-    for (Index r = 0; !whole && r < rows; ++r) {
-      float* place = to + r * c_.row_step;
-      for (Index j = 0; j < columns; ++j)
-        place[j] = edge[r * panel + j] + (first_ > 0 ? place[j] : 0);
     }
   }
 
@@ -221,8 +142,7 @@ void multiply(Strided a, Strided b, Strided c, Index m, Index n, Index k) {
     const Index rows = std::min(share, m - first);
     if (rows <= 0) return;
     with_best_isa([&]<int Bytes>() {
-      Product<Bytes>({a.at(first, 0), a.row_step, a.column_step}, b,
-                     {result.at(first, 0), result.row_step, 1}, rows, n, k,
+      Product<Bytes>(a.from(first, 0), b, result.from(first, 0), rows, n, k,
                      buffer.data<float>() + part * scratch_size)
           .run();
     });
@@ -245,8 +165,10 @@ void skinny_matmul(const MatmulCall& call) {
     const Strided a = strided(call.a, entry);
     const Strided b = strided(call.b, entry);
     const Strided c = strided(call.c, entry);
-    flips(call) ? multiply(b.transposed(), a.transposed(), c.transposed(), call.n, call.m, call.k)
-                : multiply(a, b, c, call.m, call.n, call.k);
+    if (!sparse_product(a, b, c, call.m, call.n, call.k)) {
+      flips(call) ? multiply(b.transposed(), a.transposed(), c.transposed(), call.n, call.m, call.k)
+                  : multiply(a, b, c, call.m, call.n, call.k);
+    }
     for (Index i = 0; call.bias != nullptr && i < call.m; ++i) {
       for (Index j = 0; j < call.n; ++j) *c.at(i, j) += static_cast<const float*>(call.bias)[j];
     }
