@@ -105,9 +105,7 @@ TEST_P(LocalReduceKernel, ExtremesAndTheirFirstPositions) {
 TEST_P(LocalReduceKernel, MomentsSurviveALargeOffset) {
   check(ReduceKind::moments, float32, float64, 1e-6, unchanged);
   check(ReduceKind::moments, int8, float64, 1e-12, small_integer);
-  // The GPU keeps its running means in two parts. The CPU rounds them, at the offset's last bit.
-  const double tolerance = device().is_gpu() ? 1e-12 : 1e9 * 0x1p-51;
-  check(ReduceKind::moments, float64, float64, tolerance, [](double x) { return 1e9 + x; });
+  check(ReduceKind::moments, float64, float64, 1e-12, [](double x) { return 1e9 + x; });
 }
 
 TEST_P(LocalReduceKernel, LongSumsAreAccurateAndReproducible) {

@@ -64,7 +64,7 @@ void write_results(const ReduceCall& call, State* states, Index first, Index cou
   char* out = static_cast<char*>(call.out) + first * itemsize(call.out_dtype);
   if constexpr (requires { states->squares; }) {
     for (Index i = 0; i < count; ++i) {
-      static_cast<double*>(call.out)[first + i] = states[i].mean;
+      static_cast<double*>(call.out)[first + i] = states[i].shift + states[i].offset;
       static_cast<double*>(call.second)[first + i] = states[i].squares;
     }
   } else if constexpr (requires { states->position; }) {

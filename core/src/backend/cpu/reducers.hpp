@@ -63,8 +63,9 @@ struct ArgExtreme {
 template <class T>
 struct Moments {
   using Value = T;
+  /// The mean is `shift + offset`: apart, so that a large one costs the gap between two no bits.
   struct State {
-    double count, mean, squares;
+    double count, shift, offset, squares;
   };
 
   void start(Index lane, T x) {
@@ -80,13 +81,13 @@ struct Moments {
     const auto count = static_cast<double>(rows);
     const double offset = sum[lane] / count;
     const double spread = squares[lane] - sum[lane] * offset;
-    return {count, shift[lane] + offset, spread < 0 ? 0 : spread};
+    return {count, shift[lane], offset, spread < 0 ? 0 : spread};
   }
   static State merge(State a, State b) {
     const double count = a.count + b.count;
-    const double gap = b.mean - a.mean;
+    const double gap = (b.shift - a.shift) + (b.offset - a.offset);
     const double share = b.count / count;
-    return {count, a.mean + gap * share, a.squares + b.squares + gap * gap * a.count * share};
+    return {count, a.shift, a.offset + gap * share, a.squares + b.squares + gap * gap * a.count * share};
   }
 
   T shift[max_lanes];

@@ -52,7 +52,7 @@ struct Simd {
 /// Stops GCC from loading a vector again for each of its uses, which makes a tile load-bound.
 template <class Vector>
 [[gnu::always_inline]] inline void keep_in_register([[maybe_unused]] Vector& value) {
-#if defined(__x86_64__) && !defined(__clang__)
+#if defined(__x86_64__) && defined(__OPTIMIZE__) && !defined(__clang__)
   asm("" : "+v"(value));
 #endif
 }
