@@ -59,6 +59,10 @@ endfunction()
 
 set(distributed "-Local*:Large*")
 hearth_add_suites(local FILTER "Local*")
+foreach(bytes 16 32)
+  hearth_add_suites(vectors-of-${bytes}-bytes FILTER "Local*/cpu"
+                    ENV HEARTH_VECTOR_BYTES=${bytes} OMP_NUM_THREADS=1)
+endforeach()
 foreach(ranks 1 2 3 4 7)
   hearth_add_suites(ranks-${ranks} RANKS ${ranks} FILTER ${distributed})
 endforeach()
@@ -114,3 +118,7 @@ hearth_add_scenario(after_environment FAILS MESSAGE "the Environment has ended")
 
 add_subdirectory(backend)
 add_subdirectory(install)
+
+if(HEARTH_BUILD_EXAMPLES)
+  add_subdirectory(examples)
+endif()

@@ -37,13 +37,21 @@ struct Stack {
   Tensor tensor;
 };
 
-/// The bits of `form` transpose a, b and c, and add a bias.
+/// The bits of `form` transpose a, b and c, add a bias, zero half of a, and put an infinity in b.
 void check_matmul(DType dtype, Index batch, Index m, Index n, Index k, unsigned form, Index gap) {
   Stack a(dtype, batch, m, k, (form & 1U) != 0, gap);
   Stack b(dtype, batch, k, n, (form & 2U) != 0, gap);
   Stack c(dtype, batch, m, n, (form & 4U) != 0, gap);
   Stack bias(dtype, 1, 1, n, false, 0);
   const bool biased = (form & 8U) != 0;
+  if ((form & 16U) != 0) {
+    for (double& value : a.values) value = std::max(value, 0.0);
+    a.tensor = tensor_of(a.values, dtype);
+  }
+  if ((form & 32U) != 0) {
+    *b.at(0, k / 2, n - 1) = INFINITY;
+    b.tensor = tensor_of(b.values, dtype);
+  }
   current_backend().matmul({dtype, batch, m, n, k, a.matrix(), b.matrix(), c.matrix(),
                             biased ? bias.tensor.raw_data() : nullptr});
 
@@ -90,6 +98,15 @@ TEST_P(LocalMatmulKernel, VectorsAndLongStacks) {
   check_matmul(float32, 1, 1130, 1140, 2, 10, 0);
   check_matmul(float32, 1, 2, 2, 330000, 10, 0);
   check_matmul(complex64, 66000, 1, 2, 2, 8, 0);
+}
+
+TEST_P(LocalMatmulKernel, LargeMatricesWithAShortSideDenseOrSparse) {
+  for (const unsigned form : {0, 3, 5, 10, 14, 16, 17, 26, 20, 50}) {
+    check_matmul(float32, 1, 35, 530, 259, form, form % 3);
+    check_matmul(float32, 1, 391, 521, 33, form, form % 2);
+  }
+  check_matmul(float32, 2, 400, 13, 1100, 8, 1);
+  check_matmul(float32, 1, 400, 2100, 32, 1, 0);
 }
 
 Window make_window(Pair input, Pair kernel, Pair stride = {1, 1}, Pair padding = {0, 0},

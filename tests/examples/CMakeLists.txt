@@ -1,0 +1,35 @@
+# The programs, run as a user would.
+
+foreach(ranks 1 2 3)
+  hearth_launcher(launcher ${ranks})
+  foreach(sync blocking nonblocking)
+    set(name train-${sync}-${ranks})
+    set(command ${launcher} $<TARGET_FILE:hearth-train> --sync ${sync})
+    add_test(NAME ${name}
+             COMMAND ${CMAKE_COMMAND} "-DCOMMAND=${command}" -DMETRICS=${name}.jsonl
+                     -P ${CMAKE_CURRENT_SOURCE_DIR}/expect_accuracy.cmake)
+    hearth_run_alone(${name} 300)
+    set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "is not installed")
+  endforeach()
+endforeach()
+
+# Runs a program on three ranks.
+function(hearth_add_run name target)
+  cmake_parse_arguments(PARSE_ARGV 2 arg FAILS MESSAGE ARGS)
+  hearth_launcher(launcher 3)
+  set(command ${launcher} $<TARGET_FILE:${target}> ${arg_ARGS})
+  add_test(NAME ${name}
+           COMMAND ${CMAKE_COMMAND} "-DCOMMAND=${command}" -DFAILS=${arg_FAILS}
+                   "-DMESSAGE=${arg_MESSAGE}" -P ${PROJECT_SOURCE_DIR}/tests/comm/expect_outcome.cmake)
+  hearth_run_alone(${name} 120)
+endfunction()
+
+hearth_add_run(example-arrays hearth-example-arrays)
+hearth_add_run(example-regression hearth-example-regression MESSAGE "mean squared error 0\\.000")
+hearth_add_run(train-bad-flag hearth-train ARGS --model vgg FAILS MESSAGE "--model: vgg")
+hearth_add_run(train-bad-device hearth-train ARGS --device fpu FAILS MESSAGE "unknown device .fpu.")
+hearth_add_run(train-missing-file hearth-train ARGS --data none.h5 FAILS MESSAGE "IOError.*none.h5")
+hearth_add_run(train-missing-dataset hearth-train ARGS --data ${PROJECT_SOURCE_DIR}/tests/io/from_h5py.h5
+               FAILS MESSAGE "no dataset .train/images.")
+hearth_add_run(train-unwritable-output hearth-train ARGS --save none/weights.h5
+               FAILS MESSAGE "--save: cannot write")

@@ -1,0 +1,16 @@
+# Trains with COMMAND on the installed Fashion-MNIST, and checks the METRICS file that it writes.
+if(NOT EXISTS /usr/share/datasets/fashion-mnist)
+  message("dataset-fashion-mnist is not installed")
+  return()
+endif()
+
+file(REMOVE ${METRICS})
+execute_process(COMMAND ${COMMAND} --metrics ${METRICS} COMMAND_ERROR_IS_FATAL ANY)
+file(STRINGS ${METRICS} lines)
+list(GET lines -1 last)
+foreach(key epoch train_loss test_accuracy samples_per_second)
+  string(JSON ${key} GET "${last}" ${key})
+endforeach()
+if(NOT (epoch EQUAL 5 AND train_loss LESS 0.3 AND test_accuracy GREATER_EQUAL 0.885))
+  message(FATAL_ERROR "expected 88.5% or more after five epochs: ${last}")
+endif()
