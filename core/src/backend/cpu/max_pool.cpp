@@ -95,21 +95,25 @@ void unpool(const PoolCall& call) {
   const auto* pooled = static_cast<const T*>(call.pooled);
   const std::int32_t* positions = call.positions;
   const auto kernel = [=]<int Lanes>(Index outer, Index pixel, const Sources& sources, Index lane) {
-    T total[Lanes] = {};
+    T* target = image + outer * image_size + pixel * inner + lane;
+    if (sources.rows == 0 || sources.columns == 0) std::fill_n(target, Lanes, T(0));
     for (Index r = 0; r < sources.rows; ++r) {
       for (Index c = 0; c < sources.columns; ++c) {
         const Index source = sources.first + r * sources.row_step + c * sources.column_step;
         const Index first = outer * pooled_size + source * inner + lane;
-#pragma omp simd
-        for (int i = 0; i < Lanes; ++i) {
+        const auto share = [=](int i) {
           const T value = pooled[first + i];
-          total[i] += positions[first + i] == static_cast<std::int32_t>(pixel) ? value : T(0);
+          return positions[first + i] == static_cast<std::int32_t>(pixel) ? value : T(0);
+        };
+        if (r + c == 0) {
+#pragma omp simd
+          for (int i = 0; i < Lanes; ++i) target[i] = share(i);
+        } else {
+#pragma omp simd
+          for (int i = 0; i < Lanes; ++i) target[i] += share(i);
         }
       }
     }
-    T* target = image + outer * image_size + pixel * inner + lane;
-#pragma omp simd
-    for (int i = 0; i < Lanes; ++i) target[i] = total[i];
   };
   for_each_pixel(call, Direction::to_input, kernel);
 }

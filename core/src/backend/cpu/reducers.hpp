@@ -87,7 +87,8 @@ struct Moments {
     const double count = a.count + b.count;
     const double gap = (b.shift - a.shift) + (b.offset - a.offset);
     const double share = b.count / count;
-    return {count, a.shift, a.offset + gap * share, a.squares + b.squares + gap * gap * a.count * share};
+    return {count, a.shift, a.offset + gap * share,
+            a.squares + b.squares + gap * gap * a.count * share};
   }
 
   T shift[max_lanes];
