@@ -35,8 +35,8 @@ LabelledImages load_part(const std::string& path, const std::string& part) {
           ht::io::load_hdf5(path, part + "/labels", {.split = 0})};
 }
 
-LabelledImages checked(LabelledImages data, const std::string& part, ht::Index classes) {
-  auto& [images, labels] = data;
+LabelledImages checked(const LabelledImages& data, const std::string& part, ht::Index classes) {
+  auto [images, labels] = data;
   if ((images.ndim() != 3 && images.ndim() != 4) || images.size() == 0) {
     throw ht::ValueError(
         fmt::format("the {} images have shape {}; expected N x H x W or N x C x H x W, not empty",

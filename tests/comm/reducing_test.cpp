@@ -184,7 +184,7 @@ TEST_P(CommReducing, SpecialValues) {
 TEST_P(CommReducing, ExscanStartsWithTheIdentity) {
   const Communicator comm;
   const auto first = [&](Reduce op, DType dtype) {
-    const Tensor x = Tensor::ones({}, {dtype});
+    Tensor x = Tensor::ones({}, {dtype});
     comm.exscan(x, op);
     comm.broadcast(x);
     return x;

@@ -1,5 +1,7 @@
 #include "functional/checks.hpp"
 
+#include <cmath>
+
 #include "base/dispatch.hpp"
 #include "tensor/tensor_impl.hpp"
 
@@ -52,7 +54,7 @@ void check_groups(const char* op, Index in_channels, Index out_channels, Index g
 }
 
 void check_probability(const char* op, double p) {
-  if (!(p >= 0 && p <= 1)) fail<ValueError>("{}: p must be from 0 to 1, not {}", op, p);
+  if (std::isnan(p) || p < 0 || p > 1) fail<ValueError>("{}: p must be from 0 to 1, not {}", op, p);
 }
 
 Tensor widened(const Tensor& x) { return x.defined() ? x.astype(compute_dtype(x.dtype())) : x; }

@@ -35,7 +35,7 @@ template <bool Tuned, class Body>
 void for_each_element(Index granules, const Body& body) {
   const auto loop = [=]<int>() {
     const Index count = granules * granule;
-#pragma GCC ivdep
+    HEARTH_INDEPENDENT
     for (Index i = 0; i < count; ++i) body(i);
   };
   if constexpr (Tuned) {

@@ -105,7 +105,7 @@ void unpool(const PoolCall& call) {
           const T value = pooled[first + i];
           return positions[first + i] == static_cast<std::int32_t>(pixel) ? value : T(0);
         };
-        if (r + c == 0) {
+        if (r + c == 0) {  // NOLINT(bugprone-branch-clone): it cannot see into OpenMP's loops.
 #pragma omp simd
           for (int i = 0; i < Lanes; ++i) target[i] = share(i);
         } else {

@@ -28,10 +28,10 @@ void fold_block(Reducer& reducer, const char* data, DType dtype, Index rows, Ind
       }
       const T* values = static_cast<const T*>(source);
       if (row == 0) {
-#pragma GCC ivdep
+        HEARTH_INDEPENDENT
         for (Index lane = 0; lane < lanes; ++lane) reducer.start(lane, values[lane]);
       } else {
-#pragma GCC ivdep
+        HEARTH_INDEPENDENT
         for (Index lane = 0; lane < lanes; ++lane) reducer.add(lane, values[lane], row);
       }
     }

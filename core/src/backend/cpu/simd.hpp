@@ -4,6 +4,13 @@
 // (16). All that it calls is inlined into it, and so compiled the same way. Start threads outside
 // it.
 
+/// Put before a loop in which no iteration reads what another writes.
+#ifdef __clang__
+#define HEARTH_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define HEARTH_INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
 namespace hearth::detail::host {
 
 /// The widest vector that this processor has, lowered by HEARTH_VECTOR_BYTES.

@@ -30,7 +30,7 @@ void update_range(const Rule& options, const UpdateSlot& given, Index begin, Ind
     const Rule rule = options;
     const UpdateSlot slot = given;
     const Index last = end;
-#pragma GCC ivdep
+    HEARTH_INDEPENDENT
     for (Index i = begin; i < last; ++i) {
       Compute weight = static_cast<T*>(slot.weight)[i];
       Compute state[ops::max_update_states] = {};
