@@ -13,7 +13,7 @@ class LeNet : public nn::Module {
   LeNet(const ht::Shape& image, ht::Index classes)
       : conv1_(add<nn::Conv2d>("conv1", image[0], 6, 3)),
         conv2_(add<nn::Conv2d>("conv2", 6, 16, 3)),
-        fc1_(add<nn::Linear>("fc1", 16 * pooled(image[1]) * pooled(image[2]), 120)),
+        fc1_(add<nn::Linear>("fc1", features(image), 120)),
         fc2_(add<nn::Linear>("fc2", 120, 84)),
         fc3_(add<nn::Linear>("fc3", 84, classes)) {}
 
@@ -25,10 +25,15 @@ class LeNet : public nn::Module {
   }
 
  private:
-  /// What both rounds of convolution and pooling leave of one side.
-  static ht::Index pooled(ht::Index side) {
-    if (side < 10) throw ht::ValueError("lenet needs images of at least 10x10 pixels; use mlp");
-    return ((side - 2) / 2 - 2) / 2;
+  /// What both rounds of convolution and pooling leave of an image.
+  static ht::Index features(const ht::Shape& image) {
+    if (image[1] < 10 || image[2] < 10) {
+      throw ht::ValueError(
+          "lenet needs images of at least 10x10 pixels, and these have (C, H, W) = " +
+          ht::to_string(image) + "; use mlp");
+    }
+    const auto pooled = [](ht::Index side) { return ((side - 2) / 2 - 2) / 2; };
+    return 16 * pooled(image[1]) * pooled(image[2]);
   }
 
   nn::Conv2d& conv1_;

@@ -1,8 +1,10 @@
 #include "options.hpp"
 
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
+#include <charconv>
 #include <cmath>
 #include <filesystem>
 #include <hearth/core/communicator.hpp>
@@ -31,14 +33,36 @@ void check_output(const std::string& flag, const fs::path& path, const fs::path&
   }
 }
 
+/// Left to itself, CLI11 reads "010" as 8, and wraps "-1" around.
+CLI::Validator whole_number(std::uint64_t least, std::uint64_t most) {
+  const auto normalise = [least, most](std::string& text) {
+    std::uint64_t value = 0;
+    const char* end = text.data() + text.size();
+    const auto [stop, error] = std::from_chars(text.data(), end, value);
+    if (error != std::errc() || stop != end || value < least || value > most) {
+      return fmt::format(R"(expected a whole number from {} to {}, not "{}")", least, most, text);
+    }
+    text = std::to_string(value);
+    return std::string();
+  };
+  return {normalise, ""};
+}
+
+/// An unset shell variable must not come to mean a rate of 0, or nothing saved.
+std::string refuse_empty(const std::string& text) {
+  return text.empty() ? "the value is empty" : "";
+}
+
 }  // namespace
 
 std::optional<Options> parse_options(int argc, char** argv) {
   Options options;
-  const CLI::Range positive(std::int64_t{1}, std::int64_t{1'000'000'000}, "");
+  const CLI::Validator positive = whole_number(1, 1'000'000'000);
   CLI::App app("Trains an image classifier on all ranks, with SGD and a cosine schedule.");
-  app.add_option("--metrics", options.metrics, "Write one JSON line an epoch to this file");
-  app.add_option("--save", options.save, "Save the weights, by name, to this HDF5 file");
+  app.add_option("--metrics", options.metrics, "Write one JSON line an epoch to this file")
+      ->check(refuse_empty);
+  app.add_option("--save", options.save, "Save the weights, by name, to this HDF5 file")
+      ->check(refuse_empty);
   app.option_defaults()->always_capture_default();
   app.add_option("--data", options.data,
                  "An IDX folder, or an HDF5 file with {train,test}/{images,labels}");
@@ -46,12 +70,14 @@ std::optional<Options> parse_options(int argc, char** argv) {
   app.add_option("--sync", options.sync, "Reduce gradients after, or during, the backward pass")
       ->check(CLI::IsMember({"blocking", "nonblocking"}));
   app.add_option("--device", options.device, "cpu or gpu");
-  app.add_option("--epochs", options.epochs)->check(positive);
+  app.add_option("--epochs", options.epochs)->transform(positive);
   app.add_option("--batch-size", options.batch_size, "Samples in a step, on all ranks together")
-      ->check(positive);
-  app.add_option("--lr", options.lr, "The first epoch's learning rate");
-  app.add_option("--seed", options.seed, "Fixes the initial weights and the order of the samples");
-  app.add_option("--classes", options.classes, "Labels run from 0 to one less")->check(positive);
+      ->transform(positive);
+  app.add_option("--lr", options.lr, "The first epoch's learning rate")->check(refuse_empty);
+  app.add_option("--seed", options.seed, "Fixes the initial weights and the order of the samples")
+      ->transform(whole_number(0, UINT64_MAX));
+  app.add_option("--classes", options.classes, "Labels run from 0 to one less")
+      ->transform(positive);
 
   const auto world = hearth::Communicator::world();
   try {

@@ -33,3 +33,11 @@ hearth_add_run(train-missing-dataset hearth-train ARGS --data ${PROJECT_SOURCE_D
                FAILS MESSAGE "no dataset .train/images.")
 hearth_add_run(train-unwritable-output hearth-train ARGS --save none/weights.h5
                FAILS MESSAGE "--save: cannot write")
+hearth_add_run(train-negative-seed hearth-train ARGS --seed -1
+               FAILS MESSAGE "--seed: expected a whole number")
+hearth_add_run(train-hexadecimal hearth-train ARGS --epochs 0x1
+               FAILS MESSAGE "--epochs: expected a whole number")
+hearth_add_run(train-label-out-of-range hearth-train ARGS --classes 9
+               FAILS MESSAGE "label 9 of train sample 0")
+set_tests_properties(train-label-out-of-range PROPERTIES
+                     SKIP_REGULAR_EXPRESSION "fashion-mnist.: cannot open")
