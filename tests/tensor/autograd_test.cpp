@@ -51,6 +51,12 @@ TEST_P(LocalAutograd, ViewsReductionsAndProducts) {
   EXPECT_GRADIENT(concat({a.flatten(), stack({b, b}, 1).flatten()}).to(cpu).to(get_device()));
 }
 
+TEST_P(LocalAutograd, TheDeviationOfConstantValuesHasGradientZero) {
+  const Tensor x = Tensor::from_vector(Values{1, 1, 1, 3}, Shape{2, 2}).requires_grad_();
+  sum(stddev(x, 1)).backward();
+  EXPECT_TRUE(near(x.grad().flatten(), Values{0, 0, -0.5, 0.5}));
+}
+
 TEST_P(LocalAutograd, GradientsAccumulateWithoutSharingMemory) {
   const Tensor a = Tensor::ones({2}).requires_grad_();
   const Tensor b = Tensor::ones({2}, {.dtype = bfloat16}).requires_grad_();
@@ -102,6 +108,7 @@ TEST_P(LocalAutograd, MisuseIsNamed) {
   EXPECT_TRUE(throws<ValueError>("not one element", [&] { (x * 2).backward(); }));
   EXPECT_TRUE(throws<ValueError>("through prod", [&] { prod(x).backward(); }));
   EXPECT_THROW(Tensor::arange(2).requires_grad_(), TypeError);
+  EXPECT_TRUE(throws<TypeError>("complex", [&] { Tensor::empty({2}, {complex64}).copy_(x); }));
   const NoGrad no_grad;
   EXPECT_TRUE(throws<ValueError>("does not depend", [&] { sum(x).backward(); }));
 }

@@ -51,7 +51,7 @@ const Tensor& Tensor::copy_(const Tensor& source) const {
     detail::fail<ValueError>("copy: shape {} does not broadcast to the target's {}", source.shape(),
                              shape());
   }
-  if (needs_recording(*this, source) && is_floating(dtype())) {
+  if (needs_recording(*this, source) && (is_floating(dtype()) || is_complex(dtype()))) {
     detail::replace_tracked("copy", *this, [&] {
       return source.to(device()).astype(dtype()).broadcast_to(shape()).clone();
     });

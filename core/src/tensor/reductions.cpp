@@ -113,7 +113,10 @@ Tensor var(const Tensor& x, const Axes& axes, const VarianceOptions& options) {
 
 Tensor stddev(const Tensor& x, const Axes& axes, const VarianceOptions& options) {
   const AxisMask mask = checked_axes("stddev", axes, x.ndim());
-  const auto root = [dtype = mean_dtype(x.dtype())](Expr v) { return sqrt(v).astype(dtype); };
+  // The `where` makes the gradient of constant values 0, and not 0 times infinity.
+  const auto root = [dtype = mean_dtype(x.dtype())](Expr v) {
+    return sqrt(where(v == 0, 0, v)).astype(dtype);
+  };
   return finish(fuse(root, variance("stddev", x, mask, options.correction)), x, mask,
                 options.keepdims);
 }
