@@ -44,6 +44,8 @@ void SGD::step() {
       }
       ParameterState& state = state_of(parameter);
       Tensor* const buffer = &state.tensors["momentum_buffer"];
+      // A loaded buffer may come without a count, as PyTorch's does, and step 1 would overwrite it.
+      if (buffer->defined()) state.step = std::max<Index>(state.step, 1);
       update.add(parameter, {&buffer, 1}, ++state.step);
     }
     update.run();

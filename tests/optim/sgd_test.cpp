@@ -69,6 +69,16 @@ TEST_P(LocalSgd, SavedStateContinuesExactly) {
   EXPECT_EQ(other.param_groups()[0].at("lr"), 1e-3);
 }
 
+TEST_P(LocalSgd, MomentumLoadedWithoutAStepCountIsKept) {
+  const Tensor x = parameter(0);
+  optim::SGD sgd({x}, {.lr = 1, .momentum = 0.5});
+  StateDict state;
+  state.set("state.0.momentum_buffer", Tensor::full({3}, 10.0));
+  sgd.load_state_dict(state);
+  sgd.step();
+  EXPECT_TRUE(near(x, Values(3, -6)));
+}
+
 TEST_P(LocalSgd, BadOptionsAreNamed) {
   const Tensor x = parameter(1);
   EXPECT_TRUE(throws<ValueError>("lr", [&] { optim::SGD({x}, {.lr = NAN}); }));
