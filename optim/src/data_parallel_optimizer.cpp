@@ -1,19 +1,22 @@
 #include <hearth/optim/data_parallel_optimizer.hpp>
 
+#include "param_groups.hpp"
 #include "state/gradient_reducer.hpp"
 
 namespace hearth::optim {
 
+using detail::all_parameters;
+using detail::GradientReducer;
+
 void DataParallelOptimizer::step() {
-  if (const auto reducer = reducer_.lock()) {
-    reducer->catch_up(reductions_seen_);
-    reductions_seen_ = reducer->reductions();
-  }
+  const std::vector<Tensor> parameters = all_parameters(optimizer_.param_groups());
+  GradientReducer::complete_gradients(parameters);
+  GradientReducer::expect_new_gradients(parameters);
   optimizer_.step();
 }
 
 void DataParallelOptimizer::zero_grad(bool set_to_none) {
-  if (const auto reducer = reducer_.lock()) reductions_seen_ = reducer->reductions();
+  GradientReducer::expect_new_gradients(all_parameters(optimizer_.param_groups()));
   optimizer_.zero_grad(set_to_none);
 }
 

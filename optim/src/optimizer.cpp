@@ -3,11 +3,13 @@
 #include <set>
 
 #include "base/check.hpp"
+#include "param_groups.hpp"
 #include "tensor/tensor_impl.hpp"
 
 namespace hearth::optim {
 namespace {
 
+using detail::all_parameters;
 using detail::fail;
 
 const void* identity_of(const Tensor& parameter) { return &detail::impl(parameter); }
@@ -17,13 +19,6 @@ auto& find_option(Options& options, std::string_view name) {
   const auto found = options.find(name);
   if (found == options.end()) fail<ValueError>("the parameter group has no option \"{}\"", name);
   return found->second;
-}
-
-std::vector<Tensor> all_parameters(const std::vector<ParamGroup>& groups) {
-  std::vector<Tensor> all;
-  for (const ParamGroup& group : groups)
-    all.insert(all.end(), group.params.begin(), group.params.end());
-  return all;
 }
 
 /// The number and name in "SECTION.NUMBER.NAME", if the entry is of that section.

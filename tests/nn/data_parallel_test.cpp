@@ -51,6 +51,8 @@ Counts batch_sizes(Counts sizes) {
   return sizes;
 }
 
+Counts only_first(Index size) { return batch_sizes({size, 0}); }
+
 class Experiment {
  public:
   explicit Experiment(const nn::DataParallelOptions& options) { wrap(options); }
@@ -151,17 +153,15 @@ TEST_P(DataParallelTraining, UnequalMicroBatchesAndIgnoredLabelsAccumulate) {
 }
 
 TEST_P(DataParallelTraining, TheStepMakesUpForMissingPasses) {
-  Counts only_first(ranks(), 0);
-  only_first[0] = 6;
   for (const auto& mode : both_modes) {
     Experiment run(mode);
-    run.backward(only_first, false, rank() == 0);
+    run.backward(only_first(6), false, rank() == 0);
     run.step();
     {
       const auto paused = run.model->no_sync();
       run.backward(batch_sizes({3, 4}));
-      run.backward(only_first, false, rank() == 0);
-      run.backward(only_first, false, rank() == 0);
+      run.backward(only_first(6), false, rank() == 0);
+      run.backward(only_first(6), false, rank() == 0);
     }
     run.step();
     run.expect_serial_weights_and_same_bits();
@@ -178,6 +178,82 @@ TEST_P(DataParallelTraining, ClippingSeesTheReducedGradients) {
       EXPECT_GT(norm.item<double>(), 0.01);
       run.step();
     }
+    run.expect_serial_weights_and_same_bits();
+  }
+}
+
+TEST_P(DataParallelTraining, ClippingMakesUpForMissingPasses) {
+  for (const auto& mode : both_modes) {
+    Experiment run(mode);
+    const auto clip_and_step = [&] {
+      for (Net* net : {&run.net, &run.serial}) nn::utils::clip_grad_norm_(net->parameters(), 0.01);
+      run.step();
+      run.expect_serial_weights_and_same_bits();
+    };
+    run.backward(only_first(6), false, rank() == 0);
+    clip_and_step();
+    const auto paused = run.model->no_sync();
+    run.backward(batch_sizes({3, 4}));
+    clip_and_step();
+  }
+}
+
+TEST_P(DataParallelTraining, AModelCanFreezeAndMoveWhileAccumulating) {
+  for (const auto& mode : both_modes) {
+    Experiment run(mode);
+    {
+      const auto paused = run.model->no_sync();
+      run.backward(batch_sizes({3, 4}));
+      for (Net* net : {&run.net, &run.serial}) net->head.requires_grad_(false);
+      run.backward(batch_sizes({5, 1}));
+      for (Net* net : {&run.net, &run.serial}) net->to(float64).to(float32);
+    }
+    run.backward(batch_sizes({2, 6}));
+    run.step();
+    run.train(batch_sizes({4, 1}), 2);
+    run.expect_serial_weights_and_same_bits();
+  }
+}
+
+TEST_P(DataParallelTraining, TrainingGoesOnAfterABackwardPassThrew) {
+  const auto throw_at = [](const Tensor& parameter) {
+    return parameter.register_post_accumulate_grad_hook(
+        [](const Tensor& /*leaf*/) { throw ValueError("bad batch"); });
+  };
+  for (const auto& mode : both_modes) {
+    Experiment run(mode);
+    const Counts sizes = batch_sizes({3, 4});
+    // The ranks have sent different numbers of buckets by then.
+    const auto fail_backward = [&] {
+      const HookHandle hook = throw_at(rank() == 0 ? run.net.conv.bias : run.net.head.bias);
+      // Gives the exchange of batch weights time to end, without which no bucket leaves.
+      const HookHandle delay = run.net.head.weight.register_post_accumulate_grad_hook(
+          [](const Tensor& /*leaf*/) { Communicator::world().barrier(); });
+      EXPECT_TRUE(throws<ValueError>("bad batch", [&] {
+        sum((*run.model)(Tensor::ones({2, 1, 8, 8}))).backward();
+      }));
+    };
+    run.train(sizes, 1);
+    fail_backward();
+    run.net.zero_grad();
+    run.train(sizes, 1);
+    fail_backward();
+    run.optimizer.zero_grad(false);
+    run.serial_sgd.zero_grad(false);
+    run.train(sizes, 1);
+    run.expect_serial_weights_and_same_bits();
+
+    // On one rank only, which skips its batch.
+    const Tensor loss = sum((*run.model)(Tensor::ones({2, 1, 8, 8})));
+    if (rank() == 0) {
+      const HookHandle hook = throw_at(run.net.tied_a.bias);
+      EXPECT_THROW(loss.backward(), ValueError);
+      run.optimizer.zero_grad();
+    } else {
+      loss.backward();
+    }
+    run.step();
+    run.serial.load_state_dict(run.net.state_dict());
     run.expect_serial_weights_and_same_bits();
   }
 }
@@ -225,9 +301,10 @@ struct Scale {
   explicit Scale(const Communicator& comm, const nn::DataParallelOptions& options)
       : model(layer, comm, optimizer, options) {}
 
-  void backward(const Values& x) {
-    mean(model(Tensor::from_vector(x, Shape{std::ssize(x), 1}, {float32}))).backward();
+  Tensor loss(const Values& x) {
+    return mean(model(Tensor::from_vector(x, Shape{std::ssize(x), 1}, {float32})));
   }
+  void backward(const Values& x) { loss(x).backward(); }
   double gradient() const { return layer.weight.grad().item<double>(); }
 
   nn::Linear layer{1, 1, {.bias = false}};
@@ -256,9 +333,74 @@ TEST_P(DataParallelTraining, PairsOfRanksAverageOverSamples) {
     weighted.optimizer.step();
     EXPECT_EQ(weighted.gradient(), alone ? 4 : 2);
   }
+  Scale inner(pair, {});
+  nn::DataParallel outer(inner.model, pair, inner.optimizer);
+  outer.set_batch_weight(first ? 1 : 0);
+  outer(Tensor::full({1, 1}, first ? 3.0 : 5.0)).backward();
+  EXPECT_EQ(inner.gradient(), 3);
+
   Scale plain(pair, {.weight_by_batch_size = false});
   plain.backward(first ? Values{1, 1, 1} : Values{5});
   EXPECT_EQ(plain.gradient(), alone ? 1 : 3);
+}
+
+TEST_P(DataParallelTraining, ABackwardPassCountsForItsOwnBatch) {
+  const Communicator pair = Communicator::world().split(rank() / 2);
+  const bool alone = pair.size() == 1;
+  const bool first = pair.rank() == 0;
+  for (const auto& mode : both_modes) {
+    Scale scale(pair, mode);
+    const Tensor earlier = scale.loss(first ? Values{1, 1, 1} : Values{5});
+    const Tensor later = scale.loss(first ? Values{8} : Values{4, 4, 4});
+    if (first) scale.loss(Values(100, 0));  // Only looked at.
+    earlier.backward();
+    EXPECT_EQ(scale.gradient(), alone ? 1 : 2);
+    later.backward();
+    EXPECT_EQ(scale.gradient(), alone ? 9 : 7);
+  }
+}
+
+TEST_P(DataParallelTraining, OneOptimizerServesTwoWrappers) {
+  nn::Linear encoder(1, 1);
+  nn::Linear decoder(1, 1);
+  optim::SGD sgd({encoder.bias, decoder.bias});
+  optim::DataParallelOptimizer optimizer(sgd);
+  nn::DataParallel encode(encoder, Communicator::world(), optimizer);
+  nn::DataParallel decode(decoder, Communicator::world(), optimizer);
+  const auto encoder_paused = encode.no_sync();
+  const auto decoder_paused = decode.no_sync();
+  const Tensor x = Tensor::ones({1, 1});
+  ((encode(x) + decode(x)) * 2 * rank()).backward();
+  optimizer.step();
+  EXPECT_TRUE(
+      near(concat({encoder.bias.grad(), decoder.bias.grad()}), Values(2, ranks() - 1), 1e-6));
+}
+
+TEST_P(DataParallelTraining, AdversariesTrainAsOneProcess) {
+  for (const auto& mode : both_modes) {
+    std::vector<Tensor> results;
+    for (const Communicator& comm : {Communicator::world(), Communicator::world().split(rank())}) {
+      random::seed(5);
+      Scale maker(comm, mode);
+      Scale judge(comm, mode);
+      const Tensor all_noise = random_tensor({5, 1}, 1) * 9;
+      const Tensor noise = all_noise[Slice{.start = comm.rank(), .step = comm.size()}];
+      for (int step = 0; step < 4; ++step) {
+        const Tensor made = maker.model(noise);
+        judge.optimizer.zero_grad();
+        F::mse_loss(judge.model(noise), noise).backward();
+        F::mse_loss(judge.model(made.detach()), -noise).backward();
+        judge.optimizer.step();
+        maker.optimizer.zero_grad();
+        judge.layer.requires_grad_(step % 2 == 0);
+        F::mse_loss(judge.model(made), noise).backward();
+        judge.layer.requires_grad_();
+        maker.optimizer.step();
+      }
+      results.push_back(concat({maker.layer.weight, judge.layer.weight}).detach());
+    }
+    EXPECT_TRUE(near(results[0], results[1], 1e-6));
+  }
 }
 
 TEST_P(DataParallelTraining, ABranchTakenOnOneRankReachesAll) {

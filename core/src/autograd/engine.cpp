@@ -46,8 +46,8 @@ class BackwardPass {
         }
         if (!collects(input)) continue;
         AutogradMeta& meta = autograd_meta(input.leaf);
-        if (leaves.insert(&meta).second) add_leaf(meta);
-        ++meta.uses_left;
+        if (leaves.insert(&meta).second) meta.uses_left = 0;
+        add_use(meta, node);
       }
     }
     std::sort(nodes_.begin(), nodes_.end(),
@@ -59,7 +59,26 @@ class BackwardPass {
 
   void run(Tensor gradient, bool retain_graph) {
     gradients_[nodes_[0]] = std::move(gradient);
-    for (const auto& [observer, slots] : observers_) observer->on_pass_start(slots);
+    try {
+      for (const auto& [observer, slots, last_use] : observers_) {
+        observer->on_pass_start(slots, last_use);
+      }
+      run_nodes(retain_graph);
+      for (const auto& watching : observers_) watching.observer->on_pass_end();
+    } catch (...) {
+      for (const auto& watching : observers_) watching.observer->on_pass_failed();
+      throw;
+    }
+  }
+
+ private:
+  struct Watching {
+    std::shared_ptr<LeafObserver> observer;
+    std::vector<int> slots = {};
+    std::uint64_t last_use = 0;
+  };
+
+  void run_nodes(bool retain_graph) {
     for (Node* node : nodes_) {
       if (Tensor& incoming = gradients_[node]; incoming.defined()) {
         BackwardContext context(*node, std::move(incoming));
@@ -68,14 +87,7 @@ class BackwardPass {
       if (!retain_graph) node->rule = nullptr;
       for (Node::Input& input : node->inputs) deliver(input, std::move(input.gradient));
     }
-    for (const auto& watching : observers_) watching.observer->on_pass_end();
   }
-
- private:
-  struct Watching {
-    std::shared_ptr<LeafObserver> observer;
-    std::vector<int> slots;
-  };
 
   static bool collects(const Node::Input& input) {
     if (!input.leaf.defined() || !input.leaf.requires_grad()) return false;
@@ -86,14 +98,15 @@ class BackwardPass {
     return true;
   }
 
-  void add_leaf(AutogradMeta& meta) {
-    meta.uses_left = 0;
+  void add_use(AutogradMeta& meta, const Node& node) {
+    ++meta.uses_left;
     auto observer = meta.observer.lock();
     if (!observer) return;
     auto known = std::find_if(observers_.begin(), observers_.end(),
                               [&](const Watching& entry) { return entry.observer == observer; });
-    if (known == observers_.end()) known = observers_.insert(known, {std::move(observer), {}});
-    known->slots.push_back(meta.observer_slot);
+    if (known == observers_.end()) known = observers_.insert(known, {std::move(observer)});
+    if (meta.uses_left == 1) known->slots.push_back(meta.observer_slot);
+    known->last_use = std::max(known->last_use, node.sequence);
   }
 
   void deliver(const Node::Input& input, Tensor gradient) {

@@ -17,12 +17,15 @@ class LeafObserver {
  public:
   virtual ~LeafObserver() = default;
   /// Before any gradient is computed, with the slots of the observed leaves that the pass reaches.
-  virtual void on_pass_start(std::span<const int> slots) = 0;
+  /// `last_use` is the sequence number of the latest node that used one of them.
+  virtual void on_pass_start(std::span<const int> slots, std::uint64_t last_use) = 0;
   /// Whether this pass's gradients are added to the leaves, or dropped.
   virtual bool accepts_gradients() const = 0;
   /// The pass has added all that it will to this leaf.
   virtual void on_leaf_done(int slot) = 0;
   virtual void on_pass_end() = 0;
+  /// An exception is leaving the pass, perhaps on this rank only, so this must not wait.
+  virtual void on_pass_failed() = 0;
 
   /// Observers are told from the latest made to the earliest, so in the same order on all ranks.
   const std::uint64_t sequence = next_sequence();

@@ -12,12 +12,12 @@ Index padded_size(const Tensor& x) { return round_up(x.size(), 64 / itemsize(x.d
 }  // namespace
 
 GradientBuckets::GradientBuckets(const std::vector<Tensor>& parameters, const Communicator& comm,
-                                 Index bucket_bytes)
+                                 Index bucket_bytes, const GradientBuckets& previous)
     : places_(parameters.size()) {
   std::vector<Index> sizes;
   for (int slot = static_cast<int>(parameters.size()) - 1; slot >= 0; --slot) {
     const Tensor& x = parameters[slot];
-    if (!x.requires_grad()) continue;
+    if (!x.requires_grad() && !previous.holds(slot)) continue;
     const Tensor& before = buckets_.empty() ? x : parameters[buckets_.back().slots.back()];
     if (buckets_.empty() || sizes.back() * itemsize(x.dtype()) >= bucket_bytes ||
         before.dtype() != x.dtype() || before.device() != x.device()) {
@@ -51,7 +51,7 @@ bool GradientBuckets::fit(const std::vector<Tensor>& parameters) const {
   if (places_.size() != parameters.size()) return false;
   for (std::size_t slot = 0; slot < places_.size(); ++slot) {
     const Tensor& home = places_[slot].home;
-    if (home.defined() != parameters[slot].requires_grad()) return false;
+    if (!home.defined() && parameters[slot].requires_grad()) return false;
     if (home.defined() && !home.is(autograd_meta(parameters[slot]).grad_home)) return false;
   }
   return true;

@@ -15,14 +15,16 @@ class GradientBuckets {
 
   GradientBuckets() = default;
   /// Moves existing gradients in. A bucket exceeds `bucket_bytes` by at most its last gradient.
+  /// Parameters of `previous` stay although frozen since, as their gradients may be unreduced.
   /// Collective.
   GradientBuckets(const std::vector<Tensor>& parameters, const Communicator& comm,
-                  Index bucket_bytes);
+                  Index bucket_bytes, const GradientBuckets& previous);
 
-  /// False once a parameter has been moved, converted, frozen, thawed or taken over.
+  /// False once a parameter has been moved, converted, thawed or taken over.
   bool fit(const std::vector<Tensor>& parameters) const;
 
   const std::vector<Bucket>& all() const { return buckets_; }
+  bool holds(int slot) const { return !places_.empty() && places_[slot].home.defined(); }
   int bucket_of(int slot) const { return places_[slot].bucket; }
 
  private:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <hearth/core/elementwise.hpp>
+#include <map>
 
 namespace hearth::detail {
 namespace {
@@ -11,6 +12,13 @@ constexpr int total_weight = 0;
 constexpr int ranks_syncing = 1;
 constexpr int first_parameter = 2;
 
+/// How many forward passes may lie between a batch's own and its backward pass.
+constexpr std::size_t batches_remembered = 4096;
+
+std::shared_ptr<GradientReducer> reducer_of(const Tensor& parameter) {
+  return std::dynamic_pointer_cast<GradientReducer>(autograd_meta(parameter).observer.lock());
+}
+
 }  // namespace
 
 GradientReducer::GradientReducer(std::vector<Tensor> parameters, const Communicator& comm,
@@ -18,6 +26,7 @@ GradientReducer::GradientReducer(std::vector<Tensor> parameters, const Communica
     : parameters_(std::move(parameters)),
       comm_(comm.duplicate()),
       options_(options),
+      reduced_(parameters_.size()),
       roll_call_(Tensor::empty({first_parameter + std::ssize(parameters_)}, {float64, cpu})) {}
 
 void GradientReducer::observe(bool steal) {
@@ -31,32 +40,60 @@ void GradientReducer::observe(bool steal) {
 }
 
 void GradientReducer::start_batch(double weight) {
-  weight_ = weight;
+  if (batches_.size() == batches_remembered) batches_.pop_front();
+  batches_.push_back({next_sequence(), weight});
   batch_is_new_ = true;
 }
 
-void GradientReducer::catch_up(Index seen) {
-  const bool observing = std::any_of(parameters_.begin(), parameters_.end(), [&](const Tensor& x) {
-    return autograd_meta(x).observer.lock().get() == this;
-  });
-  if (!observing || (reductions_ != seen && !share_ && !answer_)) return;
+void GradientReducer::complete_gradients(std::span<const Tensor> parameters) {
+  struct Owner {
+    std::shared_ptr<GradientReducer> reducer;
+    bool reduced = false;
+  };
+  std::map<std::uint64_t, Owner, std::greater<>> owners;  // In the order of a backward pass.
+  for (const Tensor& x : parameters) {
+    const auto reducer = reducer_of(x);
+    if (!reducer) continue;
+    Owner& owner = owners[reducer->sequence];
+    owner = {reducer, owner.reduced || reducer->reduced_[autograd_meta(x).observer_slot]};
+  }
+  for (const auto& entry : owners) entry.second.reducer->catch_up(entry.second.reduced);
+}
+
+void GradientReducer::expect_new_gradients(std::span<const Tensor> parameters) {
+  for (const Tensor& x : parameters) {
+    if (const auto reducer = reducer_of(x))
+      reducer->reduced_[autograd_meta(x).observer_slot] = false;
+  }
+}
+
+void GradientReducer::catch_up(bool reduced) {
   const NoGrad no_grad;
-  start_pass({}, std::exchange(next_weight_, {}).value_or(batch_is_new_ ? weight_ : 0), true);
+  if (reduction_ == Reduction::interrupted) return finish_interrupted_reduction();
+  if (reduction_ == Reduction::running || (reduced && !share_ && !answer_)) return;
+  const double weight = batch_is_new_ ? batches_.back().weight : 0;
+  start_pass({}, std::exchange(next_weight_, {}).value_or(weight), true);
   on_pass_end();
 }
 
-void GradientReducer::on_pass_start(std::span<const int> slots) {
-  weight_ = std::exchange(next_weight_, {}).value_or(weight_);
-  start_pass(slots, weight_, syncs_);
+void GradientReducer::on_pass_start(std::span<const int> slots, std::uint64_t last_use) {
+  if (reduction_ == Reduction::interrupted) {
+    finish_interrupted_reduction();
+    drop_gradients();
+  }
+  Batch& batch = *std::find_if(batches_.rbegin(), batches_.rend() - 1,
+                               [&](const Batch& known) { return known.start < last_use; });
+  batch.weight = std::exchange(next_weight_, {}).value_or(batch.weight);
+  start_pass(slots, batch.weight, syncs_);
 }
 
 void GradientReducer::start_pass(std::span<const int> slots, double weight, bool syncs) {
   receive_roll_call(true);
-  in_flight_.clear();  // Left by a pass that threw.
   if (!buckets_.fit(parameters_)) {
-    buckets_ = GradientBuckets(parameters_, comm_, options_.bucket_bytes);
+    buckets_ = GradientBuckets(parameters_, comm_, options_.bucket_bytes, buckets_);
   }
 
+  if (syncs) reduction_ = Reduction::running;
   batch_is_new_ = false;
   pass_syncs_ = syncs;
   pass_has_gradients_ = !slots.empty();
@@ -127,7 +164,7 @@ void GradientReducer::launch_ready_buckets() {
       if (!is_used(slot)) continue;
       any_used = true;
       AutogradMeta& meta = autograd_meta(parameters_[slot]);
-      if (!meta.grad.defined()) meta.grad = meta.grad_home.zero_();
+      if (!meta.grad.defined() && meta.grad_home.defined()) meta.grad = meta.grad_home.zero_();
     }
     if (!any_used) continue;
     if (options_.overlap) {
@@ -145,7 +182,28 @@ void GradientReducer::on_pass_end() {
   for (Pending<Tensor>& bucket : in_flight_) bucket.wait();
   in_flight_.clear();
   share_.reset();
-  ++reductions_;
+  reduced_.assign(parameters_.size(), true);
+  reduction_ = Reduction::idle;
+}
+
+void GradientReducer::on_pass_failed() {
+  if (reduction_ != Reduction::running) return;
+  reduction_ = Reduction::interrupted;
+  drop_gradients();  // Some are in flight, and nothing may write to those.
+}
+
+// The other ranks may have sent any number of buckets, so only sending all puts them back in step.
+void GradientReducer::finish_interrupted_reduction() {
+  std::fill(outstanding_.begin(), outstanding_.end(), 0);
+  on_pass_end();
+  for (int slot = 0; slot < std::ssize(parameters_); ++slot) {
+    AutogradMeta& meta = autograd_meta(parameters_[slot]);
+    if (buckets_.holds(slot) && is_used(slot)) meta.grad = meta.grad_home;
+  }
+}
+
+void GradientReducer::drop_gradients() {
+  for (const Tensor& x : parameters_) x.set_grad({});
 }
 
 }  // namespace hearth::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <hearth/core/communicator.hpp>
 
 #include "autograd/node.hpp"
@@ -26,7 +27,8 @@ class GradientReducer final : public LeafObserver,
   /// Takes the parameters over, with `steal` also from another reducer.
   void observe(bool steal);
 
-  /// The weight of the passes to come, unless `override_weight` names one for the next.
+  /// The weight of passes through what is recorded from now on, unless `override_weight` names
+  /// one for the next pass.
   void start_batch(double weight);
   void override_weight(double weight) { next_weight_ = weight; }
 
@@ -34,18 +36,28 @@ class GradientReducer final : public LeafObserver,
   bool syncs() const { return syncs_; }
   void set_sync(bool syncs) { syncs_ = syncs; }
 
-  /// The number of reductions so far.
-  Index reductions() const { return reductions_; }
-  /// Makes sure that there has been a reduction since there were `seen`, and that nothing is left
-  /// unreduced. This is how a rank whose backward pass reached no parameter joins the others.
-  void catch_up(Index seen);
+  /// Makes sure that the reducers of these parameters have run since `expect_new_gradients`, and
+  /// have left nothing unreduced. This is how a rank that ran no backward pass joins the others.
+  static void complete_gradients(std::span<const Tensor> parameters);
+  /// The gradients that these parameters have now are used up. Not collective.
+  static void expect_new_gradients(std::span<const Tensor> parameters);
 
-  void on_pass_start(std::span<const int> slots) override;
+  void on_pass_start(std::span<const int> slots, std::uint64_t last_use) override;
   bool accepts_gradients() const override { return accepts_; }
   void on_leaf_done(int slot) override;
   void on_pass_end() override;
+  void on_pass_failed() override;
 
  private:
+  struct Batch {
+    std::uint64_t start;  ///< The sequence number at which its forward pass began.
+    double weight;
+  };
+  enum class Reduction : std::uint8_t { idle, running, interrupted };
+
+  void catch_up(bool reduced);
+  void finish_interrupted_reduction();
+  void drop_gradients();
   void start_pass(std::span<const int> slots, double weight, bool syncs);
   void send_roll_call(double weight);
   /// Takes in the answer to the roll call. Returns false if there is none yet and `block` is not
@@ -60,15 +72,16 @@ class GradientReducer final : public LeafObserver,
   Options options_;
   GradientBuckets buckets_;
 
-  double weight_ = 1;
+  std::deque<Batch> batches_{{0, 1}};
   std::optional<double> next_weight_;
   bool batch_is_new_ = false;
   bool syncs_ = true;
-  Index reductions_ = 0;
+  std::vector<bool> reduced_;  // For each parameter, since its gradient was last used up.
   /// What the unreduced gradients, if there are any, count for: they are to be multiplied by it.
   std::optional<double> share_;
 
   // The current pass.
+  Reduction reduction_ = Reduction::idle;
   bool pass_syncs_ = false;
   bool pass_has_gradients_ = false;
   bool accepts_ = true;

@@ -2,6 +2,7 @@
 
 #include "base/dispatch.hpp"
 #include "functional/checks.hpp"
+#include "state/gradient_reducer.hpp"
 
 namespace hearth::nn::utils {
 
@@ -9,6 +10,7 @@ Tensor clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm) {
   if (!(max_norm >= 0)) {
     detail::fail<ValueError>("clip_grad_norm_: max_norm must be at least 0, not {}", max_norm);
   }
+  detail::GradientReducer::complete_gradients(parameters);
   std::vector<Tensor> gradients;
   for (const Tensor& parameter : parameters) {
     if (parameter.grad().defined()) gradients.push_back(parameter.grad());

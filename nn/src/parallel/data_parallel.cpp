@@ -64,11 +64,7 @@ DataParallel::DataParallel(Module& module, const Communicator& comm, const Optim
       wrapped_parameters_, comm,
       detail::GradientReducer::Options{!blocking_, options.bucket_bytes});
   reducer_->observe(true);
-  for (optim::DataParallelOptimizer& optimizer : optimizers) {
-    optimizer.reducer_ = reducer_;
-    optimizer.reductions_seen_ = 0;
-    optimizer.blocking_ = blocking_;
-  }
+  for (optim::DataParallelOptimizer& optimizer : optimizers) optimizer.blocking_ = blocking_;
   // On the module, so that calling it directly is right too.
   batch_hook_ = module.register_forward_pre_hook(
       [this, weighted = options.weight_by_batch_size](Module& /*module*/, const Tensors& inputs) {
@@ -91,9 +87,11 @@ Module::Tensors DataParallel::forward_many(const Tensors& inputs) {
                     [](const Tensor& a, const Tensor& b) { return a.is(b); })) {
       fail<ValueError>("DataParallel: the module gained or replaced a parameter; wrap it again");
     }
-    reducer_->observe(true);
   }
-  return module_.call(inputs);
+  Tensors outputs = module_.call(inputs);
+  // Afterwards, so that of two wrappers, one around the other, the outer is in charge.
+  if (is_grad_enabled()) reducer_->observe(true);
+  return outputs;
 }
 
 void DataParallel::set_batch_weight(double weight) {

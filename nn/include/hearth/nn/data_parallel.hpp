@@ -3,6 +3,10 @@
 #include <hearth/nn/module.hpp>
 #include <hearth/optim/data_parallel_optimizer.hpp>
 
+namespace hearth::detail {
+class GradientReducer;
+}
+
 namespace hearth::nn {
 
 struct DataParallelOptions {
@@ -15,7 +19,8 @@ struct DataParallelOptions {
 };
 
 /// Trains one model on all ranks. When `backward` returns, every rank holds the same gradients:
-/// those of one process with all ranks' samples, for a loss that is a mean over its batch.
+/// those of one process with all ranks' samples, for a loss that is a mean over its batch. If it
+/// throws, the gradients are unspecified.
 ///
 /// Construction is collective, and gives all ranks the parameters and buffers of rank 0. The module
 /// must outlive the wrapper. It is the child "module", and is an ordinary module again afterwards.
@@ -56,7 +61,7 @@ class DataParallel : public Module {
   };
 
   /// While the result lives, backward passes add up locally and only their batch weights travel.
-  /// The next pass outside it, or the optimizer's step, reduces the sum.
+  /// The next pass outside it, clipping or the optimizer's step reduces the sum.
   NoSync no_sync() { return NoSync(reducer_); }
 
  private:

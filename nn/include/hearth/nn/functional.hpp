@@ -75,7 +75,8 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& labels,
 namespace utils {
 
 /// Scales the gradients so that their joint 2-norm is at most `max_norm`, and returns the norm that
-/// they had. Under DataParallel they are the reduced ones, so nothing is communicated.
+/// they had. Under DataParallel all ranks call it, and like the optimizer's step it first completes
+/// a reduction that is still owed.
 Tensor clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm);
 
 }  // namespace utils

@@ -1,11 +1,6 @@
 #pragma once
 
 #include <hearth/optim/optimizer.hpp>
-#include <memory>
-
-namespace hearth::detail {
-class GradientReducer;
-}
 
 namespace hearth::nn {
 class DataParallel;
@@ -13,7 +8,7 @@ class DataParallel;
 
 namespace hearth::optim {
 
-/// Steps a local optimizer, which must outlive it, for a model wrapped in `nn::DataParallel`.
+/// Steps a local optimizer, which must outlive it, for models wrapped in `nn::DataParallel`.
 class DataParallelOptimizer {
  public:
   explicit DataParallelOptimizer(Optimizer& optimizer) : optimizer_(optimizer) {}
@@ -33,8 +28,6 @@ class DataParallelOptimizer {
   friend class nn::DataParallel;
 
   Optimizer& optimizer_;
-  std::weak_ptr<detail::GradientReducer> reducer_;
-  Index reductions_seen_ = 0;
   bool blocking_ = false;
 };
 
