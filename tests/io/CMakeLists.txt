@@ -1,4 +1,10 @@
 # These tests make and inspect files with the formats' own libraries.
 target_link_libraries(hearth-tests PRIVATE HDF5::HDF5 ZLIB::ZLIB)
-set_source_files_properties(hdf5_test.cpp TARGET_DIRECTORY hearth-tests PROPERTIES
-  COMPILE_DEFINITIONS HEARTH_H5PY_FILE="${CMAKE_CURRENT_SOURCE_DIR}/from_h5py.h5")
+
+# h5py's file is compiled in, so that the test program runs from anywhere.
+set(sample ${CMAKE_CURRENT_SOURCE_DIR}/from_h5py.h5)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sample})
+file(READ ${sample} digits HEX)
+string(REGEX REPLACE "(..)" "0x\\1," bytes "${digits}")
+file(CONFIGURE OUTPUT include/from_h5py.inc CONTENT "@bytes@\n" @ONLY)
+target_include_directories(hearth-tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/include)

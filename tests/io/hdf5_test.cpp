@@ -17,8 +17,15 @@ namespace {
 namespace fs = std::filesystem;
 using Complex = std::complex<double>;
 
-const std::string from_h5py = HEARTH_H5PY_FILE;
 constexpr io::SaveOptions append{.mode = io::SaveMode::append};
+
+/// Writes the file that make_from_h5py.py made, and returns its path.
+std::string write_h5py_file(const Scratch& scratch) {
+  static constexpr unsigned char bytes[] = {
+#include "from_h5py.inc"
+  };
+  return scratch.write("from_h5py.h5", {std::begin(bytes), std::end(bytes)});
+}
 
 /// A dataset as HDF5 itself sees it.
 struct Stored {
@@ -78,6 +85,8 @@ DNDarray lopsided(const Tensor& whole, int axis) {
 HEARTH_DEVICE_SUITE(Hdf5);
 
 TEST_P(Hdf5, LoadsEveryDtypeOfH5pyInBothByteOrders) {
+  const Scratch scratch;
+  const std::string from_h5py = write_h5py_file(scratch);
   for (const DType dtype : all_dtypes) {
     if (dtype == bfloat16) continue;
     for (const std::string order : {"little/", "big/"}) {
@@ -92,13 +101,15 @@ TEST_P(Hdf5, LoadsEveryDtypeOfH5pyInBothByteOrders) {
 }
 
 TEST_P(Hdf5, LoadsChunksFillValuesEnumerationsAndLinks) {
+  const Scratch scratch;
+  const std::string from_h5py = write_h5py_file(scratch);
   for (const auto split : every_split(3)) {
     const DNDarray x = io::load_hdf5(from_h5py, "/a/b/gzip", {.split = split, .dtype = float32});
     EXPECT_EQ(x.partition(), Partition({7, 5, 3}, split, x.comm().size()));
     EXPECT_EQ(x.dtype(), float32);
     EXPECT_TRUE(near(gather(x), counting(105)));
   }
-  const auto load = [](const char* name) { return gather(io::load_hdf5(from_h5py, name, {0})); };
+  const auto load = [&](const char* name) { return gather(io::load_hdf5(from_h5py, name, {0})); };
   EXPECT_TRUE(near(load("a/unwritten"), Values(15, 7)));
   EXPECT_TRUE(near(load("a/enum"), Values{300, 0, 300}));
   EXPECT_TRUE(near(load("a/link"), counting(15)));
@@ -106,6 +117,7 @@ TEST_P(Hdf5, LoadsChunksFillValuesEnumerationsAndLinks) {
 
 TEST_P(Hdf5, SavesEveryDtypeAsH5pyDoes) {
   const Scratch scratch;
+  const std::string from_h5py = write_h5py_file(scratch);
   const std::string path = scratch / "x.h5";
   for (const DType dtype : all_dtypes) {
     if (dtype == bfloat16) continue;
@@ -195,12 +207,12 @@ TEST_P(Hdf5, RoundTripsAStateDict) {
 
 TEST(Hdf5Files, AppendKeepsAndTruncateDrops) {
   const Scratch scratch;
-  const std::string path = scratch.write("x.h5", bytes_of(from_h5py));
+  const std::string path = write_h5py_file(scratch);
   const std::string link = scratch / "link.h5";
   const fs::perms private_file = fs::perms::owner_read | fs::perms::owner_write;
   scratch.on_root([&] {
     fs::permissions(path, private_file);
-    fs::create_symlink("x.h5", link);
+    fs::create_symlink("from_h5py.h5", link);
   });
   const DNDarray x = arange(9, {.split = 0});
   io::save_hdf5(x, link, "a/x", append);
@@ -231,6 +243,7 @@ TEST(Hdf5Files, GroupsOfRanksUseTheirOwnFiles) {
 
 TEST(Hdf5Files, SaysWhyALoadFails) {
   const Scratch scratch;
+  const std::string from_h5py = write_h5py_file(scratch);
   io::save_hdf5(zeros({0x1234}, {.dtype = uint8}), scratch / "good.h5", "x");
   const std::string good = bytes_of(scratch / "good.h5");
   // The extent comes first, then its maximum, and then the size of the block.
@@ -264,14 +277,16 @@ TEST(Hdf5Files, SaysWhyALoadFails) {
 TEST(Hdf5Files, NamesAMissingFilter) {
   constexpr H5Z_filter_t lzf = 32000;
   if (H5Zfilter_avail(lzf) > 0) GTEST_SKIP() << "this HDF5 has the LZF plugin";
+  const Scratch scratch;
+  const std::string from_h5py = write_h5py_file(scratch);
   EXPECT_TRUE(throws<IOError>("filter \"lzf\"", [&] { io::load_hdf5(from_h5py, "refused/lzf"); }));
 }
 
 TEST(Hdf5Files, AFailedSaveLeavesTheOldFile) {
   const Scratch scratch;
   const Communicator comm;
-  const std::string before = bytes_of(from_h5py);
-  const std::string path = scratch.write("x.h5", before);
+  const std::string path = write_h5py_file(scratch);
+  const std::string before = bytes_of(path);
   const std::string text = scratch.write("text", "notes");
   const DNDarray x = ones({1 << 20}, {.split = 0});
   const auto refused = [&](const std::string& file, const char* name, const char* message) {
