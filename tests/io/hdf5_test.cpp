@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "io/scratch.hpp"
+#include "support/memory.hpp"
 #include "support/testing.hpp"
 
 namespace hearth::test {
@@ -222,8 +223,23 @@ TEST(Hdf5Files, AppendKeepsAndTruncateDrops) {
 
   io::save_hdf5(x, path, "y");
   EXPECT_EQ(io::load_hdf5_state(link).size(), 1);
-  io::save_hdf5(x, scratch / "new.h5", "x", append);
-  EXPECT_EQ(Stored(scratch / "new.h5", "x").values(), counting(9));
+  for (const std::string& fresh : {scratch / "new.h5", scratch.write("empty.h5", "")}) {
+    io::save_hdf5(x, fresh, "x", append);
+    EXPECT_EQ(Stored(fresh, "x").values(), counting(9));
+  }
+}
+
+TEST(Hdf5Files, RanksMustSaveTheSameNamesInTheSameOrder) {
+  if (Communicator().size() == 1) GTEST_SKIP() << "needs two ranks";
+  const Scratch scratch;
+  const std::string path = scratch / "x.h5";
+  const int odd = Communicator().rank() % 2;
+  StateDict state;
+  for (const int i : {odd, 1 - odd}) state.set(std::to_string(i), full({4}, i, {.split = 0}));
+  EXPECT_TRUE(throws<IOError>("other names", [&] { io::save_hdf5(state, path); }));
+  EXPECT_TRUE(
+      throws<IOError>("other names", [&] { io::save_hdf5(ones({2}), path, std::to_string(odd)); }));
+  EXPECT_EQ(scratch.file_count(), 0);
 }
 
 TEST(Hdf5Files, GroupsOfRanksUseTheirOwnFiles) {
@@ -320,9 +336,10 @@ TEST(Hdf5Files, AFailedSaveLeavesTheOldFile) {
 }
 
 TEST(LargeHdf5, SavesAndLoadsPastTwoGigabytes) {
+  constexpr Index count = (Index{1} << 31) + 8;
+  if (!all_have_memory(2 * count)) GTEST_SKIP() << "needs 4 GiB of memory for each rank";
   const Scratch scratch;
   const std::string path = scratch / "x.h5";
-  constexpr Index count = (Index{1} << 31) + 8;
   const Communicator comm;
   const bool is_last = comm.rank() == comm.size() - 1;
   {

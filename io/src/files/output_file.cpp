@@ -72,14 +72,20 @@ OutputFile::~OutputFile() {
   if (descriptor_ >= 0) ::close(descriptor_);
 }
 
+Index OutputFile::size() const {
+  const Index end = lseek(descriptor_, 0, SEEK_END);
+  if (end < 0) fail_with_errno("cannot tell its size");
+  return end;
+}
+
 void OutputFile::check_room(Index bytes) const {
-  const Index size = lseek(descriptor_, 0, SEEK_END);
+  const Index end = size();
   // Not every file system can tell in advance; there the write itself will.
-  if (fallocate(descriptor_, 0, size, bytes) != 0 &&
+  if (fallocate(descriptor_, 0, end, bytes) != 0 &&
       (errno == ENOSPC || errno == EDQUOT || errno == EFBIG)) {
     fail_with_errno(fmt::format("there is no room for {} bytes", bytes));
   }
-  if (ftruncate(descriptor_, size) != 0) fail_with_errno("cannot write it");
+  if (ftruncate(descriptor_, end) != 0) fail_with_errno("cannot write it");
 }
 
 void OutputFile::write(Index offset, const std::byte* data, Index bytes) const {

@@ -14,6 +14,7 @@ class OutputFile {
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();
 
+  Index size() const;
   /// Fails if the disk or a limit has no room for `bytes` more. Leaves the file as it is.
   void check_room(Index bytes) const;
   void write(Index offset, const std::byte* data, Index bytes) const;

@@ -15,14 +15,14 @@ Index total_bytes(const DNDarray& array) {
 }
 
 /// Ranks that disagree would write over each other, or lose what they meant to save.
-void check_agreement(const FileTask& task, const std::vector<DNDarray>& arrays) {
-  std::string content;
+void check_agreement(const FileTask& task, const std::vector<DNDarray>& arrays,
+                     std::string content) {
   for (const DNDarray& array : arrays) {
     content += fmt::format("{}{}{};", array.dtype(), array.shape(), array.split().value_or(-1));
   }
   task.check_same(task.path + content,
-                  "rank 0 saves other arrays, or to another path; to save a file of its own, a "
-                  "rank needs Communicator::self()");
+                  "rank 0 saves other arrays, under other names or to another path; to save a file "
+                  "of its own, a rank needs Communicator::self()");
 }
 
 /// A cut along a late axis leaves many short runs in the file, and a write for each. Passing them
@@ -51,10 +51,10 @@ void write_slab(const OutputFile& file, Index offset, const DNDarray& array) {
 
 }  // namespace
 
-void save_arrays(const FileTask& task, const std::vector<DNDarray>& arrays, bool append,
-                 const LayOut& lay_out) {
+void save_arrays(const FileTask& task, const std::vector<DNDarray>& arrays,
+                 const std::string& names, bool append, const LayOut& lay_out) {
   const Communicator& comm = task.comm;
-  check_agreement(task, arrays);
+  check_agreement(task, arrays, names);
 
   std::optional<Draft> draft;
   std::vector<Index> offsets(arrays.size());
@@ -65,8 +65,9 @@ void save_arrays(const FileTask& task, const std::vector<DNDarray>& arrays, bool
     constexpr Index header_bytes = 4096;
     Index bytes = 4 * header_bytes;
     for (const DNDarray& array : arrays) bytes += total_bytes(array) + header_bytes;
-    OutputFile(draft->path()).check_room(bytes);
-    offsets = lay_out(draft->path(), !append || !draft->replaces());
+    const OutputFile file(draft->path());
+    file.check_room(bytes);
+    offsets = lay_out(draft->path(), file.size() == 0);
   });
   const std::string path = comm.broadcast(draft ? draft->path() : std::string());
   offsets.push_back(draft && draft->replaces() ? 1 : 0);

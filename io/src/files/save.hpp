@@ -14,8 +14,9 @@ namespace hearth::detail {
 using LayOut = std::function<std::vector<Index>(const std::string& path, bool is_empty)>;
 
 /// Rank 0 lays out a draft of the file, each rank writes its part of each array into it, and the
-/// draft then replaces the file. Collective.
-void save_arrays(const FileTask& task, const std::vector<DNDarray>& arrays, bool append,
-                 const LayOut& lay_out);
+/// draft then replaces the file. `names` tells the arrays apart, and must be the same on all ranks.
+/// Collective.
+void save_arrays(const FileTask& task, const std::vector<DNDarray>& arrays,
+                 const std::string& names, bool append, const LayOut& lay_out);
 
 }  // namespace hearth::detail

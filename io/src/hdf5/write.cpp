@@ -62,7 +62,11 @@ void save_datasets(const std::vector<NewDataset>& datasets, const std::string& p
                    io::SaveMode mode, const Communicator& comm) {
   std::vector<DNDarray> arrays;
   arrays.reserve(datasets.size());
-  for (const NewDataset& dataset : datasets) arrays.push_back(dataset.array);
+  std::string names;
+  for (const NewDataset& dataset : datasets) {
+    arrays.push_back(dataset.array);
+    names += '\n' + dataset.name;
+  }
 
   const auto lay_out = [&](const std::string& draft, bool is_empty) {
     const Silence silence;
@@ -73,7 +77,7 @@ void save_datasets(const std::vector<NewDataset>& datasets, const std::string& p
     checked(H5Fclose(file.release()), "write it");
     return offsets;
   };
-  save_arrays({"save_hdf5", path, comm}, arrays, mode == io::SaveMode::append, lay_out);
+  save_arrays({"save_hdf5", path, comm}, arrays, names, mode == io::SaveMode::append, lay_out);
 }
 
 NewDataset dataset_of(const StateDict::Entry& entry, const Communicator& comm) {
