@@ -241,6 +241,20 @@ TEST(DataLoaders, TakeTheSeedOfRankZero) {
   random::seed(0);
 }
 
+TEST(DataLoaders, RefuseRanksInDifferentEpochs) {
+  if (Communicator().size() == 1) GTEST_SKIP() << "needs two ranks";
+  for (const bool ishuffle : {false, true}) {
+    const nn::DataLoaderOptions options{
+        .global_batch_size = 8, .shuffle = true, .ishuffle = ishuffle, .seed = 1};
+    DataLoader loader(samples(8, ishuffle ? std::optional(0) : std::nullopt), options);
+    run_epoch(loader);
+    if (Communicator().rank() == 1) loader.set_epoch(5);
+    EXPECT_TRUE(throws<ValueError>("epoch 1 and another epoch 5", [&] { loader.begin(); }));
+    loader.set_epoch(1);
+    EXPECT_EQ(run_epoch(loader), serial_epoch(8, options, 1));
+  }
+}
+
 TEST(DataLoaders, RefuseBadArguments) {
   const Communicator comm;
   const auto refused = [](const std::vector<DNDarray>& arrays, const nn::DataLoaderOptions& options,

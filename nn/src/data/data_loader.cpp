@@ -55,6 +55,17 @@ Schedule::Settings agree_on_settings(const nn::Dataset& dataset,
   return settings;
 }
 
+/// Ranks in different epochs would use some samples twice and others never. Collective.
+void check_same_epoch(Index epoch, const Communicator& comm) {
+  Index extremes[] = {-epoch, epoch};
+  comm.allreduce(Tensor::from_memory(extremes, {2}, int64), Reduce::Max);
+  if (-extremes[0] == extremes[1]) return;
+  fail<ValueError>(
+      "DataLoader: one rank starts epoch {} and another epoch {}; give set_epoch the same number "
+      "on all ranks",
+      -extremes[0], extremes[1]);
+}
+
 /// A copy of the first sample of `share`, or without one, zeros that pass for sample 0.
 std::shared_ptr<const SampleShare> stand_in_for(const SampleShare& share) {
   const bool has_sample = !share.global_indices.empty();
@@ -85,6 +96,7 @@ class Loader {
 
   /// Collective.
   std::shared_ptr<const SampleShare> deal_next_epoch() {
+    check_same_epoch(epoch_, comm_);
     if (ahead_ && ahead_->epoch() != epoch_) ahead_.reset();
     Deal deal = ahead_ ? std::move(*ahead_) : start_deal(epoch_);
     ahead_.reset();

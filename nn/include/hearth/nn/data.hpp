@@ -25,8 +25,8 @@ using Batch = std::vector<Tensor>;
 class Dataset {
  public:
   /// Sample i is entry i of axis 0 of each array. They may be split along any axis or replicated.
-  /// Those that are cut as the largest is, along axis 0, are aliased, and others copied.
-  /// Collective.
+  /// Those that are replicated, or cut along axis 0 as the largest is, are aliased, and others
+  /// copied. Collective.
   explicit Dataset(const std::vector<DNDarray>& arrays);
   /// `size` samples that a subclass makes from their `global_index`. Not collective.
   explicit Dataset(Index size, const Communicator& comm = {});
