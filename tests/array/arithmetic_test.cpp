@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <complex>
 #include <hearth/core/grad_mode.hpp>
 #include <hearth/core/tensor_functions.hpp>
 #include <numeric>
@@ -237,6 +238,21 @@ TEST_P(ArrayReduction, LosesNoPrecision) {
   const Index odd = (Index{1} << 60) + 1;
   EXPECT_EQ(sum(full({3}, odd, {.split = 0})).item<Index>(), 3 * odd);
   EXPECT_EQ(argmax(array({odd - 1, odd, odd - 1}, {.split = 0})).item<int>(), 1);
+}
+
+TEST_P(ArrayReduction, ARequestedFloatIsRoundedOnceOnAnyCut) {
+  const auto total_as = [](DType dtype, const Values& terms, double expected) {
+    for_each_layout({{4}, terms}, [&](const DNDarray& x) {
+      EXPECT_TRUE(holds(sum(x, {}, {.dtype = dtype}), {{}, {expected}})) << dtype;
+    });
+  };
+  total_as(float16, {60000, 60000, -60000, -60000}, 0);
+  total_as(float16, {2049, 2049, -2048, -2048}, 0);  // The terms are converted first.
+  total_as(float32, {1e8, 1, -1e8, 1}, 2);
+  const DNDarray factors = array({1024, 1024, 0, 1}, {.split = 0, .dtype = float16});
+  EXPECT_EQ(prod(factors, {}, {.dtype = float16}).item<double>(), 0);
+  EXPECT_EQ(sum(factors, {}, {.dtype = float32}).item<double>(), 2049);
+  EXPECT_EQ(sum(factors, {}, {.dtype = complex64}).item<std::complex<double>>(), 2049.0);
 }
 
 TEST_P(ArrayReduction, ComparisonsAgreeOnAllRanks) {

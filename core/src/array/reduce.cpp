@@ -9,6 +9,7 @@
 #include <limits>
 
 #include "array/layout.hpp"
+#include "base/dispatch.hpp"
 #include "base/function_ref.hpp"
 #include "tensor/map.hpp"
 
@@ -69,8 +70,18 @@ DType partial_dtype(DType result) {
 Tensor accumulated(const Reduction& r, ReduceKind kind, std::optional<DType> requested,
                    Step within) {
   const DType dtype = requested.value_or(detail::sum_dtype(r.x.dtype()));
-  Tensor partial = requested ? within().detach().astype(partial_dtype(dtype))
-                             : r.partial(kind, partial_dtype(dtype)).value;
+  const DType wide = partial_dtype(dtype);
+  Tensor partial;
+  if (requested == wide) {
+    partial = within().detach();
+  } else {
+    // A narrow float rounds each element and the result, but no rank's part of it.
+    Tensor terms = r.x.local().detach();
+    const bool widens = detail::kind_of(dtype) == detail::kind_of(terms.dtype()) &&
+                        itemsize(dtype) > itemsize(terms.dtype());
+    if (requested && !widens) terms = terms.astype(dtype);
+    partial = detail::reduce(r.op, kind, terms, r.mask, wide).value;
+  }
   return r.combined(std::move(partial), kind == ReduceKind::sum ? Reduce::Sum : Reduce::Prod)
       .astype(dtype);
 }
