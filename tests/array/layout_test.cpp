@@ -1,5 +1,6 @@
 #include <hearth/core/tensor_functions.hpp>
 
+#include "support/memory.hpp"
 #include "support/serial.hpp"
 
 namespace hearth::test {
@@ -46,7 +47,10 @@ TEST_P(Layout, InPlaceFormsChangeTheVariable) {
 
 TEST_P(Layout, StridedShardsTravelInRowOrder) {
   const DNDarray small = arange(12).reshape({2, 3, 2}, 0).transpose(1, 2);
-  EXPECT_EQ(small.tolist<int>(), (std::vector{0, 2, 4, 1, 3, 5, 6, 8, 10, 7, 9, 11}));
+  const std::vector in_row_order{0, 2, 4, 1, 3, 5, 6, 8, 10, 7, 9, 11};
+  EXPECT_EQ(small.tolist<int>(), in_row_order);
+  EXPECT_EQ(small.resplit(1).tolist<int>(), in_row_order);
+  EXPECT_EQ(small.reshape({3, 4}).tolist<int>(), in_row_order);
 
   // Several megabytes, since small messages hide hangs.
   const Index rows = 10;
@@ -93,11 +97,30 @@ TEST_P(Layout, ReshapeIsAViewWhileTheSplitAxisStaysWhole) {
   x.reshape({6, 8}) += 1;
   x.reshape({48}) += 1;
   EXPECT_TRUE(holds(x, {x.shape(), Values(48, 1)}));
+}
 
-  // Only shards of one row or none could be views, so none may be.
-  const DNDarray tall = zeros({ranks() + 1, 3}, {.split = 0});
-  tall[{Slice{}, Slice{.stop = 2}}].reshape({-1}) += 1;
-  EXPECT_TRUE(holds(tall, {tall.shape(), Values(tall.size(), 0)}));
+// A shard of one row could always be a view.
+TEST_P(Layout, ReshapeIsAViewOnAllRankCountsOrOnNone) {
+  const DNDarray rows = zeros({4, 3}, {.split = 0}) + 0;
+  const DNDarray columns = zeros({3, 4}, {.split = 1});
+  rows[{Slice{}, Slice{.stop = 2}}].reshape({-1}) += 1;
+  rows[Slice{.step = 2}].reshape({-1}) += 1;
+  columns.transpose(0, 1).reshape({-1}) += 1;
+  EXPECT_EQ(sum(rows).item<int>(), 0);
+  EXPECT_EQ(sum(columns).item<int>(), 0);
+
+  rows[Slice{1}].reshape({3, 1, 3}).reshape({-1}) += 1;
+  rows[Slice{.step = 2}].reshape({2, 3, 1}) += 10;
+  EXPECT_EQ(sum(rows, 1).tolist<int>(), (std::vector{30, 3, 33, 3}));
+}
+
+TEST_P(Layout, ChangesOfLayoutAreFunctionsToo) {
+  const DNDarray x = arange(20, {.split = 0})[Slice{.stop = 6}];
+  EXPECT_TRUE(holds(balance(x), counting({6})) && balance(x).is_balanced());
+  EXPECT_TRUE(holds(resplit(x), counting({6})) && !resplit(x).split());
+  const DNDarray matrix = reshape(x, {2, -1}, 1);
+  EXPECT_TRUE(holds(matrix, counting({2, 3})) && matrix.split() == 1);
+  EXPECT_EQ(resplit(matrix, 0).split(), 0);
 }
 
 TEST_P(Layout, NoRankHoldsMuchMoreThanItsShare) {
@@ -156,6 +179,7 @@ TEST(ArrayPrinting, OnOneRankAloneIsAnErrorThatSaysWhy) {
 TEST(LargeArray, CountsPastTwoToThe31) {
   if (ranks() != 2) GTEST_SKIP() << "runs on two ranks, for its memory";
   constexpr Index count = (Index{1} << 31) + 8;
+  if (!all_have_memory(2 * count)) GTEST_SKIP() << "needs 4 GiB of memory for each rank";
   const DNDarray x = ones({count}, {.split = 0, .dtype = uint8});
   EXPECT_EQ(sum(x).item<Index>(), count);
   x[-2] = 3;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <hearth/core/array_functions.hpp>
 #include <numeric>
 
 #include "array/access.hpp"
@@ -84,6 +85,10 @@ DNDarray& DNDarray::resplit_(std::optional<int> axis) {
   // The view of a replicated array would keep all of it alive.
   return *this = !split() && axis ? moved.copy() : moved;
 }
+
+DNDarray resplit(const DNDarray& x, std::optional<int> axis) { return x.resplit(axis); }
+
+DNDarray balance(const DNDarray& x) { return x.balance(); }
 
 Tensor gather(const DNDarray& x) {
   return x.split() ? detail::redistribute(x, Partition(x.shape())).local() : x.local();

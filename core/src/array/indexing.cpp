@@ -42,7 +42,7 @@ struct Selection {
 Indexer as_indexer(const AxisSelection& entry) {
   if (entry.kind == Kind::new_axis) return newaxis;
   if (entry.kind == Kind::single) return entry.start;
-  if (entry.length <= 1) return Slice{entry.start, entry.start + entry.length};
+  if (entry.length == 0) return Slice{entry.start, entry.start};
   const Index stop = entry.start + (entry.length - 1) * entry.step + (entry.step > 0 ? 1 : -1);
   return Slice{entry.start, stop < 0 ? std::nullopt : std::optional(stop), entry.step};
 }

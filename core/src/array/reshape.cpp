@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <hearth/core/array_functions.hpp>
 
 #include "array/access.hpp"
 #include "array/layout.hpp"
@@ -98,14 +99,25 @@ std::optional<int> surviving_axis(const Shape& from, int split, const Shape& to)
   return std::nullopt;
 }
 
+/// Whether each entry of `axis` starts where the one before it would go on. Unlike a Tensor's
+/// reshape, this asks it of a single entry too, since on fewer ranks the shard would have more.
+bool runs_on(const Tensor& shard, int axis) {
+  for (int inner = axis + 1; inner < shard.ndim(); ++inner) {
+    if (shard.shape(inner) == 1) continue;
+    return shard.strides()[axis] == shard.strides()[inner] * shard.shape(inner);
+  }
+  return true;
+}
+
 DNDarray reshape_shards(const DNDarray& x, int split, const Shape& shape, int axis) {
   Counts counts = x.partition().counts();
   for (Index& count : counts) count *= shape[axis] / std::max<Index>(x.shape()[split], 1);
   Partition partition(shape, axis, counts);
   Tensor shard = x.local().reshape(partition.local_shape(x.comm().rank()));
   // Strides may allow a view on some ranks only, and a write to it would then change part of `x`.
-  bool is_view = shard.size() == 0 || detail::may_overlap(shard, x.local());
-  const bool is_view_here = is_view;
+  const bool is_view_here = detail::may_overlap(shard, x.local());
+  const bool merges = shape[axis] != x.shape()[split];
+  bool is_view = shard.size() == 0 || (is_view_here && (!merges || runs_on(x.local(), split)));
   x.comm().allreduce(Tensor::from_memory(&is_view, {}, bool_), Reduce::And);
   if (is_view) return detail::view_of(x, std::move(shard), std::move(partition));
   return {is_view_here ? shard.clone() : shard, std::move(partition), x.comm()};
@@ -135,6 +147,10 @@ DNDarray DNDarray::reshape(const Shape& shape, std::optional<int> new_split) con
   const Tensor shard = Tensor::empty(target.local_shape(comm_.rank()), {dtype(), device()});
   if (size() > 0) move_elements(*this, {partition_, *old_split}, shard, {target, axis});
   return {detail::crossed_ranks("reshape", shard, local_), std::move(target), comm_};
+}
+
+DNDarray reshape(const DNDarray& x, const Shape& shape, std::optional<int> new_split) {
+  return x.reshape(shape, new_split);
 }
 
 }  // namespace hearth

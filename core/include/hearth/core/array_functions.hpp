@@ -27,6 +27,12 @@ DNDarray argmax(const DNDarray& x, std::optional<int> axis = {}, const ReduceOpt
 bool array_equal(const DNDarray& a, const DNDarray& b);
 bool allclose(const DNDarray& a, const DNDarray& b, const CloseOptions& options = {});
 
+// The same as the members of these names.
+DNDarray reshape(const DNDarray& x, const Shape& shape,
+                 std::optional<int> new_split = std::nullopt);
+DNDarray resplit(const DNDarray& x, std::optional<int> axis = std::nullopt);
+DNDarray balance(const DNDarray& x);
+
 /// A copy of the entries of `axis` at the given global positions, which may repeat or be negative.
 /// If `x` is split along another axis, the result keeps that cut and the indices are gathered.
 /// Otherwise it is cut along `axis` like split indices; with replicated ones it has the split of
