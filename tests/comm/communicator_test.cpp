@@ -204,6 +204,22 @@ TEST(CommErrors, FailTogetherThrowsTheLowestRanksError) {
   }));
 }
 
+TEST(CommErrors, AnErrorThatIsPassedOnKeepsItsRank) {
+  const Communicator comm;
+  const int last = comm.size() - 1;
+  std::string message;
+  try {
+    comm.fail_together([&] {
+      comm.fail_together([&] {
+        if (comm.rank() == last) throw IOError("no file");
+      });
+    });
+  } catch (const IOError& error) {
+    message = error.what();
+  }
+  EXPECT_EQ(message, "no file (on rank " + std::to_string(last) + ")");
+}
+
 TEST(LocalPlacement, CoresAreSharedByTheMasksThatHoldThem) {
   const auto cores = [](int first, int count) {
     cpu_set_t mask;

@@ -73,8 +73,10 @@ std::exception_ptr decode_error(const std::string& encoded) {
 }
 
 std::string naming_rank(std::string text, int rank) {
-  const std::string suffix = fmt::format(" (on rank {})", rank);
-  if (!text.ends_with(suffix)) text += suffix;
+  constexpr std::string_view opening = " (on rank ";
+  const std::size_t start = text.rfind(opening);
+  const bool is_named = start != std::string::npos && text.find(')', start) + 1 == text.size();
+  if (!is_named) text += fmt::format("{}{})", opening, rank);
   return text;
 }
 

@@ -13,7 +13,7 @@ std::string describe_error(const std::exception_ptr& error);
 std::string encode_error(const std::exception_ptr& error);
 std::exception_ptr decode_error(const std::string& encoded);
 
-/// Adds " (on rank 2)", unless the text ends so already.
+/// Adds " (on rank 2)", unless the text already ends with the rank that it came from.
 std::string naming_rank(std::string text, int rank);
 
 }  // namespace hearth::detail
