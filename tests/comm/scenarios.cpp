@@ -1,6 +1,10 @@
 // Jobs that start or end in unusual ways, chosen by the first argument. tests/CMakeLists.txt holds
 // the exit status and the message that each must give.
 
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <hearth/core/environment.hpp>
@@ -50,6 +54,17 @@ const std::map<std::string, std::function<void()>> inside_environment = {
        exit_on(is_rank(1), 3);
        std::this_thread::sleep_for(60s);
      }},
+    {"one_killed_unseen",
+     [] {
+       Communicator::world().barrier();
+       if (is_rank(1)) std::raise(SIGKILL);
+       sum();
+     }},
+    {"all_exit_during_transfer",
+     [] {
+       const Pending<Tensor> slow = Communicator::world().ibroadcast(Tensor::ones({300000}));
+       exit_on(true, 0);
+     }},
     {"one_returns",
      [] {
        const Communicator copy = Communicator::world().duplicate();
@@ -84,6 +99,14 @@ const std::map<std::string, std::function<void()>> inside_environment = {
        pair.barrier();
      }},
 };
+
+/// Goes on in a child, whose end the launcher then ignores, as Slurm's does by default.
+void hide_from_launcher() {
+  if (fork() == 0) return;
+  wait(nullptr);
+  std::this_thread::sleep_for(60s);
+  _exit(0);
+}
 
 int catch_outside(bool everywhere) {
   try {
@@ -127,6 +150,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): that is
   if (name == "adopted") return adopt();
   if (name.ends_with("caught_outside")) return catch_outside(name.starts_with("all"));
   if (name.ends_with("_environment")) return use_outside_environment(name.starts_with("after"));
+  if (name == "one_killed_unseen") hide_from_launcher();
   const Environment environment(argc, argv);
   inside_environment.at(name)();
 }

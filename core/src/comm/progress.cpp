@@ -60,6 +60,7 @@ Step advance_all(Engine& e) {
     if (++e.passes % 32 == 0 && Clock::now() - e.last_watch > 20ms) {
       e.last_watch = Clock::now();
       notices::receive();
+      check_neighbours_live();
       for (const auto& operation : e.operations) check_peers_remain(*operation);
     }
   } catch (...) {
@@ -186,8 +187,15 @@ bool stop() {
   const auto may_finish = [](const std::shared_ptr<Operation>& operation) {
     return !(operation->peer && operation->abandoned && operation->unanswered);
   };
+  // All ranks have joined these, so they will finish, however slow the link.
+  const auto is_under_way = [](const std::shared_ptr<Operation>& operation) {
+    return !operation->peer && !operation->unanswered;
+  };
   for (auto last_work = Clock::now(); Clock::now() - last_work < 500ms;) {
-    if (advance_all(e) == Step::busy) last_work = Clock::now();
+    if (advance_all(e) == Step::busy ||
+        std::any_of(e.operations.begin(), e.operations.end(), is_under_way)) {
+      last_work = Clock::now();
+    }
     if (std::none_of(e.operations.begin(), e.operations.end(), may_finish)) break;
     std::this_thread::yield();
   }

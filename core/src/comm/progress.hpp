@@ -9,8 +9,8 @@ namespace hearth::detail::progress {
 
 /// Without `background`, operations advance only inside Hearth's communication calls.
 void start(bool background);
-/// Lets what is in flight finish for a moment, and drops the rest. Returns whether MPI can be shut
-/// down, which it cannot with a collective unfinished.
+/// Finishes the collectives that all ranks have joined, gives other operations a moment, and drops
+/// the rest. Returns whether MPI can be shut down, which it cannot with a collective unfinished.
 bool stop();
 
 /// Marks the operations that this thread starts as about to be waited for, which spares them the

@@ -1,5 +1,8 @@
 #include "comm/watch.hpp"
 
+#include <cerrno>
+#include <csignal>
+
 #include "base/check.hpp"
 #include "comm/notices.hpp"
 
@@ -55,6 +58,23 @@ void check_ranks_remain(const char* op, const std::vector<int>& ranks) {
   for (const int rank : ranks) {
     const auto notice = notices::from(rank);
     if (notice->is_farewell()) report_departure(op, rank, *notice);
+  }
+}
+
+std::vector<Neighbour>& neighbours() {
+  static auto* instance = new std::vector<Neighbour>;  // Needed while the program exits.
+  return *instance;
+}
+
+void check_neighbours_live() {
+  for (const auto [rank, process] : neighbours()) {
+    if (kill(process, 0) == 0 || errno != ESRCH) continue;
+    notices::receive();
+    if (notices::from(rank)->is_farewell() || another_reports()) continue;
+    fail_job(fmt::format("CommError: rank {} has ended without a word: it crashed, was killed (as "
+                         "for lack of memory) or called _exit",
+                         rank),
+             "death");
   }
 }
 

@@ -2,6 +2,8 @@
 
 // Ends the job when an operation can never finish. Only proof counts: a slow rank is no error.
 
+#include <sys/types.h>
+
 #include "comm/operation.hpp"
 
 namespace hearth::detail {
@@ -11,6 +13,18 @@ void check_peers_remain(const Operation& operation);
 
 /// Fails if any of these ranks of the world has left, for a call that none can finish alone.
 void check_ranks_remain(const char* op, const std::vector<int>& ranks);
+
+/// A rank whose process this one can see.
+struct Neighbour {
+  int world_rank = 0;
+  pid_t process = 0;
+};
+
+/// Environment sets them, before anything is in flight.
+std::vector<Neighbour>& neighbours();
+
+/// Fails if a neighbour has ended without a farewell, which a launcher need not act on.
+void check_neighbours_live();
 
 /// Finds two ranks that each wait for a call that the other has yet to make: in collectives of two
 /// communicators, or in a collective and a send or receive.

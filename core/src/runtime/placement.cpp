@@ -1,5 +1,8 @@
 #include "runtime/placement.hpp"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 
@@ -7,8 +10,29 @@
 #include "base/check.hpp"
 #include "base/settings.hpp"
 #include "comm/messages.hpp"
+#include "comm/watch.hpp"
 
 namespace hearth::detail {
+namespace {
+
+/// Ranks in containers of their own may share a node, but not the numbers of processes. Collective.
+std::vector<Neighbour> find_neighbours(MPI_Comm node, int world_rank) {
+  struct Identity {
+    Neighbour rank;
+    ino_t numbering;
+  };
+  struct stat status {};
+  const ino_t numbering = stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
+  std::vector<Neighbour> found;
+  for (const Identity& other : gather_from_all(node, Identity{{world_rank, getpid()}, numbering})) {
+    if (numbering != 0 && other.numbering == numbering && other.rank.world_rank != world_rank) {
+      found.push_back(other.rank);
+    }
+  }
+  return found;
+}
+
+}  // namespace
 
 void check_launcher(int world_size) {
   if (world_size > 1) return;
@@ -52,6 +76,7 @@ std::vector<int> place_ranks(MPI_Comm world) {
   sched_getaffinity(0, sizeof mask, &mask);
   set_default_num_threads(core_share(mask, gather_from_all(node, mask)));
 
+  neighbours() = find_neighbours(node, rank);
   const int first_on_node = gather_from_all(node, rank).front();
   MPI_Comm_free(&node);
   return gather_from_all(world, first_on_node);

@@ -14,8 +14,8 @@ void check_launcher(int world_size);
 /// it. `node` has the masks of all the node's ranks. At least 1.
 int core_share(const cpu_set_t& own, const std::vector<cpu_set_t>& node);
 
-/// Sets this rank's place on its node and its threads. Returns a number for each rank of `world`
-/// that is equal within a node. Collective.
+/// Sets this rank's place on its node, its neighbours and its threads. Returns a number for each
+/// rank of `world` that is equal within a node. Collective.
 std::vector<int> place_ranks(MPI_Comm world);
 
 }  // namespace hearth::detail
