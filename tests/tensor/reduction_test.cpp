@@ -59,6 +59,10 @@ TEST_P(LocalReduction, AnyAxesOfAnyLayoutMatchSerialLoops) {
   }
 }
 
+template <class T>
+constexpr bool takes_options_for_axes = requires(T x) { sum(x, {.keepdims = true}); };
+static_assert(!takes_options_for_axes<Tensor>, "that would sum over axis 1");
+
 TEST_P(LocalReduction, ShapesAndDtypes) {
   const Tensor x = Tensor::full({2, 3}, 200, {.dtype = uint8});
   EXPECT_EQ(sum(x).shape(), Shape{});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <hearth/core/detail/small_vector.hpp>
 #include <iosfwd>
@@ -21,8 +22,9 @@ std::string to_string(const Shape& shape);
 class Axes {
  public:
   Axes() = default;
-  Axes(int axis) : list_{axis}, all_(false) {}
-  Axes(std::initializer_list<int> axes) : list_(axes.begin(), axes.end()), all_(false) {}
+  // Not from an initializer_list, with which g++ would read options such as {.keepdims = true}.
+  template <std::integral... Axis>
+  Axes(Axis... axes) : list_{static_cast<Index>(axes)...}, all_(false) {}
   explicit Axes(const Shape& axes) : list_(axes), all_(false) {}
 
   bool is_all() const { return all_; }
