@@ -12,11 +12,11 @@ function(hearth_add_test_program name)
   target_link_options(${name} PRIVATE LINKER:--export-dynamic-symbol=ucp_worker_progress)
 endfunction()
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS support/*.cpp *_test.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS support/*.cpp optim/*.cpp *_test.cpp)
 hearth_add_test_program(hearth-tests ${sources})
 target_link_libraries(hearth-tests PRIVATE GTest::gtest)
 add_subdirectory(io)
-add_subdirectory(nn)
+add_subdirectory(recorded)
 hearth_add_test_program(hearth-scenarios comm/scenarios.cpp support/yielding.cpp)
 
 add_executable(hearth-allreduce-timing EXCLUDE_FROM_ALL comm/allreduce_timing.cpp)
@@ -60,7 +60,7 @@ endfunction()
 set(distributed "-Local*:Large*")
 hearth_add_suites(local FILTER "Local*")
 foreach(bytes 16 32)
-  hearth_add_suites(vectors-of-${bytes}-bytes FILTER "Local*/cpu"
+  hearth_add_suites(vectors-of-${bytes}-bytes FILTER "Local*/cpu-LocalBig*"
                     ENV HEARTH_VECTOR_BYTES=${bytes} OMP_NUM_THREADS=1)
 endforeach()
 foreach(ranks 1 2 3 4 7)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <hearth/core/array_functions.hpp>
+#include <hearth/core/autocast.hpp>
 #include <hearth/core/communicator.hpp>
 #include <hearth/core/creation.hpp>
 #include <hearth/core/dndarray.hpp>
@@ -16,6 +17,13 @@
 #include <hearth/nn/functional.hpp>
 #include <hearth/nn/layers.hpp>
 #include <hearth/nn/module.hpp>
+#include <hearth/optim/adagrad.hpp>
+#include <hearth/optim/adam.hpp>
 #include <hearth/optim/data_parallel_optimizer.hpp>
+#include <hearth/optim/deepspeed_schedules.hpp>
+#include <hearth/optim/grad_scaler.hpp>
+#include <hearth/optim/hybrid_device_optimizer.hpp>
+#include <hearth/optim/lamb.hpp>
+#include <hearth/optim/lion.hpp>
 #include <hearth/optim/lr_scheduler.hpp>
 #include <hearth/optim/sgd.hpp>

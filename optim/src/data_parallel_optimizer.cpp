@@ -1,22 +1,24 @@
 #include <hearth/optim/data_parallel_optimizer.hpp>
 
-#include "param_groups.hpp"
 #include "state/gradient_reducer.hpp"
 
 namespace hearth::optim {
 
-using detail::all_parameters;
 using detail::GradientReducer;
 
-void DataParallelOptimizer::step() {
-  const std::vector<Tensor> parameters = all_parameters(optimizer_.param_groups());
+void DataParallelOptimizer::finish_reduction() {
+  const std::vector<Tensor> parameters = optimizer_.parameters();
   GradientReducer::complete_gradients(parameters);
   GradientReducer::expect_new_gradients(parameters);
+}
+
+void DataParallelOptimizer::step() {
+  finish_reduction();
   optimizer_.step();
 }
 
 void DataParallelOptimizer::zero_grad(bool set_to_none) {
-  GradientReducer::expect_new_gradients(all_parameters(optimizer_.param_groups()));
+  GradientReducer::expect_new_gradients(optimizer_.parameters());
   optimizer_.zero_grad(set_to_none);
 }
 

@@ -3,13 +3,11 @@
 #include <set>
 
 #include "base/check.hpp"
-#include "param_groups.hpp"
 #include "tensor/tensor_impl.hpp"
 
 namespace hearth::optim {
 namespace {
 
-using detail::all_parameters;
 using detail::fail;
 
 const void* identity_of(const Tensor& parameter) { return &detail::impl(parameter); }
@@ -42,9 +40,9 @@ double& ParamGroup::at(std::string_view option) { return find_option(options, op
 double ParamGroup::at(std::string_view option) const { return find_option(options, option); }
 
 Optimizer::Optimizer(std::vector<ParamGroup> groups, GroupOptions defaults, OptionCheck check)
-    : defaults_(std::move(defaults)), check_(check) {
+    : defaults_(std::move(defaults)), check_(std::move(check)) {
   for (ParamGroup& group : groups) add_param_group(std::move(group));
-  if (all_parameters(groups_).empty()) fail<ValueError>("optimizer: there are no parameters");
+  if (parameters().empty()) fail<ValueError>("optimizer: there are no parameters");
 }
 
 Optimizer::~Optimizer() = default;
@@ -53,7 +51,7 @@ void Optimizer::add_param_group(ParamGroup group) {
   group.options.insert(defaults_.begin(), defaults_.end());
   if (check_ != nullptr) check_(group);
   std::set<const void*> known;
-  for (const Tensor& parameter : all_parameters(groups_)) known.insert(identity_of(parameter));
+  for (const Tensor& parameter : parameters()) known.insert(identity_of(parameter));
   for (const Tensor& parameter : group.params) {
     if (!parameter.is_leaf() || !is_floating(parameter.dtype())) {
       fail<ValueError>("optimizer: a {} tensor of shape {} is not a floating leaf",
@@ -78,18 +76,37 @@ void Optimizer::zero_grad(bool set_to_none) {
   }
 }
 
-Optimizer::ParameterState& Optimizer::state_of(const Tensor& parameter) {
+std::vector<Tensor> Optimizer::parameters() const {
+  std::vector<Tensor> all;
+  for (const ParamGroup& group : groups_)
+    all.insert(all.end(), group.params.begin(), group.params.end());
+  return all;
+}
+
+std::vector<Device> Optimizer::state_devices() const {
+  std::vector<Device> devices;
+  for (const Tensor& parameter : parameters()) devices.push_back(parameter.device());
+  return devices;
+}
+
+ParameterState* Optimizer::find_state(const Tensor& parameter) {
+  const auto found = states_.find(identity_of(parameter));
+  return found != states_.end() ? &found->second : nullptr;
+}
+
+ParameterState& Optimizer::state_of(const Tensor& parameter) {
   return states_[identity_of(parameter)];
 }
 
 StateDict Optimizer::state_dict() const {
   StateDict state;
+  if (states_.empty()) return state;
   for (std::size_t number = 0; number < groups_.size(); ++number) {
     for (const auto& [name, value] : groups_[number].options) {
       state.set(fmt::format("param_groups.{}.{}", number, name), Scalar(value));
     }
   }
-  const std::vector<Tensor> parameters = all_parameters(groups_);
+  const std::vector<Tensor> parameters = this->parameters();
   for (std::size_t number = 0; number < parameters.size(); ++number) {
     const auto found = states_.find(identity_of(parameters[number]));
     if (found == states_.end()) continue;
@@ -102,9 +119,10 @@ StateDict Optimizer::state_dict() const {
 }
 
 void Optimizer::load_state_dict(const StateDict& state) {
-  const std::vector<Tensor> parameters = all_parameters(groups_);
+  const std::vector<Tensor> parameters = this->parameters();
   std::vector<ParamGroup> groups = groups_;
-  std::map<const void*, ParameterState> states;
+  const std::vector<Device> devices = state_devices();
+  std::unordered_map<const void*, ParameterState> states;
   for (const auto& [entry, value] : state) {
     if (const auto option = parse_entry(entry, "param_groups", groups.size())) {
       groups[option->first].options[option->second] = state.scalar(entry).to<double>();
@@ -117,7 +135,7 @@ void Optimizer::load_state_dict(const StateDict& state) {
     if (item->second == "step") {
       target.step = state.scalar(entry).to<Index>();
     } else if (const Tensor& saved = state.tensor(entry); saved.shape() == parameter.shape()) {
-      target.tensors[item->second] = saved.detach().to(parameter.device()).clone();
+      target.tensors[item->second] = saved.detach().to(devices[item->first]).clone();
     } else {
       fail<ValueError>("load_state_dict: \"{}\" has shape {}, and its parameter {}", entry,
                        saved.shape(), parameter.shape());

@@ -51,9 +51,17 @@ TEST(LocalCudaCompiler, CompilesEveryKernel) {
       kernel_source(kernels::small_matmul, {float32, 16, true, false}),
       kernel_source(kernels::small_matmul, {float64, 32, false, true}),
       kernel_source(kernels::take, {2, int64}),
-      kernel_source(kernels::update, {TemplateArgument::op_struct(ops::SgdRule::name), float16, 1}),
+      kernel_source(kernels::update_totals, {}),
   };
   for (const KernelSource& source : sources) expect_compiles(source);
+  const auto compile_rules = []<class... Rules>(const std::variant<Rules...>&) {
+    for (const ops::RuleTraits& rule : {Rules::traits...}) {
+      expect_compiles(
+          kernel_source(kernels::update, {TemplateArgument::op_struct(rule.name), rule.max_states,
+                                          float32, float16, bfloat16, 1, float16}));
+    }
+  };
+  compile_rules(detail::UpdateRule());
 }
 
 /// Appends an instruction, and returns its number.

@@ -1,13 +1,13 @@
-// Compares with the values that record_pytorch.py recorded.
+// Compares with values recorded from PyTorch.
 
 #include <cmath>
 #include <hearth/core/tensor_functions.hpp>
 #include <hearth/nn/layers.hpp>
 #include <hearth/optim/lr_scheduler.hpp>
 #include <hearth/optim/sgd.hpp>
-#include <sstream>
 
 #include "support/gradients.hpp"
+#include "support/recorded.hpp"
 
 namespace hearth::test {
 namespace {
@@ -15,26 +15,6 @@ namespace {
 namespace F = nn::functional;
 
 HEARTH_DEVICE_SUITE(LocalAgainstPyTorch);
-
-Values recorded(const std::string& name) {
-  std::istringstream lines(
-#include "pytorch_values.inc"
-  );
-  Values values;
-  for (std::string line; std::getline(lines, line);) {
-    if (!line.starts_with(name + " ")) continue;
-    std::istringstream words(line.substr(name.size()));
-    for (double value = 0; words >> value;) values.push_back(value);
-  }
-  return values;
-}
-
-Tensor wave(const Shape& shape, double phase, DType dtype) {
-  Values values(Tensor::empty(shape).size());
-  double i = 0;
-  for (double& value : values) value = std::sin(i * i * 0.01 + i + phase), ++i;
-  return Tensor::from_vector(values, shape, {.dtype = dtype});
-}
 
 Tensor labels(const Shape& shape, Index classes) {
   return (Tensor::arange(Tensor::empty(shape).size()) * 7 % classes).reshape(shape);

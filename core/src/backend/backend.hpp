@@ -46,6 +46,8 @@ class Backend {
   virtual void map(const MapCall& call) = 0;
   virtual void reduce(const ReduceCall& call) = 0;
   virtual void take(const TakeCall& call) = 0;
+  /// Whether `matmul` takes this 16-bit dtype. All take float32, float64 and the complex ones.
+  virtual bool multiplies(DType dtype) = 0;
   virtual void matmul(const MatmulCall& call) = 0;
   virtual ImageLayout conv_layout(const ConvShape& shape) = 0;
   virtual void conv(const ConvCall& call) = 0;

@@ -5,6 +5,7 @@
 #include <array>
 #include <hearth/core/dtype.hpp>
 #include <hearth/core/shape.hpp>
+#include <optional>
 #include <span>
 #include <variant>
 
@@ -52,7 +53,7 @@ struct Matrix {
   Index batch_stride = 0;
 };
 
-/// c = a b + bias, with a [m, k], b [k, n] and bias [n], in float32, float64 or a complex type.
+/// c = a b + bias, with a [m, k], b [k, n] and bias [n], in a dtype that the back end `multiplies`.
 struct MatmulCall {
   DType dtype;
   Index batch, m, n, k;
@@ -128,22 +129,38 @@ struct CrossEntropyCall {
   void* dlogits;  ///< The derivative of `loss`, or null.
 };
 
-/// One parameter. All its arrays have `size` elements in the same order, and the call's dtype.
+/// One parameter. All its arrays have `size` elements, in the same order.
 struct UpdateSlot {
   void* weight;
   const void* gradient;
   void* state[ops::max_update_states];
+  void* copy;  ///< Receives the new weight too, if the call has a dtype for it.
   Index size;
-  Index step;
+  ops::StepTerms terms;
 };
 
-using UpdateRule = std::variant<ops::SgdRule>;
+/// All are floating. Arithmetic is in float64 for such a weight, and otherwise in float32.
+struct UpdateDtypes {
+  DType weight, gradient, state;
+  std::optional<DType> copy;
 
-/// Applies one rule to many parameters of a floating dtype; 16-bit ones are computed in float32.
+  friend bool operator==(const UpdateDtypes&, const UpdateDtypes&) = default;
+};
+
+using UpdateRule = std::variant<ops::SgdRule, ops::AdamRule, ops::AdagradRule, ops::LionRule,
+                                ops::LambNormsRule, ops::LambRule, ops::SquaresRule,
+                                ops::UnscaleRule, ops::ClipNormRule, ops::ClipValueRule>;
+
+/// Applies one rule to many parameters.
 struct UpdateCall {
   UpdateRule rule;
-  DType dtype;
+  UpdateDtypes dtypes;
   std::span<const UpdateSlot> slots;
+  double gradient_factor = 1;
+  /// On the device, `ops::update_sums` for each slot, which a rule makes or reads. They do not
+  /// depend on the number of threads.
+  double* totals = nullptr;
+  bool shares_totals = false;  ///< All slots read the first slot's.
 };
 
 }  // namespace hearth::detail

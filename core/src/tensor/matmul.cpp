@@ -6,6 +6,7 @@
 #include "autograd/node.hpp"
 #include "base/dispatch.hpp"
 #include "base/shapes.hpp"
+#include "tensor/precision.hpp"
 
 namespace hearth {
 namespace detail {
@@ -72,6 +73,12 @@ void matmul_into(const Tensor& out, const Tensor& a, const Tensor& b, const Tens
     bias.defined() ? out.copy_(bias) : out.zero_();
     return;
   }
+  if (is_16_bit_float(out.dtype()) && !backend_of(out).multiplies(out.dtype())) {
+    const Tensor wide = empty_strided(out.shape(), strides_like(out), float32, out.device());
+    matmul_into(wide, widened(a), widened(b), widened(bias));
+    out.copy_(wide);
+    return;
+  }
   Tensor packed[3];
   const Tensor dense_bias = bias.defined() ? bias.contiguous() : bias;
   backend_of(out).matmul({out.dtype(), out.ndim() == 3 ? out.shape(0) : 1, out.shape(-2),
@@ -89,12 +96,13 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   if (a.ndim() == 0 || b.ndim() == 0 || a.shape(-1) != b.shape(b.ndim() == 1 ? 0 : -2)) {
     fail<ValueError>("matmul: inner sizes differ: {} and {}", a.shape(), b.shape());
   }
-  const DType dtype = result_type(a.dtype(), b.dtype());
+  DType dtype = result_type(a.dtype(), b.dtype());
+  if (detail::compute_dtype(dtype) == float32) dtype = get_autocast_dtype().value_or(dtype);
   if (!is_floating(dtype) && !is_complex(dtype)) {
     fail<TypeError>("matmul: {} is not supported; convert it with astype", dtype);
   }
-  const Tensor left = (a.ndim() == 1 ? a[{newaxis}] : a).astype(detail::compute_dtype(dtype));
-  const Tensor right = (b.ndim() == 1 ? b[{ellipsis, newaxis}] : b).astype(left.dtype());
+  const Tensor left = (a.ndim() == 1 ? a[{newaxis}] : a).astype(dtype);
+  const Tensor right = (b.ndim() == 1 ? b[{ellipsis, newaxis}] : b).astype(dtype);
   const Shape stack =
       detail::broadcast_shapes("matmul", {left.shape().begin(), left.shape().end() - 2},
                                {right.shape().begin(), right.shape().end() - 2});
@@ -105,7 +113,7 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
                             ? detail::multiply_matrices(left.flatten(0, -2), right)
                             : detail::multiply_matrices(detail::as_stack(left, stack),
                                                         detail::as_stack(right, stack));
-  return result.reshape(shape).astype(dtype);
+  return result.reshape(shape);
 }
 
 }  // namespace hearth

@@ -6,6 +6,7 @@
 #include "autograd/node.hpp"
 #include "base/dispatch.hpp"
 #include "tensor/map.hpp"
+#include "tensor/precision.hpp"
 
 namespace hearth::detail {
 namespace {
@@ -90,7 +91,7 @@ Reduced reduce(const char* op, ReduceKind kind, const Tensor& x, AxisMask axes, 
 
 DType sum_dtype(DType input) {
   if (is_unsigned_integer(input)) return uint64;
-  return kind_of(input) <= ops::kind::integer ? int64 : input;
+  return kind_of(input) <= ops::kind::integer ? int64 : ranged_dtype(input);
 }
 
 DType mean_dtype(DType input) { return kind_of(input) <= ops::kind::integer ? float32 : input; }

@@ -6,6 +6,7 @@
 #include "backend/portable/binary_ops.hpp"
 #include "backend/portable/unary_ops.hpp"
 #include "base/dispatch.hpp"
+#include "tensor/precision.hpp"
 
 namespace hearth {
 namespace detail {
@@ -24,6 +25,10 @@ OpInfo info_of(Op op) {
 #undef HEARTH_CASE
     default: return {"where", {ops::kind::any}};
   }
+}
+
+bool needs_range(Op op) {
+  return op == Op::exp || op == Op::log || op == Op::pow || op == Op::square || op == Op::rsqrt;
 }
 
 bool holds(DType dtype, const Scalar& value) {
@@ -143,6 +148,7 @@ Expr Trace::apply(Op op, std::span<Operand<Expr>> operands) {
   }
   DType result = compares ? bool_ : common;
   if (info.signature.gives == ops::Gives::real) result = real_dtype(common);
+  if (needs_range(op)) result = ranged_dtype(result);
   return {this, append(op, compute_dtype(result), args[0], args[1]), result};
 }
 

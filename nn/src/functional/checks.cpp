@@ -57,6 +57,4 @@ void check_probability(const char* op, double p) {
   if (std::isnan(p) || p < 0 || p > 1) fail<ValueError>("{}: p must be from 0 to 1, not {}", op, p);
 }
 
-Tensor widened(const Tensor& x) { return x.defined() ? x.astype(compute_dtype(x.dtype())) : x; }
-
 }  // namespace hearth::detail

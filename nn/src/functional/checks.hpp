@@ -4,6 +4,8 @@
 
 #include <hearth/nn/functional.hpp>
 
+#include "tensor/precision.hpp"
+
 namespace hearth::detail {
 
 void check_floating(const char* op, const Tensor& x);
@@ -17,8 +19,5 @@ void check_window_options(const char* op, nn::Size2 kernel, nn::Size2 stride, nn
                           nn::Size2 dilation);
 void check_groups(const char* op, Index in_channels, Index out_channels, Index groups);
 void check_probability(const char* op, double p);
-
-/// Kernels take no 16-bit floats: these become float32. Undefined stays undefined.
-Tensor widened(const Tensor& x);
 
 }  // namespace hearth::detail

@@ -1,30 +1,36 @@
-#include <hearth/core/tensor_functions.hpp>
+#include <cmath>
+#include <hearth/nn/functional.hpp>
 
 #include "base/dispatch.hpp"
-#include "functional/checks.hpp"
+#include "state/fused_update.hpp"
 #include "state/gradient_reducer.hpp"
 
 namespace hearth::nn::utils {
+namespace {
+
+std::vector<detail::FusedUpdate> gradients_to_clip(const char* op, const char* option, double limit,
+                                                   const std::vector<Tensor>& parameters) {
+  if (std::isnan(limit) || limit < 0)
+    detail::fail<ValueError>("{}: {} must be at least 0, not {}", op, option, limit);
+  detail::GradientReducer::complete_gradients(parameters);
+  return detail::fuse_gradients(parameters);
+}
+
+}  // namespace
 
 Tensor clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm) {
-  if (!(max_norm >= 0)) {
-    detail::fail<ValueError>("clip_grad_norm_: max_norm must be at least 0, not {}", max_norm);
-  }
-  detail::GradientReducer::complete_gradients(parameters);
-  std::vector<Tensor> gradients;
-  for (const Tensor& parameter : parameters) {
-    if (parameter.grad().defined()) gradients.push_back(parameter.grad());
-  }
-  if (gradients.empty()) return Tensor::zeros({});
+  auto gradients = gradients_to_clip("clip_grad_norm_", "max_norm", max_norm, parameters);
+  for (detail::FusedUpdate& part : gradients) part.run(ops::SquaresRule{});
+  const Tensor squares = detail::total_of(gradients);
+  for (detail::FusedUpdate& part : gradients) part.run(ops::ClipNormRule{max_norm, 1}, 1, squares);
+  const DType dtype = parameters.empty() || parameters[0].dtype() != float64 ? float32 : float64;
+  return fuse([dtype](Expr total) { return sqrt(total).astype(dtype); }, squares);
+}
 
-  Tensor squares = Tensor::zeros({}, {float64, gradients[0].device()});
-  for (const Tensor& gradient : gradients) {
-    squares += sum(square(detail::widened(gradient)), {}, {.dtype = float64}).to(squares.device());
+void clip_grad_value_(const std::vector<Tensor>& parameters, double clip_value) {
+  for (auto& part : gradients_to_clip("clip_grad_value_", "clip_value", clip_value, parameters)) {
+    part.run(ops::ClipValueRule{clip_value});
   }
-  Tensor norm = sqrt(squares).astype(detail::compute_dtype(gradients[0].dtype()));
-  const Tensor factor = minimum(max_norm / (norm + 1e-6), 1);
-  for (const Tensor& gradient : gradients) gradient *= factor.to(gradient.device());
-  return norm;
 }
 
 }  // namespace hearth::nn::utils

@@ -53,6 +53,11 @@ Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias,
     fail<ValueError>("conv2d: images of shape {} have {} channels, and the weight takes {}",
                      x.shape(), x.shape(-3), weight.shape(1) * options.groups);
   }
+  if (get_autocast_dtype()) {
+    const Tensor operands[] = {lowered(x), lowered(weight), lowered(bias)};
+    const Autocast off(float16, false);
+    return conv2d(operands[0], operands[1], operands[2], options);
+  }
   check_layer_operands("conv2d", x, weight, bias);
   if (x.ndim() == 3) return conv2d(x[{newaxis}], weight, bias, options)[0];
   if (is_16_bit_float(x.dtype())) {

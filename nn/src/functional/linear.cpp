@@ -1,5 +1,5 @@
 #include "autograd/node.hpp"
-#include "base/dispatch.hpp"
+#include "base/check.hpp"
 #include "functional/checks.hpp"
 #include "tensor/matmul.hpp"
 
@@ -42,10 +42,12 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
         "linear: an input of shape {} does not fit a weight of shape {}, which is (out, in)",
         x.shape(), weight.shape());
   }
-  check_layer_operands("linear", x, weight, bias);
-  if (is_16_bit_float(x.dtype())) {
-    return linear(widened(x), widened(weight), widened(bias)).astype(x.dtype());
+  if (get_autocast_dtype()) {
+    const Tensor operands[] = {lowered(x), lowered(weight), lowered(bias)};
+    const Autocast off(float16, false);
+    return linear(operands[0], operands[1], operands[2]);
   }
+  check_layer_operands("linear", x, weight, bias);
   if (x.ndim() == 2) return linear_rows(x, weight, bias);
   Shape shape = x.shape();
   shape.back() = weight.shape(0);

@@ -70,7 +70,8 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& labels,
         logits.shape(), labels.shape());
   }
   if (logits.ndim() == 2)
-    return cross_entropy_of_rows(widened(logits), labels, options).astype(logits.dtype());
+    return cross_entropy_of_rows(widened(logits), labels, options)
+        .astype(ranged_dtype(logits.dtype()));
 
   Shape classes_last;
   for (int axis = 0; axis < logits.ndim(); ++axis) {

@@ -38,6 +38,7 @@ class CpuBackend final : public Backend {
   void map(const MapCall& call) override { host::map(call); }
   void reduce(const ReduceCall& call) override { host::reduce(call); }
   void take(const TakeCall& call) override { host::take(call); }
+  bool multiplies(DType /*dtype*/) override { return false; }
   void matmul(const MatmulCall& call) override { host::matmul(call); }
   void max_pool(const PoolCall& call) override { host::max_pool(call); }
   void max_pool_backward(const PoolCall& call) override { host::max_pool_backward(call); }

@@ -151,21 +151,6 @@ class ParameterGradients {
     }
   }
 
-  template <int Bytes>
-  static double sum_of(const T* values, Index count) {
-    using S = Simd<T, Bytes>;
-    typename S::Vector sums[4] = {};
-    Index i = 0;
-    for (; i + 4 * S::lanes <= count; i += 4 * S::lanes) {
-      for (int v = 0; v < 4; ++v) sums[v] += S::at(values + i + v * S::lanes);
-    }
-    const typename S::Vector joined = (sums[0] + sums[1]) + (sums[2] + sums[3]);
-    double total = 0;
-    for (int lane = 0; lane < S::lanes; ++lane) total += joined[lane];
-    for (; i < count; ++i) total += values[i];
-    return total;
-  }
-
   void store(Index group, int parts, const T* partial, Index part_size,
              const std::vector<double>& bias) const {
     for (Index c = 0; c < outputs_; ++c) {

@@ -56,6 +56,21 @@ struct Simd {
   static Unaligned& at(T* data) { return *reinterpret_cast<Unaligned*>(data); }
 };
 
+template <int Bytes, class T>
+double sum_of(const T* values, long count) {
+  using S = Simd<T, Bytes>;
+  typename S::Vector sums[4] = {};
+  long i = 0;
+  for (; i + 4 * S::lanes <= count; i += 4 * S::lanes) {
+    for (int v = 0; v < 4; ++v) sums[v] += S::at(values + i + v * S::lanes);
+  }
+  const typename S::Vector joined = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+  double total = 0;
+  for (int lane = 0; lane < S::lanes; ++lane) total += joined[lane];
+  for (; i < count; ++i) total += values[i];
+  return total;
+}
+
 /// Stops GCC from loading a vector again for each of its uses, which makes a tile load-bound.
 template <class Vector>
 [[gnu::always_inline]] inline void keep_in_register([[maybe_unused]] Vector& value) {

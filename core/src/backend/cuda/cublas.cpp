@@ -24,6 +24,7 @@ using Owner = std::unique_ptr<std::remove_pointer_t<Handle>, cublasStatus_t (*)(
 
 cudaDataType_t data_type(DType dtype) {
   if (is_complex(dtype)) return dtype == complex64 ? CUDA_C_32F : CUDA_C_64F;
+  if (is_16_bit_float(dtype)) return dtype == float16 ? CUDA_R_16F : CUDA_R_16BF;
   return dtype == float32 ? CUDA_R_32F : CUDA_R_64F;
 }
 
@@ -66,9 +67,9 @@ void set(cublasLtMatmulDesc_t product, cublasLtMatmulDescAttributes_t name, cons
 
 Owner<cublasLtMatmulDesc_t> make_product(const MatmulCall& call) {
   // The plain compute types never round to TF32.
-  const auto compute = real_dtype(call.dtype) == float32 ? CUBLAS_COMPUTE_32F : CUBLAS_COMPUTE_64F;
+  const auto compute = real_dtype(call.dtype) == float64 ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F;
   cublasLtMatmulDesc_t product = nullptr;
-  check(cublasLtMatmulDescCreate(&product, compute, data_type(call.dtype)));
+  check(cublasLtMatmulDescCreate(&product, compute, data_type(compute_dtype(call.dtype))));
   Owner<cublasLtMatmulDesc_t> owner(product, cublasLtMatmulDescDestroy);
   set(product, CUBLASLT_MATMUL_DESC_TRANSA, call.a.transposed ? CUBLAS_OP_N : CUBLAS_OP_T);
   set(product, CUBLASLT_MATMUL_DESC_TRANSB, call.b.transposed ? CUBLAS_OP_N : CUBLAS_OP_T);
@@ -87,6 +88,11 @@ Owner<cublasLtMatmulPreference_t> make_preference(const MatmulCall& call) {
     check(cublasLtMatmulPreferenceSetAttribute(preference, name, &value, sizeof value));
   };
   prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, max_workspace);
+  if (is_16_bit_float(call.dtype)) {
+    // Partial sums stay in float32, so that the result is rounded once.
+    prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
+           std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
+  }
   prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, alignment_of(call.a, call.dtype));
   prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, alignment_of(call.b, call.dtype));
   prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment_of(call.c, call.dtype));
@@ -150,7 +156,7 @@ struct Cublas::State {
     alignas(16) static constexpr double double_one[] = {1, 0};
     alignas(16) static constexpr double zero[] = {0, 0};
     const void* one = double_one;
-    if (real_dtype(call.dtype) == float32) one = single_one;
+    if (real_dtype(call.dtype) != float64) one = single_one;
     const Buffer workspace(gpu.context().memory(), plan.choice->workspaceSize);
     check(cublasLtMatmul(library.get(), plan.product.get(), one, call.a.data, plan.a.get(),
                          call.b.data, plan.b.get(), zero, call.c.data, plan.c.get(), call.c.data,

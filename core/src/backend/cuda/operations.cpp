@@ -28,37 +28,6 @@ void pool(Launcher& gpu, const KernelTemplate& which, const PoolCall& call, Wind
              ceil_div(arguments.total, block_size), &arguments);
 }
 
-UpdateTensor tensor_of(const UpdateSlot& slot, int states, DType dtype) {
-  UpdateTensor tensor{slot.weight, slot.gradient, {}, slot.size, slot.step, false};
-  const int bytes = update_width * itemsize(dtype);
-  int alignment = common_alignment(bytes, slot.weight, slot.gradient);
-  for (int i = 0; i < states; ++i) {
-    tensor.state[i] = slot.state[i];
-    alignment = common_alignment(alignment, slot.state[i]);
-  }
-  tensor.aligned = alignment == bytes;
-  return tensor;
-}
-
-template <class Rule>
-void apply_rule(Launcher& gpu, const Rule& rule, const UpdateCall& call) {
-  const int states = rule.state_count();
-  const Kernel& kernel =
-      gpu.kernel(kernels::update, {TemplateArgument::op_struct(Rule::name), call.dtype, states});
-  for (auto slots = call.slots; !slots.empty();) {
-    const std::size_t count = std::min<std::size_t>(slots.size(), max_update_tensors);
-    UpdateArguments<Rule> arguments{rule, {}, {}};
-    Index blocks = 0;
-    for (std::size_t i = 0; i < count; ++i) {
-      blocks += ceil_div(slots[i].size, Index{block_size} * update_width);
-      arguments.end_block[i] = static_cast<unsigned>(blocks);
-      arguments.tensors[i] = tensor_of(slots[i], states, call.dtype);
-    }
-    if (blocks > 0) gpu.launch(kernel, blocks, &arguments);
-    slots = slots.subspan(count);
-  }
-}
-
 }  // namespace
 
 void take(Launcher& gpu, const TakeCall& call) {
@@ -111,10 +80,6 @@ void cross_entropy(Launcher& gpu, const CrossEntropyCall& call) {
                                         .splits = gpu.splits(blocks, partials)};
   if (count_first) gpu.launch(gpu.kernel(kernels::count_labels, {}), block_size, &arguments);
   gpu.launch(kernel, blocks, &arguments);
-}
-
-void update(Launcher& gpu, const UpdateCall& call) {
-  std::visit([&](const auto& rule) { apply_rule(gpu, rule, call); }, call.rule);
 }
 
 }  // namespace hearth::detail::cuda

@@ -12,7 +12,6 @@ void take(Launcher& gpu, const TakeCall& call);
 void max_pool(Launcher& gpu, const PoolCall& call);
 void max_pool_backward(Launcher& gpu, const PoolCall& call);
 void cross_entropy(Launcher& gpu, const CrossEntropyCall& call);
-void update(Launcher& gpu, const UpdateCall& call);
 
 /// Adds `bias` along one axis of `data`, in place.
 void add_bias(Launcher& gpu, DType dtype, const Shape& shape, const MapOperand& data,

@@ -1,6 +1,7 @@
 #include <optional>
 
 #include "backend/cuda/libraries.hpp"
+#include "backend/cuda/updater.hpp"
 
 namespace hearth::detail::cuda {
 namespace {
@@ -20,8 +21,11 @@ class CudaBackend final : public Backend {
   void max_pool(const PoolCall& call) override { run(cuda::max_pool, call); }
   void max_pool_backward(const PoolCall& call) override { run(cuda::max_pool_backward, call); }
   void cross_entropy(const CrossEntropyCall& call) override { run(cuda::cross_entropy, call); }
-  void update(const UpdateCall& call) override { run(cuda::update, call); }
+  void update(const UpdateCall& call) override { run(updater_, &Updater::update, call); }
 
+  bool multiplies(DType dtype) override {
+    return dtype == float16 || context_.architecture() >= 80;
+  }
   void matmul(const MatmulCall& call) override {
     is_small_matmul(call) ? run(small_matmul, call) : run(cublas_, &Cublas::matmul, call);
   }
@@ -77,6 +81,7 @@ class CudaBackend final : public Backend {
   Context context_;
   std::mutex mutex_;
   Launcher launcher_;
+  std::optional<Updater> updater_;
   std::optional<Cublas> cublas_;
   std::optional<Cudnn> cudnn_;
 };

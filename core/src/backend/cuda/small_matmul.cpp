@@ -20,7 +20,8 @@ bool is_small_matmul(const MatmulCall& call) {
   // An edge tile costs as much as a full one, and finishing a tile about 64 steps of k. The limit
   // is some 10 microseconds on an H100, which is what a call to cuBLAS costs the host.
   constexpr Index max_tile_steps = 320'000;
-  return !is_complex(call.dtype) && tile_count(call, 16) <= max_tile_steps / (call.k + 64);
+  return (call.dtype == float32 || call.dtype == float64) &&
+         tile_count(call, 16) <= max_tile_steps / (call.k + 64);
 }
 
 void small_matmul(Launcher& gpu, const MatmulCall& call) {

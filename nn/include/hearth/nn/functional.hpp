@@ -79,5 +79,8 @@ namespace utils {
 /// a reduction that is still owed.
 Tensor clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm);
 
+/// Clamps each element of the gradients to [-clip_value, clip_value], in the same way.
+void clip_grad_value_(const std::vector<Tensor>& parameters, double clip_value);
+
 }  // namespace utils
 }  // namespace hearth::nn

@@ -26,6 +26,10 @@ class DataParallelOptimizer {
 
  private:
   friend class nn::DataParallel;
+  friend class GradScaler;
+
+  /// All of `step` but the update.
+  void finish_reduction();
 
   Optimizer& optimizer_;
   bool blocking_ = false;

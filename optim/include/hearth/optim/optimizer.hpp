@@ -3,6 +3,7 @@
 #include <hearth/core/state_dict.hpp>
 #include <map>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 namespace hearth::optim {
@@ -18,6 +19,22 @@ struct ParamGroup {
   /// A missing option is a ValueError.
   double& at(std::string_view option);
   double at(std::string_view option) const;
+};
+
+/// Tells whether a tensor has been written, or given other memory, between two looks at it.
+struct TensorStamp {
+  std::weak_ptr<const void> memory;
+  std::uint64_t version = 0;
+
+  bool operator==(const TensorStamp& other) const {
+    return version == other.version && memory.lock() == other.memory.lock();
+  }
+};
+
+struct ParameterState {
+  Index step = 0;                                      ///< The updates that this parameter has had.
+  std::map<std::string, Tensor, std::less<>> tensors;  ///< Each has the parameter's shape.
+  TensorStamp stamp;  ///< Of the parameter, when it was last written from a master copy.
 };
 
 /// The base of all optimizers. A subclass implements `step`.
@@ -37,31 +54,33 @@ class Optimizer {
   std::vector<ParamGroup>& param_groups() { return groups_; }
   const std::vector<ParamGroup>& param_groups() const { return groups_; }
 
-  /// "param_groups.G.OPTION", and once a parameter has been updated, "state.P.NAME", where P counts
-  /// parameters through all groups.
+  /// Those of all groups, in order.
+  std::vector<Tensor> parameters() const;
+
+  /// Empty until a parameter has state. Then "param_groups.G.OPTION" and "state.P.NAME", where P
+  /// counts parameters through all groups.
   StateDict state_dict() const;
   /// Copies the state onto the parameters' devices. A state that does not fit changes nothing.
   void load_state_dict(const StateDict& state);
 
  protected:
-  struct ParameterState {
-    Index step = 0;
-    std::map<std::string, Tensor, std::less<>> tensors;  ///< Each has the parameter's shape.
-  };
-
   /// Throws for options that the optimizer cannot take.
-  using OptionCheck = void (*)(const ParamGroup&);
+  using OptionCheck = std::function<void(const ParamGroup&)>;
 
   Optimizer(std::vector<ParamGroup> groups, GroupOptions defaults, OptionCheck check = nullptr);
 
   /// Empty at first.
   ParameterState& state_of(const Tensor& parameter);
+  /// Null until `state_of` has been called.
+  ParameterState* find_state(const Tensor& parameter);
+  /// Where each of `parameters()` keeps its state: by default, beside it.
+  virtual std::vector<Device> state_devices() const;
 
  private:
   GroupOptions defaults_;
   OptionCheck check_;
   std::vector<ParamGroup> groups_;
-  std::map<const void*, ParameterState> states_;  // By the parameter's identity.
+  std::unordered_map<const void*, ParameterState> states_;  // By the parameter's identity.
 };
 
 }  // namespace hearth::optim

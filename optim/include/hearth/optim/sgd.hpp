@@ -1,6 +1,6 @@
 #pragma once
 
-#include <hearth/optim/optimizer.hpp>
+#include <hearth/optim/fused_optimizer.hpp>
 
 namespace hearth::optim {
 
@@ -10,15 +10,17 @@ struct SGDOptions {
   double dampening = 0;
   double weight_decay = 0;
   bool nesterov = false;
+  bool wd_after_momentum = false;  ///< The decay joins the final direction, not the gradient.
+  bool master_weights = false;
+  std::optional<DType> state_dtype = std::nullopt;
+  std::optional<Device> device = std::nullopt;
 };
 
-/// PyTorch's stochastic gradient descent, as one pass over all parameters of a group.
-class SGD : public Optimizer {
+/// Stochastic gradient descent. With momentum, its state is "momentum_buffer".
+class SGD : public FusedOptimizer {
  public:
   explicit SGD(std::vector<Tensor> parameters, const SGDOptions& options = {});
   explicit SGD(std::vector<ParamGroup> groups, const SGDOptions& options = {});
-
-  void step() override;
 };
 
 }  // namespace hearth::optim

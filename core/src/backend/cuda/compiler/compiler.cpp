@@ -36,7 +36,7 @@ int known_architecture(int architecture) {
 
 std::vector<std::string> options_for(const KernelSource& source, int architecture) {
   const int known = known_architecture(architecture);
-  return {"--std=c++17", "--device-as-default-execution-space",
+  return {"--std=c++20", "--device-as-default-execution-space",
           fmt::format("--gpu-architecture={}_{}", known == architecture ? "sm" : "compute", known),
           fmt::format("--fmad={}", source.contract)};
 }

@@ -32,6 +32,7 @@ inline constexpr KernelTemplate reduce_total{"reduce", "ReduceTotal"};
 inline constexpr KernelTemplate small_matmul{"matmul", "SmallMatmul"};
 inline constexpr KernelTemplate take{"take", "Take"};
 inline constexpr KernelTemplate update{"update", "Update"};
+inline constexpr KernelTemplate update_totals{"update", "UpdateTotals"};
 }  // namespace kernels
 
 /// One argument of a kernel template.

@@ -82,22 +82,36 @@ struct CrossEntropyArguments {
   Splits splits;
 };
 
-constexpr int max_update_tensors = 24;
+constexpr int max_inline_tensors = 24;
 constexpr int update_width = 4;
 
 struct UpdateTensor {
   void* weight;
   const void* gradient;
   void* state[ops::max_update_states];
-  Index size, step;
+  void* copy;
+  Index size;
+  ops::StepTerms terms;
+  unsigned first_block;
   bool aligned;
+};
+
+/// A few tensors travel as the kernel's argument, and more in a table in device memory.
+struct UpdateTensors {
+  const UpdateTensor* table;
+  int count;
+  int rounds;        ///< How many times a block takes `block_size * update_width` elements.
+  double* partials;  ///< `ops::update_sums` for each block.
+  double* totals;
+  UpdateTensor inline_tensors[max_inline_tensors];
 };
 
 template <class Rule>
 struct UpdateArguments {
   Rule rule;
-  unsigned end_block[max_update_tensors];  ///< Tensor i has the blocks from `end_block[i - 1]`.
-  UpdateTensor tensors[max_update_tensors];
+  double gradient_factor;
+  bool shares_totals;
+  UpdateTensors tensors;
 };
 
 /// The most sums that a thread keeps for the gradient of the weights.

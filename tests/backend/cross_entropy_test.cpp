@@ -1,5 +1,3 @@
-// The kernels of the loss and of the optimizer.
-
 #include "backend/kernel_testing.hpp"
 
 namespace hearth::test {
@@ -8,7 +6,6 @@ namespace {
 using detail::LossReduction;
 
 HEARTH_DEVICE_SUITE(LocalCrossEntropyKernel);
-HEARTH_DEVICE_SUITE(LocalUpdateKernel);
 
 constexpr Index ignored = -100;
 
@@ -90,46 +87,6 @@ TEST_P(LocalCrossEntropyKernel, ABadLabelIsReportedOnce) {
     }));
     check_cross_entropy(float32, 4, 2);
   }
-}
-
-/// Three steps on more parameters than one launch takes, of odd sizes and alignments.
-void check_sgd(DType dtype, const ops::SgdRule& rule, double tolerance) {
-  std::vector<Index> starts{0};
-  for (Index i = 0; i < 60; ++i) starts.push_back(starts.back() + (i % 7 == 0 ? 2500 + i : i));
-  // The last element belongs to no parameter.
-  const Index size = starts.back() + 1;
-  const Tensor weights = tensor_of(random_values(size, 1), dtype);
-  const Tensor gradients = tensor_of(random_values(size, 2), dtype);
-  const Tensor velocities = Tensor::zeros({size}, {.dtype = dtype});
-  Values weight = weights.tolist<double>();
-  const Values gradient = gradients.tolist<double>();
-  Values velocity(size);
-
-  for (Index step = 1; step <= 3; ++step) {
-    std::vector<detail::UpdateSlot> slots;
-    for (std::size_t i = 0; i + 1 < starts.size(); ++i) {
-      const Index at = starts[i];
-      void* state = rule.momentum != 0 ? velocities[at].raw_data() : nullptr;
-      slots.push_back(
-          {weights[at].raw_data(), gradients[at].raw_data(), {state}, starts[i + 1] - at, step});
-    }
-    current_backend().update({rule, dtype, slots});
-    for (Index i = 0; i + 1 < size; ++i) {
-      const double g = gradient[i] + rule.weight_decay * weight[i];
-      velocity[i] = step == 1 ? g : rule.momentum * velocity[i] + (1 - rule.dampening) * g;
-      weight[i] -= rule.lr * (rule.nesterov ? g + rule.momentum * velocity[i] : velocity[i]);
-    }
-  }
-  EXPECT_TRUE(near(weights, weight, tolerance)) << dtype;
-  EXPECT_TRUE(near(velocities, rule.momentum != 0 ? velocity : Values(size), tolerance)) << dtype;
-}
-
-TEST_P(LocalUpdateKernel, Sgd) {
-  check_sgd(float32, {0.1, 0, 0, 0, false}, 1e-6);
-  check_sgd(float32, {0.1, 0.9, 0.2, 0.01, false}, 1e-6);
-  check_sgd(float64, {0.1, 0.9, 0, 0.01, true}, 1e-14);
-  check_sgd(float16, {0.1, 0.9, 0, 0, false}, 2e-3);
-  check_sgd(bfloat16, {0.1, 0.9, 0, 0, true}, 2e-2);
 }
 
 }  // namespace

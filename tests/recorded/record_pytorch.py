@@ -1,0 +1,193 @@
+#!/usr/bin/env python3
+"""Rewrites pytorch_values.txt, which the tests compare with.
+
+Needs PyTorch, and timm for Lion and LAMB.
+
+Inputs are `wave`s, which both sides can compute, so only results are stored: at most 24 evenly
+spaced values of each, and its sum.
+"""
+
+import math
+from pathlib import Path
+
+import timm.optim
+import torch
+from torch import nn
+from torch.nn import functional
+
+LINES = []
+
+
+def wave(shape, phase):
+    positions = torch.arange(math.prod(shape), dtype=torch.float64)
+    return torch.sin(positions * positions * 0.01 + positions + phase).reshape(shape)
+
+
+def labels(shape, classes):
+    return (torch.arange(math.prod(shape)) * 7 % classes).reshape(shape)
+
+
+def store(name, tensor):
+    flat = tensor.detach().flatten().double()
+    values = [*flat[:: -(-len(flat) // 24)].tolist(), flat.sum().item()]
+    LINES.append(" ".join([name, *(f"{value:.12g}" for value in values)]))
+
+
+def record(name, function, *shapes):
+    inputs = [wave(shape, k).requires_grad_() for k, shape in enumerate(shapes)]
+    result = function(*inputs)
+    result.backward(wave(result.shape, 9))
+    store(name, result)
+    for k, x in enumerate(inputs):
+        store(f"{name}.grad{k}", x.grad)
+
+
+def record_layers():
+    record("linear", functional.linear, (3, 7, 20), (9, 20), (9,))
+    for name, batch, inputs, outputs in (("few", 19, 4, 6), ("many", 3, 32, 40)):
+        record(
+            f"conv_{name}",
+            functional.conv2d,
+            (batch, inputs, 7, 8),
+            (outputs, inputs, 3, 3),
+            (outputs,),
+        )
+        record(
+            f"conv_{name}_options",
+            lambda x, w: functional.conv2d(x, w, None, (2, 1), (1, 2), (1, 2), 2),
+            (batch, inputs, 7, 8),
+            (outputs, inputs // 2, 3, 2),
+        )
+    record("pool", lambda x: functional.max_pool2d(x, 2), (9, 3, 7, 6))
+    record(
+        "pool_options",
+        lambda x: functional.max_pool2d(x, (3, 2), 2, 1, (1, 2), ceil_mode=True),
+        (2, 3, 8, 9),
+    )
+    for reduction in ("none", "mean", "sum"):
+        record(
+            f"mse_{reduction}",
+            lambda a, b, r=reduction: functional.mse_loss(a, b, reduction=r),
+            (4, 3),
+            (4, 3),
+        )
+        record(
+            f"cross_entropy_{reduction}",
+            lambda x, r=reduction: functional.cross_entropy(
+                x * 30, labels((6, 2), 5), ignore_index=4, reduction=r
+            ),
+            (6, 5, 2),
+        )
+
+
+def record_training(name, **options):
+    net = nn.Sequential(
+        nn.Conv2d(1, 4, 3), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten(), nn.Linear(36, 5)
+    ).double()
+    for k, parameter in enumerate(net.parameters()):
+        parameter.data = wave(parameter.shape, k) / 4
+    sgd = torch.optim.SGD(net.parameters(), lr=0.1, **options)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(sgd, 6, eta_min=0.01)
+    for step in range(8):
+        sgd.zero_grad()
+        functional.cross_entropy(net(wave((16, 1, 8, 8), step)), labels((16,), 5)).backward()
+        nn.utils.clip_grad_norm_(net.parameters(), 0.5)
+        sgd.step()
+        schedule.step()
+    for key, value in net.state_dict().items():
+        store(f"{name}.{key}", value)
+
+
+def record_rule(name, make, **options):
+    """Four steps. 16-bit weights and state are computed in float32, and rounded after each."""
+    for dtype in (torch.float64, torch.float32, torch.float16, torch.bfloat16):
+        working = torch.promote_types(dtype, torch.float32)
+        weight = wave((24,), 0).to(dtype).to(working)
+        optimizer = make([weight], lr=0.05, **options)
+        for step in range(1, 5):
+            weight.grad = wave((24,), step).to(dtype).to(working)
+            optimizer.step()
+            for x in (weight, *optimizer.state[weight].values()):
+                x.copy_(x.to(dtype))
+        store(f"{name}.{str(dtype).removeprefix('torch.')}", weight)
+
+
+def record_rules():
+    optim = torch.optim
+    record_rule("sgd", optim.SGD, momentum=0.9, dampening=0.1, weight_decay=0.1)
+    record_rule("adam", optim.Adam, weight_decay=0.1)
+    record_rule("adamw", optim.AdamW, betas=(0.8, 0.5), amsgrad=True)
+    record_rule(
+        "adagrad", optim.Adagrad, lr_decay=0.1, weight_decay=0.1, initial_accumulator_value=0.5
+    )
+    record_rule("lion", timm.optim.Lion, betas=(0.9, 0.999), weight_decay=0.1)
+    record_rule("lamb", timm.optim.Lamb, max_grad_norm=None)
+
+    # PyTorch's own float16 arithmetic, which rounds the momentum before it uses it.
+    weight = wave((24,), 0).half()
+    sgd = optim.SGD([weight], lr=0.25, momentum=0.125)
+    for step in range(1, 8):
+        weight.grad = wave((24,), step).half()
+        sgd.step()
+    store("sgd_in_half", weight)
+
+
+def record_schedule(name, make, metrics=None):
+    sgd = torch.optim.SGD([torch.zeros(1)], lr=0.5, momentum=0.7)
+    schedulers = make(sgd)
+    history = []
+    for epoch in range(20):
+        history.append([sgd.param_groups[0][key] for key in ("lr", "momentum")])
+        sgd.step()
+        for scheduler in schedulers if isinstance(schedulers, list) else [schedulers]:
+            scheduler.step(*([] if metrics is None else [metrics[epoch].item()]))
+    for key, values in zip(("lr", "momentum"), zip(*history, strict=True), strict=True):
+        store(f"{name}.{key}", torch.tensor(values, dtype=torch.float64))
+
+
+def record_schedules():
+    s = torch.optim.lr_scheduler
+    schedules = {
+        "step": lambda o: s.StepLR(o, 3, 0.5),
+        "multi_step": lambda o: s.MultiStepLR(o, [0, 4, 4, 9]),
+        "exponential": lambda o: s.ExponentialLR(o, 0.9),
+        "linear": lambda o: s.LinearLR(o, 0.25, 0.75, 7),
+        "polynomial": lambda o: s.PolynomialLR(o, 12, 2),
+        "cosine": lambda o: s.CosineAnnealingLR(o, 8, 0.1),
+        "restarts": lambda o: s.CosineAnnealingWarmRestarts(o, 3, 2, 0.1),
+        "even_restarts": lambda o: s.CosineAnnealingWarmRestarts(o, 6),
+        "cyclic": lambda o: s.CyclicLR(o, 0.1, 0.9, 3, 5),
+        "cyclic_halving": lambda o: s.CyclicLR(o, 0.1, 0.9, 3, mode="triangular2"),
+        "cyclic_fading": lambda o: s.CyclicLR(o, 0.1, 0.9, 4, mode="exp_range", gamma=0.9),
+        "one_cycle": lambda o: s.OneCycleLR(o, 0.9, 20),
+        "three_phase": lambda o: s.OneCycleLR(
+            o, 0.9, 20, anneal_strategy="linear", three_phase=True
+        ),
+        "lambda": lambda o: s.LambdaLR(o, lambda epoch: 1 / (2 + epoch)),
+        "chained": lambda o: [s.ExponentialLR(o, 0.9), s.StepLR(o, 3, 0.5)],
+        "sequential": lambda o: s.SequentialLR(
+            o, [s.LinearLR(o), s.ExponentialLR(o, 0.9), s.CosineAnnealingLR(o, 8)], [4, 11]
+        ),
+    }
+    for name, make in schedules.items():
+        record_schedule(name, make)
+    metrics = wave((20,), 0) + 2
+    record_schedule(
+        "plateau",
+        lambda o: s.ReduceLROnPlateau(o, factor=0.5, patience=1, cooldown=2, min_lr=0.05),
+        metrics,
+    )
+    record_schedule(
+        "plateau_max",
+        lambda o: s.ReduceLROnPlateau(o, "max", patience=2, threshold=0.2, threshold_mode="abs"),
+        metrics,
+    )
+
+
+record_layers()
+record_rules()
+record_schedules()
+record_training("sgd_plain")
+record_training("sgd_damped", momentum=0.9, dampening=0.2, weight_decay=0.05)
+record_training("sgd_nesterov", momentum=0.8, nesterov=True)
+Path(__file__).with_name("pytorch_values.txt").write_text("\n".join(LINES) + "\n")
