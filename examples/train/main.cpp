@@ -12,16 +12,34 @@
 namespace example {
 namespace {
 
+ht::optim::OptimizerOptions recipe(const Options& options) {
+  const std::string& name = options.optimizer;
+  if (name == "adam") return ht::optim::AdamOptions{.lr = options.lr.value_or(3e-3)};
+  if (name == "adamw") return ht::optim::AdamWOptions{.lr = options.lr.value_or(3e-3)};
+  if (name == "adagrad") return ht::optim::AdagradOptions{.lr = options.lr.value_or(0.03)};
+  if (name == "lion")
+    return ht::optim::LionOptions{.lr = options.lr.value_or(5e-4), .betas = {0.9, 0.99}};
+  if (name == "lamb") return ht::optim::LAMBOptions{.lr = options.lr.value_or(0.01)};
+  return ht::optim::SGDOptions{.lr = options.lr.value_or(0.05), .momentum = 0.9};
+}
+
+ht::Autocast precision_scope(const Options& options) {
+  return ht::autocast(options.precision == "fp16" ? ht::float16 : ht::bfloat16,
+                      options.precision != "fp32");
+}
+
 /// Returns the mean loss over all ranks' samples.
 double train_epoch(nn::DataParallel& model, ht::optim::DataParallelOptimizer& optimizer,
-                   nn::DataLoader& loader, ht::Index samples, Report& report) {
+                   ht::optim::GradScaler& scaler, nn::DataLoader& loader, ht::Index samples,
+                   Report& report) {
   model.train();
   const ht::Tensor total = ht::Tensor::zeros({}, {.dtype = ht::float64});
   for (const auto& batch : loader) {
     optimizer.zero_grad();
     const ht::Tensor loss = nn::functional::cross_entropy(model(batch[0]), batch[1]);
-    loss.backward();
-    optimizer.step();
+    scaler.scale(loss).backward();
+    scaler.step(optimizer);
+    scaler.update();
     total += loss.detach() * batch[0].shape(0);  // On the device, so the host never waits for it.
     report.advance();
   }
@@ -41,6 +59,9 @@ double accuracy(nn::DataParallel& model, nn::DataLoader& loader, ht::Index sampl
 void run(const Options& options) {
   const auto world = ht::Communicator::world();
   world.fail_together([&] { ht::use_device(options.device); });
+  if (options.offload_fraction > 0 && ht::get_device().is_cpu()) {
+    throw ht::ValueError("--offload-fraction needs --device gpu");
+  }
   ht::random::seed(options.seed);
 
   const auto [train, test] = load_images(options.data, options.classes);
@@ -49,17 +70,21 @@ void run(const Options& options) {
   nn::DataLoader test_loader({test.images, test.labels}, {.batch_size = 128});
 
   const auto net = make_model(options.model, train.image_shape(), options.classes);
-  ht::optim::SGD sgd(net->parameters(), {.lr = options.lr, .momentum = 0.9});
-  ht::optim::CosineAnnealingLR schedule(sgd, {.T_max = options.epochs});
-  ht::optim::DataParallelOptimizer optimizer(sgd);
+  // With nothing to offload, it is the plain optimizer.
+  ht::optim::HybridDeviceOptimizer local(net->parameters(), recipe(options),
+                                         {.offload_fraction = options.offload_fraction});
+  ht::optim::CosineAnnealingLR schedule(local, {.T_max = options.epochs});
+  ht::optim::DataParallelOptimizer optimizer(local);
+  ht::optim::GradScaler scaler({.enabled = options.precision == "fp16"});
   nn::DataParallel model(*net, world, optimizer,
                          {.blocking_parameter_updates = options.sync == "blocking"});
 
   Report report(options, world, train_loader.size());
   for (ht::Index epoch = 1; epoch <= options.epochs; ++epoch) {
+    const auto precision = precision_scope(options);
     report.start_epoch(epoch);
     const auto start = std::chrono::steady_clock::now();
-    const double loss = train_epoch(model, optimizer, train_loader, train.size(), report);
+    const double loss = train_epoch(model, optimizer, scaler, train_loader, train.size(), report);
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
     schedule.step();
     report.finish_epoch({epoch, loss, accuracy(model, test_loader, test.size()),

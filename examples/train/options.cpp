@@ -58,7 +58,7 @@ std::string refuse_empty(const std::string& text) {
 std::optional<Options> parse_options(int argc, char** argv) {
   Options options;
   const CLI::Validator positive = whole_number(1, 1'000'000'000);
-  CLI::App app("Trains an image classifier on all ranks, with SGD and a cosine schedule.");
+  CLI::App app("Trains an image classifier on all ranks, with a cosine schedule.");
   app.add_option("--metrics", options.metrics, "Write one JSON line an epoch to this file")
       ->check(refuse_empty);
   app.add_option("--save", options.save, "Save the weights, by name, to this HDF5 file")
@@ -73,7 +73,15 @@ std::optional<Options> parse_options(int argc, char** argv) {
   app.add_option("--epochs", options.epochs)->transform(positive);
   app.add_option("--batch-size", options.batch_size, "Samples in a step, on all ranks together")
       ->transform(positive);
-  app.add_option("--lr", options.lr, "The first epoch's learning rate")->check(refuse_empty);
+  app.add_option("--lr", options.lr, "The first epoch's learning rate; by default the optimizer's")
+      ->check(refuse_empty);
+  app.add_option("--optimizer", options.optimizer)
+      ->check(CLI::IsMember({"sgd", "adam", "adamw", "adagrad", "lion", "lamb"}));
+  app.add_option("--precision", options.precision, "Of the layers' products; weights stay in fp32")
+      ->check(CLI::IsMember({"fp32", "bf16", "fp16"}));
+  app.add_option("--offload-fraction", options.offload_fraction,
+                 "The share of a GPU's weights that the host updates")
+      ->check(refuse_empty);
   app.add_option("--seed", options.seed, "Fixes the initial weights and the order of the samples")
       ->transform(whole_number(0, UINT64_MAX));
   app.add_option("--classes", options.classes, "Labels run from 0 to one less")
@@ -88,8 +96,12 @@ std::optional<Options> parse_options(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     throw hearth::ValueError(std::string(error.what()) + "; see --help");
   }
-  if (!std::isfinite(options.lr) || options.lr < 0) {
+  if (options.lr && (!std::isfinite(*options.lr) || *options.lr < 0)) {
     throw hearth::ValueError("--lr must be finite and at least 0");
+  }
+  if (std::isnan(options.offload_fraction) || options.offload_fraction < 0 ||
+      options.offload_fraction > 1) {
+    throw hearth::ValueError("--offload-fraction must be from 0 to 1");
   }
   world.fail_together([&] {
     if (world.rank() != 0) return;

@@ -13,7 +13,10 @@ struct Options {
   std::string device = "cpu";
   std::int64_t epochs = 5;
   std::int64_t batch_size = 128;
-  double lr = 0.05;
+  std::string optimizer = "sgd";
+  std::optional<double> lr;
+  std::string precision = "fp32";
+  double offload_fraction = 0;
   std::uint64_t seed = 0;
   std::int64_t classes = 10;
   std::string save;
