@@ -19,11 +19,14 @@ struct Workload {
   std::function<bool()> check;
   /// That one rank trains on in a run, or 0.
   hearth::Index samples = 0;
+  /// That a run reads and writes on one rank, or 0.
+  hearth::Index bytes = 0;
 };
 
 using Cases = std::map<std::string, std::function<Workload(const Options&)>>;
 
 Cases training_cases();
 Cases array_cases();
+Cases optimizer_cases();
 
 }  // namespace bench

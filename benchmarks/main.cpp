@@ -42,30 +42,38 @@ double median_seconds(const Workload& workload, int repeats) {
 }
 
 void report(const std::string& name, const Workload& workload, int repeats) {
+  ht::reset_peak_memory();
   const double seconds = median_seconds(workload, repeats);
+  const std::size_t peak = ht::memory_stats().peak;
   if (!workload.check()) throw ht::Error(name + ": the result is wrong");
   const auto world = ht::Communicator::world();
   if (world.rank() != 0) return;
-  const auto samples = static_cast<double>(workload.samples * world.size());
-  fmt::print(
-      R"({{"case": "{}", "device": "{}", "ranks": {}, "threads": {}, "ms": {:.6g}{}}})"
-      "\n",
-      name, ht::get_device().is_cpu() ? "cpu" : "gpu", world.size(), ht::get_num_threads(),
-      1e3 * seconds,
-      samples > 0 ? fmt::format(R"(, "samples_per_second": {:.1f})", samples / seconds) : "");
+  std::string line =
+      fmt::format(R"({{"case": "{}", "device": "{}", "ranks": {}, "threads": {}, "ms": {:.6g})",
+                  name, ht::get_device().is_cpu() ? "cpu" : "gpu", world.size(),
+                  ht::get_num_threads(), 1e3 * seconds);
+  const auto add_rate = [&](const char* key, double amount) {
+    if (amount > 0) line += fmt::format(R"(, "{}": {:.1f})", key, amount * world.size() / seconds);
+  };
+  add_rate("samples_per_second", static_cast<double>(workload.samples));
+  add_rate("gb_per_second", static_cast<double>(workload.bytes) / 1e9);
+  fmt::print(R"({}, "peak_mb": {:.0f}}})"
+             "\n",
+             line, static_cast<double>(peak) / 1e6);
   std::fflush(stdout);
 }
 
 void run(int argc, char** argv) {
   Cases cases = training_cases();
   cases.merge(array_cases());
+  cases.merge(optimizer_cases());
   std::vector<std::string> names;
   std::string device = "cpu";
   std::string sync = "nonblocking";
   int repeats = 7;
   Options options;
 
-  CLI::App app("Times training steps and array operations, and checks their results.");
+  CLI::App app("Times training steps, optimizers and array operations, and checks their results.");
   app.add_option("cases", names, "All of them by default")->check(CLI::IsMember(&cases));
   app.option_defaults()->always_capture_default();
   app.add_option("--device", device, "cpu or gpu");
@@ -85,7 +93,9 @@ void run(int argc, char** argv) {
   options.blocking = sync == "blocking";
   ht::use_device(device);
   if (names.empty()) {
-    for (const auto& [name, make] : cases) names.push_back(name);
+    for (const auto& [name, make] : cases) {
+      if (ht::get_device().is_gpu() || !name.starts_with("offload")) names.push_back(name);
+    }
   }
   for (const std::string& name : names) report(name, cases.at(name)(options), repeats);
 }

@@ -36,12 +36,13 @@ ARRAY_SHAPES = {
     "small-mean": (1_000,),
     "resplit": (8_000, 8_000),
 }
-CASES = (*TRAINING_CASES, *ARRAY_SHAPES)
+OPTIMIZER_CASES = ("sgd", "adam", "adagrad", "adam-small")
+CASES = (*TRAINING_CASES, *ARRAY_SHAPES, *OPTIMIZER_CASES)
 ONE_PROCESS_ARRAY_CASES = tuple(case for case in ARRAY_SHAPES if case != "resplit")
 CASES_OF_PEER = {
-    "heat": CASES,
+    "heat": (*TRAINING_CASES, *ARRAY_SHAPES),
     "ddp": TRAINING_CASES,
-    "torch": (*TRAINING_CASES, *ONE_PROCESS_ARRAY_CASES),
+    "torch": (*TRAINING_CASES, *ONE_PROCESS_ARRAY_CASES, *OPTIMIZER_CASES),
     "numpy": ONE_PROCESS_ARRAY_CASES,
 }
 
@@ -199,6 +200,36 @@ def time_training(job: Job, case: str, batch_size: int, repeats: int) -> dict[st
     return {"ms": ms, "samples_per_second": 1e3 * job.size * batch_size / ms, "settings": best}
 
 
+def time_optimizer(job: Job, case: str, repeats: int) -> dict[str, Any]:
+    """Steps with a fixed gradient, in the fastest form that PyTorch has for the device."""
+    import torch
+
+    sizes = [4096 * 1024, 4096, 4096 * 2048, 32320 * 1024, 1]
+    if case == "adam-small":
+        sizes = [1000] * 1000
+    elif job.device == "cpu":
+        sizes = [20_000_000]
+    make = {"sgd": torch.optim.SGD, "adagrad": torch.optim.Adagrad}.get(case, torch.optim.Adam)
+    options = {"momentum": 0.9} if case == "sgd" else {}
+    times = {}
+    for kind in ("fused", "foreach"):
+        parameters = [torch.rand(size, device=job.torch_device) for size in sizes]
+        for parameter in parameters:
+            parameter.grad = torch.rand_like(parameter) + 0.5
+        before = parameters[0].clone()
+        try:
+            optimizer = make(parameters, lr=1e-4, **options, **{kind: True})
+            optimizer.step()
+        except RuntimeError as error:
+            print(f"torch {case}: left out {kind}: {error}", file=sys.stderr)
+            continue
+        times[kind] = job.median_ms(optimizer.step, repeats)
+        if not (parameters[0] < before).all():
+            raise WrongResultError(f"torch {case}: the weights did not fall")
+    best = min(times, key=times.__getitem__)
+    return {"ms": times[best], "settings": {"kind": best}}
+
+
 def array_operation(peer: str, case: str) -> Callable[..., Any]:
     """The case as a function of its operands, in the fastest spelling that the peer has."""
     xp = import_module(peer)
@@ -250,12 +281,15 @@ def run_cases(job: Job, arguments: argparse.Namespace) -> None:
     threads = 1
     if job.peer != "numpy":
         torch = import_module("torch")
-        threads = len(os.sched_getaffinity(0)) if job.peer == "torch" else 1
+        if job.peer == "torch":
+            threads = int(os.environ.get("OMP_NUM_THREADS", len(os.sched_getaffinity(0))))
         torch.set_num_threads(threads)
     version = import_module("torch" if job.peer == "ddp" else job.peer).__version__
     for case in arguments.cases:
         if case in TRAINING_CASES:
             figures = time_training(job, case, arguments.batch_size, arguments.repeats)
+        elif case in OPTIMIZER_CASES:
+            figures = time_optimizer(job, case, arguments.repeats)
         else:
             figures = time_array(job, case, arguments.repeats)
         if job.rank == 0:
