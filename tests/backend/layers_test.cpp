@@ -37,7 +37,7 @@ struct Stack {
   Tensor tensor;
 };
 
-/// The bits of `form` transpose a, b and c, add a bias, zero half of a, and put an infinity in b.
+/// The bits of `form` transpose a, b and c, add a bias, zero most of a, and put an infinity in b.
 void check_matmul(DType dtype, Index batch, Index m, Index n, Index k, unsigned form, Index gap) {
   Stack a(dtype, batch, m, k, (form & 1U) != 0, gap);
   Stack b(dtype, batch, k, n, (form & 2U) != 0, gap);
@@ -45,7 +45,7 @@ void check_matmul(DType dtype, Index batch, Index m, Index n, Index k, unsigned 
   Stack bias(dtype, 1, 1, n, false, 0);
   const bool biased = (form & 8U) != 0;
   if ((form & 16U) != 0) {
-    for (double& value : a.values) value = std::max(value, 0.0);
+    for (double& value : a.values) value = std::max(value - 0.25, 0.0);
     a.tensor = tensor_of(a.values, dtype);
   }
   if ((form & 32U) != 0) {

@@ -55,7 +55,11 @@ DNDarray load_array(const FileTask& task, const OpenArray& open, const io::LoadO
   task.check_same(seen, fmt::format("it holds {} here, but not on rank 0", seen));
 
   std::optional<int> split;
-  if (options.split) split = checked_axis(task.op, *options.split, shape.size());
+  if (options.split) {
+    const std::string subject =
+        fmt::format("{}: split, for {} in \"{}\"", task.op, seen, task.path);
+    split = checked_axis(subject.c_str(), *options.split, shape.size());
+  }
   Partition partition(shape, split, comm.size());
   Tensor local;
   task.together([&] {

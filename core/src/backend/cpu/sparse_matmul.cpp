@@ -10,8 +10,9 @@
 namespace hearth::detail::host {
 namespace {
 
-/// Each multiply-add has its own load here, so this kernel is slower than the dense one per term.
-constexpr double max_density = 0.65;
+/// The shares of non-zeros at which the dense kernel catches up: sooner if panels are transposed.
+constexpr double max_density = 0.72;
+constexpr double max_density_transposing = 0.5;
 constexpr Index vectors = 8;
 /// Floats in a panel of `b`: half of the smallest first-level cache.
 constexpr Index panel_size = 4096;
@@ -160,7 +161,8 @@ bool sparse_product(const Strided& a, const Strided& b, const Strided& c, Index 
   // Listing the terms must be small beside the product, and panels must be used often enough.
   if (c.column_step != 1 || n < 512 || m < 32 || k < 32 || std::min(m, k) > 128) return false;
   const Index non_zeros = count_non_zeros(a, m, k);
-  if (static_cast<double>(non_zeros) > max_density * static_cast<double>(m * k)) return false;
+  const double limit = b.column_step == 1 ? max_density : max_density_transposing;
+  if (static_cast<double>(non_zeros) > limit * static_cast<double>(m * k)) return false;
 
   const Buffer terms = scratch<Term>(non_zeros + 1);
   const Buffer starts = scratch<Index>(ceil_div(k, SparseProduct<64>::depth) * m + 1);
