@@ -101,6 +101,22 @@ TEST(LocalSchedules, MatchPyTorchAlsoAfterResuming) {
                          .mode = "max", .patience = 2, .threshold = 0.2, .threshold_mode = "abs"});
 }
 
+TEST(LocalSchedules, ACosineGoesOnFromTheCurrentRate) {
+  Sgd sgd;
+  ExponentialLR halving(sgd, {0.5});
+  CosineAnnealingLR cosine(sgd, {3});
+  for (const double expected : {0.25 * 0.75, 0.125 * 0.25}) {
+    halving.step();
+    cosine.step();
+    EXPECT_NEAR(sgd.option("lr"), expected, 1e-15);
+  }
+  sgd.param_groups()[0].at("lr") = 0.01;
+  CosineAnnealingLR fine_tuning(sgd, {2});
+  EXPECT_EQ(sgd.option("lr"), 0.01);
+  fine_tuning.step();
+  EXPECT_NEAR(sgd.option("lr"), 0.005, 1e-15);
+}
+
 TEST(LocalSchedules, DeepSpeedsOneCycleClimbsStairsAndDecays) {
   Adam adam({parameter()});
   OneCycle schedule(adam, {.cycle_min_lr = 1e-6,

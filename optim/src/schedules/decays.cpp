@@ -68,7 +68,15 @@ ScheduleFormula formula_of(const CosineAnnealingOptions& o) {
   check("T_max", o.T_max, positive);
   check("eta_min", o.eta_min);
   return [o](ParamGroup& group, std::size_t /*number*/, Index epoch) {
-    group.at("lr") = along_cosine(group.at("initial_lr"), o.eta_min, ratio(epoch, o.T_max));
+    if (epoch == 0) return;
+    const auto level = [&](Index at) { return along_cosine(1, 0, ratio(at, o.T_max)); };
+    double& lr = group.at("lr");
+    // No factor leads up from the bottom of the curve.
+    if ((epoch - 1) % (2 * o.T_max) == o.T_max) {
+      lr += (group.at("initial_lr") - o.eta_min) * level(epoch);
+    } else {
+      lr = o.eta_min + (lr - o.eta_min) * level(epoch) / level(epoch - 1);
+    }
   };
 }
 

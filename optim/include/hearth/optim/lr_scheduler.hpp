@@ -81,7 +81,7 @@ class FormulaSchedule : public optim::LRScheduler {
 
 namespace hearth::optim {
 
-// The next five multiply the current rate, so several of them can act on one optimizer.
+// The next six go on from the current rate, so several of them can act on one optimizer.
 
 struct StepLROptions {
   Index step_size = 0;
