@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/check.hpp"
+#include "option_checks.hpp"
 #include "tensor/tensor_impl.hpp"
 
 namespace hearth::optim {
@@ -32,6 +33,23 @@ std::optional<std::pair<std::size_t, std::string>> parse_entry(const std::string
                      entry, count);
   }
   return std::pair(number, std::string(end + 1));
+}
+
+/// A state that has options at all has every one for every group. Another optimizer's would
+/// otherwise lend its rate and some of its moments.
+void check_kind(const StateDict& state, std::size_t groups, const GroupOptions& defaults) {
+  const auto is_option = [](const auto& entry) { return entry.name.starts_with("param_groups."); };
+  if (std::none_of(state.begin(), state.end(), is_option)) return;
+  for (std::size_t number = 0; number < groups; ++number) {
+    for (const auto& option : defaults) {
+      const std::string entry = fmt::format("param_groups.{}.{}", number, option.first);
+      if (state.contains(entry)) continue;
+      fail<ValueError>(
+          "load_state_dict: \"{}\" is missing; the state is that of another kind of optimizer, or "
+          "of fewer groups",
+          entry);
+    }
+  }
 }
 
 }  // namespace
@@ -91,11 +109,11 @@ std::vector<Device> Optimizer::state_devices() const {
 
 ParameterState* Optimizer::find_state(const Tensor& parameter) {
   const auto found = states_.find(identity_of(parameter));
-  return found != states_.end() ? &found->second : nullptr;
+  return found != states_.end() ? &found->second.state : nullptr;
 }
 
 ParameterState& Optimizer::state_of(const Tensor& parameter) {
-  return states_[identity_of(parameter)];
+  return states_.try_emplace(identity_of(parameter), OwnedState{parameter, {}}).first->second.state;
 }
 
 StateDict Optimizer::state_dict() const {
@@ -110,8 +128,8 @@ StateDict Optimizer::state_dict() const {
   for (std::size_t number = 0; number < parameters.size(); ++number) {
     const auto found = states_.find(identity_of(parameters[number]));
     if (found == states_.end()) continue;
-    state.set(fmt::format("state.{}.step", number), Scalar(found->second.step));
-    for (const auto& [name, tensor] : found->second.tensors) {
+    state.set(fmt::format("state.{}.step", number), Scalar(found->second.state.step));
+    for (const auto& [name, tensor] : found->second.state.tensors) {
       state.set(fmt::format("state.{}.{}", number, name), tensor);
     }
   }
@@ -119,10 +137,11 @@ StateDict Optimizer::state_dict() const {
 }
 
 void Optimizer::load_state_dict(const StateDict& state) {
+  check_kind(state, groups_.size(), defaults_);
   const std::vector<Tensor> parameters = this->parameters();
   std::vector<ParamGroup> groups = groups_;
   const std::vector<Device> devices = state_devices();
-  std::unordered_map<const void*, ParameterState> states;
+  std::unordered_map<const void*, OwnedState> states;
   for (const auto& [entry, value] : state) {
     if (const auto option = parse_entry(entry, "param_groups", groups.size())) {
       groups[option->first].options[option->second] = state.scalar(entry).to<double>();
@@ -131,9 +150,12 @@ void Optimizer::load_state_dict(const StateDict& state) {
     const auto item = parse_entry(entry, "state", parameters.size());
     if (!item) fail<ValueError>("load_state_dict: \"{}\" is no entry of an optimizer", entry);
     const Tensor& parameter = parameters[item->first];
-    ParameterState& target = states[identity_of(parameter)];
+    auto& [owner, target] = states[identity_of(parameter)];
+    owner = parameter;
     if (item->second == "step") {
       target.step = state.scalar(entry).to<Index>();
+      detail::check_option("load_state_dict", entry.c_str(), static_cast<double>(target.step),
+                           detail::non_negative);
     } else if (const Tensor& saved = state.tensor(entry); saved.shape() == parameter.shape()) {
       target.tensors[item->second] = saved.detach().to(devices[item->first]).clone();
     } else {

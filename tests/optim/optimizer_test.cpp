@@ -106,6 +106,36 @@ TEST_P(LocalOptimizer, InvalidOptionsAreNamed) {
   EXPECT_EQ(adam.param_groups().size(), 1U);
 }
 
+TEST_P(LocalOptimizer, AStateOfAnotherKindIsRefused) {
+  const Tensor a = one_with_gradient();
+  Lion lion({a}, {.lr = 0.5});
+  lion.step();
+  Adam adam({a});
+  EXPECT_TRUE(throws<ValueError>("\"param_groups.0.adam_w_mode\"",
+                                 [&] { adam.load_state_dict(lion.state_dict()); }));
+  EXPECT_TRUE(adam.state_dict().empty());
+
+  Lion regrouped({ParamGroup{{a}}, ParamGroup{{one_with_gradient()}}});
+  EXPECT_TRUE(throws<ValueError>("\"param_groups.1.",
+                                 [&] { regrouped.load_state_dict(lion.state_dict()); }));
+  EXPECT_EQ(regrouped.param_groups()[0].at("lr"), 1e-3);
+
+  StateDict damaged = lion.state_dict();
+  damaged.set("state.0.step", Scalar(-1));
+  EXPECT_TRUE(throws<ValueError>("state.0.step", [&] { lion.load_state_dict(damaged); }));
+}
+
+TEST_P(LocalOptimizer, ANewParameterInheritsNothingFromARemovedOne) {
+  SGD sgd({one_with_gradient()}, {.lr = 0.5, .momentum = 0.5});
+  Tensors& parameters = sgd.param_groups()[0].params;
+  for (int round = 0; round < 20; ++round) {
+    sgd.step();
+    EXPECT_TRUE(near(parameters[0], Values{0.5, 0.5})) << round;
+    parameters.clear();
+    parameters.push_back(one_with_gradient());
+  }
+}
+
 /// Steps by the sum of all gradients so far.
 class Integrating : public Optimizer {
  public:

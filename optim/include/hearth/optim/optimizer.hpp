@@ -77,10 +77,15 @@ class Optimizer {
   virtual std::vector<Device> state_devices() const;
 
  private:
+  struct OwnedState {
+    Tensor parameter;  ///< Held even if it leaves its group, so that no other gets its identity.
+    ParameterState state;
+  };
+
   GroupOptions defaults_;
   OptionCheck check_;
   std::vector<ParamGroup> groups_;
-  std::unordered_map<const void*, ParameterState> states_;  // By the parameter's identity.
+  std::unordered_map<const void*, OwnedState> states_;  // By the parameter's identity.
 };
 
 }  // namespace hearth::optim
