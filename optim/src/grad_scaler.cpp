@@ -66,16 +66,17 @@ void GradScaler::unscale_(DataParallelOptimizer& optimizer) {
 }
 
 bool GradScaler::step(Optimizer& optimizer) {
-  if (options_.enabled) {
-    if (!progress_.contains(&optimizer)) unscale_(optimizer);
-    Progress& progress = progress_.at(&optimizer);
-    if (std::exchange(progress.stepped, true)) {
-      fail<ValueError>("GradScaler: step was called twice for one optimizer; call update first");
-    }
-    if (progress.overflowed) return false;
+  if (!options_.enabled) {
+    optimizer.step();
+    return true;
   }
-  optimizer.step();
-  return true;
+  if (!progress_.contains(&optimizer)) unscale_(optimizer);
+  Progress& progress = progress_.at(&optimizer);
+  if (progress.stepped)
+    fail<ValueError>("GradScaler: step was called twice for one optimizer; call update first");
+  if (!progress.overflowed) optimizer.step();
+  progress.stepped = true;  // Not before, so that a refused step can be repeated.
+  return !progress.overflowed;
 }
 
 bool GradScaler::step(DataParallelOptimizer& optimizer) {

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <hearth/hearth.hpp>
 
+#include "io/scratch.hpp"
 #include "optim/reference.hpp"
 
 namespace hearth::test {
@@ -39,6 +40,24 @@ TEST_P(LocalAutocast, ProductsAreNarrowAndLossesAndSumsWide) {
   }
   EXPECT_FALSE(get_autocast_dtype());
   EXPECT_TRUE(throws<ValueError>("dtype", [] { static_cast<void>(autocast(float32)); }));
+}
+
+TEST_P(LocalAutocast, GradientsAreTheSameInsideAndOutsideTheScope) {
+  for (const bool forward_inside : {false, true}) {
+    Tensors gradients;
+    for (const bool backward_inside : {false, true}) {
+      const Tensor x = random_parameter({4, 4}, 1);
+      const Tensor loss = [&] {
+        const auto scope = autocast(float16, forward_inside);
+        const Tensor y = F::linear(matmul(x, x), x).astype(float16);
+        return F::mse_loss(y + y[0], tanh(y)) + mean(exp(y) / (1 + pow(y, 2))) + var(y);
+      }();
+      const auto scope = autocast(float16, backward_inside);
+      loss.backward();
+      gradients.push_back(x.grad());
+    }
+    EXPECT_TRUE(near(gradients[0], gradients[1])) << forward_inside;
+  }
 }
 
 TEST_P(LocalAutocast, SixteenBitProductsRoundOnce) {
@@ -138,6 +157,62 @@ TEST_P(LossScaling, SavesSmallGradientsUnderDataParallel) {
   resumed.step(sgd);
   resumed.update();
   EXPECT_EQ(resumed.get_scale(), 131072);
+}
+
+TEST_P(LossScaling, AStepThatTheOptimizerRefusesCanBeRepeated) {
+  const Tensor x = with_gradient({4});
+  SGD sgd({x});
+  GradScaler scaler({.init_scale = 4});
+  sgd.param_groups()[0].at("lr") = -0.5;
+  EXPECT_TRUE(throws<ValueError>("lr", [&] { scaler.step(sgd); }));
+  sgd.param_groups()[0].at("lr") = 0.5;
+  EXPECT_TRUE(scaler.step(sgd));
+  EXPECT_EQ(x.item<double>(), 0.5);
+}
+
+/// A run whose third step overflows. Before step `pause`, all of it goes through a file.
+Tensor weights_after_a_run(const OptimizerOptions& options, int pause) {
+  struct Run {
+    Run(const Tensor& start, const OptimizerOptions& options)
+        : weight(start.clone().requires_grad_()),
+          optimizer({weight}, options, {.param_update_in_fp32 = true}),
+          schedule(optimizer, {9, 1e-3}) {}
+
+    Tensor weight;
+    HybridDeviceOptimizer optimizer;
+    CosineAnnealingLR schedule;
+    GradScaler scaler{{.growth_factor = 3, .growth_interval = 2}};
+  };
+  const Scratch scratch;
+  const auto reload = [path = scratch / "state.h5"](const auto& from, auto& to) {
+    io::save_hdf5(from.state_dict(), path);
+    to.load_state_dict(io::load_hdf5_state(path));
+  };
+  auto run = std::make_unique<Run>(random_tensor({50}, 1, bfloat16), options);
+  for (int step = 0; step < 7; ++step) {
+    if (step == pause) {
+      auto resumed = std::make_unique<Run>(run->weight.detach(), options);
+      reload(run->optimizer, resumed->optimizer);
+      reload(run->schedule, resumed->schedule);
+      reload(run->scaler, resumed->scaler);
+      run = std::move(resumed);
+    }
+    run->weight.set_grad(random_tensor({50}, 2 + step) * (step == 2 ? INFINITY : 1e5));
+    run->scaler.step(run->optimizer);
+    run->scaler.update();
+    run->schedule.step();
+  }
+  return run->optimizer.state_dict().tensor("state.0.master_param");
+}
+
+TEST_P(LossScaling, ARunResumesFromFilesBitForBit) {
+  for (const OptimizerOptions& options :
+       {OptimizerOptions(AdamWOptions{.lr = 0.1, .amsgrad = true, .state_dtype = bfloat16}),
+        OptimizerOptions(LAMBOptions{.lr = 0.1})}) {
+    const Tensor straight = weights_after_a_run(options, -1);
+    for (const int pause : {0, 4})
+      EXPECT_TRUE(array_equal(weights_after_a_run(options, pause), straight)) << pause;
+  }
 }
 
 TEST_P(LossScaling, MisuseIsRefused) {
