@@ -124,6 +124,16 @@ TEST_P(LocalHybrid, EveryWayOfOffloadingGivesTheSameWeights) {
   }
 }
 
+TEST_P(LocalHybrid, AWideOutputGetsTheMasterWeights) {
+  for (const double fraction : {0.0, 1.0}) {
+    const Tensor x = Tensor::ones({2}, {.dtype = bfloat16});
+    const Tensor output = Tensor::zeros({2});
+    HybridDeviceOptimizer({x}, SGDOptions{.lr = 0x1p-11, .master_weights = true}, {fraction})
+        .step({.grads = {Tensor::ones({2})}, .output_params = {output}});
+    EXPECT_TRUE(near(output, Values(2, 1 - 0x1p-11))) << fraction;
+  }
+}
+
 TEST_P(LocalHybrid, BadOptionsAreNamed) {
   const Tensors parameters{random_parameter({1}, 1)};
   EXPECT_TRUE(throws<ValueError>("offload_fraction",

@@ -144,7 +144,12 @@ void Offloader::finish() {
     transit.job.plan.finish(transit.on_host);
     if (transit.gpu_weight.raw_data() != update.parameter.raw_data())
       update.parameter.copy_(transit.gpu_weight);
-    if (update.output.defined()) update.output.copy_(update.parameter);
+    if (update.output.defined()) {
+      // The master has more digits than the parameter, and is worth a second upload only for those.
+      const bool from_master =
+          transit.operands.copy.defined() && update.output.dtype() != update.parameter.dtype();
+      update.output.copy_(from_master ? transit.operands.weight : update.parameter);
+    }
     mark_modified(update.parameter);
   }
   // Apart, since parameters may share their memory's version.
