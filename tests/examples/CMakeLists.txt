@@ -41,3 +41,11 @@ hearth_add_run(train-label-out-of-range hearth-train ARGS --classes 9
                FAILS MESSAGE "label 9 of train sample 0")
 set_tests_properties(train-label-out-of-range PROPERTIES
                      SKIP_REGULAR_EXPRESSION "fashion-mnist.: cannot open")
+hearth_add_run(train-offload-without-gpu hearth-train ARGS --offload-fraction 0.5
+               FAILS MESSAGE "--offload-fraction needs --device gpu")
+hearth_add_run(train-adam-bf16 hearth-train ARGS --epochs 1 --optimizer adam --precision bf16
+               MESSAGE "test accuracy [78][0-9]\\.")
+hearth_add_run(train-lamb-fp16 hearth-train ARGS --epochs 1 --optimizer lamb --precision fp16
+               MESSAGE "test accuracy [78][0-9]\\.")
+set_tests_properties(train-adam-bf16 train-lamb-fp16 PROPERTIES
+                     SKIP_REGULAR_EXPRESSION "fashion-mnist.: cannot open")
