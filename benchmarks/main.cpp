@@ -2,13 +2,13 @@
 
 #include <fmt/core.h>
 
-#include <CLI/CLI.hpp>
 #include <algorithm>
 #include <chrono>
 #include <hearth/core/communicator.hpp>
 #include <hearth/core/environment.hpp>
 
 #include "cases.hpp"
+#include "flags.hpp"
 
 namespace bench {
 namespace {
@@ -82,14 +82,7 @@ void run(int argc, char** argv) {
       ->check(CLI::Range(1, 1 << 24));
   app.add_option("--repeats", repeats, "The median of this many counts")
       ->check(CLI::Range(1, 1000));
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::CallForHelp&) {
-    if (ht::Communicator::world().rank() == 0) std::fputs(app.help().c_str(), stdout);
-    return;
-  } catch (const CLI::ParseError& error) {
-    throw ht::ValueError(std::string(error.what()) + "; see --help");
-  }
+  if (!parse(app, argc, argv)) return;
   options.blocking = sync == "blocking";
   ht::use_device(device);
   if (names.empty()) {

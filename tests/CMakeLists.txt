@@ -66,6 +66,7 @@ endforeach()
 foreach(ranks 1 2 3 4 7)
   hearth_add_suites(ranks-${ranks} RANKS ${ranks} FILTER ${distributed})
 endforeach()
+hearth_add_suites(daso-on-8-ranks RANKS 8 FILTER "Daso*")
 hearth_add_suites(no-shared-memory RANKS 2 FILTER ${distributed} ENV HEARTH_SHARED_MEMORY=0)
 hearth_add_suites(two-nodes RANKS 5 FILTER ${distributed} ENV ${two_nodes})
 hearth_add_suites(short-messages RANKS 3 FILTER ${distributed}

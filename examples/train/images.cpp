@@ -11,28 +11,33 @@ namespace {
 namespace ht = hearth;
 namespace fs = std::filesystem;
 
+/// 1 GiB as float32.
+constexpr ht::Index most_replicated_pixels = ht::Index{1} << 28;
+
 /// The files are spelled with a dash or a dot, and come gzipped or not.
-ht::DNDarray load_idx(const fs::path& folder, const std::string& name, const std::string& type) {
+ht::DNDarray load_idx(const fs::path& folder, const std::string& name, const std::string& type,
+                      const ht::io::LoadOptions& options) {
   std::error_code ignored;
   for (const char* joint : {"-", "."}) {
     for (const char* ending : {"", ".gz"}) {
       const fs::path path = folder / fmt::format("{}{}{}{}", name, joint, type, ending);
-      if (fs::is_regular_file(path, ignored)) return ht::io::load_idx(path, {.split = 0});
+      if (fs::is_regular_file(path, ignored)) return ht::io::load_idx(path, options);
     }
   }
   throw ht::IOError(fmt::format(R"(the folder "{}" has no "{}-{}", gzipped or not)",
                                 folder.string(), name, type));
 }
 
-LabelledImages load_part(const std::string& path, const std::string& part) {
+LabelledImages load_part(const std::string& path, const std::string& part,
+                         const ht::io::LoadOptions& options) {
   std::error_code ignored;
   if (fs::is_directory(path, ignored)) {
     const std::string prefix = part == "test" ? "t10k" : part;
-    return {load_idx(path, prefix + "-images", "idx3-ubyte"),
-            load_idx(path, prefix + "-labels", "idx1-ubyte")};
+    return {load_idx(path, prefix + "-images", "idx3-ubyte", options),
+            load_idx(path, prefix + "-labels", "idx1-ubyte", options)};
   }
-  return {ht::io::load_hdf5(path, part + "/images", {.split = 0}),
-          ht::io::load_hdf5(path, part + "/labels", {.split = 0})};
+  return {ht::io::load_hdf5(path, part + "/images", options),
+          ht::io::load_hdf5(path, part + "/labels", options)};
 }
 
 LabelledImages checked(const LabelledImages& data, const std::string& part, ht::Index classes) {
@@ -69,9 +74,17 @@ LabelledImages checked(const LabelledImages& data, const std::string& part, ht::
 
 }  // namespace
 
-ImageData load_images(const std::string& path, ht::Index classes) {
-  ImageData data{checked(load_part(path, "train"), "train", classes),
-                 checked(load_part(path, "test"), "test", classes)};
+ImageData load_images(const std::string& path, ht::Index classes, const ht::Communicator& comm) {
+  ht::io::LoadOptions options{.split = 0, .comm = comm};
+  LabelledImages train = load_part(path, "train", options);
+  LabelledImages test = load_part(path, "test", options);
+  // Read again and not gathered, which would use the links.
+  if (comm.node_count() > 1 && train.images.size() + test.images.size() <= most_replicated_pixels) {
+    options.split.reset();
+    train = load_part(path, "train", options);
+    test = load_part(path, "test", options);
+  }
+  ImageData data{checked(train, "train", classes), checked(test, "test", classes)};
   if (data.train.image_shape() != data.test.image_shape()) {
     throw ht::ValueError(fmt::format("the train images have shape {} and the test images {}",
                                      ht::to_string(data.train.images.shape()),

@@ -5,7 +5,7 @@
 
 namespace example {
 
-/// Split along the samples: float32 images [N, C, H, W] and int64 labels [N].
+/// Replicated, or split along the samples: float32 images [N, C, H, W] and int64 labels [N].
 struct LabelledImages {
   hearth::DNDarray images;
   hearth::DNDarray labels;
@@ -20,7 +20,8 @@ struct ImageData {
 };
 
 /// Loads and checks an IDX folder or an HDF5 file, and standardises both parts by the training
-/// images' mean and deviation.
-ImageData load_images(const std::string& path, hearth::Index classes);
+/// images' mean and deviation. On several nodes, every rank reads the whole of a small file.
+ImageData load_images(const std::string& path, hearth::Index classes,
+                      const hearth::Communicator& comm);
 
 }  // namespace example

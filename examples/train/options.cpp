@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <filesystem>
@@ -67,8 +68,10 @@ std::optional<Options> parse_options(int argc, char** argv) {
   app.add_option("--data", options.data,
                  "An IDX folder, or an HDF5 file with {train,test}/{images,labels}");
   app.add_option("--model", options.model)->check(CLI::IsMember({"lenet", "mlp"}));
-  app.add_option("--sync", options.sync, "Reduce gradients after, or during, the backward pass")
-      ->check(CLI::IsMember({"blocking", "nonblocking"}));
+  app.add_option(
+         "--sync", options.sync,
+         "Reduce gradients after or during the backward pass, or with daso only within nodes")
+      ->check(CLI::IsMember({"blocking", "nonblocking", "daso"}));
   app.add_option("--device", options.device, "cpu or gpu");
   app.add_option("--epochs", options.epochs)->transform(positive);
   app.add_option("--batch-size", options.batch_size, "Samples in a step, on all ranks together")
@@ -86,6 +89,20 @@ std::optional<Options> parse_options(int argc, char** argv) {
       ->transform(whole_number(0, UINT64_MAX));
   app.add_option("--classes", options.classes, "Labels run from 0 to one less")
       ->transform(positive);
+  app.add_option("--downcast", options.downcast,
+                 "What travels between nodes; by default bf16 under daso, and otherwise fp32")
+      ->check(CLI::IsMember({"fp32", "bf16", "fp16"}));
+  app.add_option("--ranks-per-node", options.ranks_per_node,
+                 "Take each run of this many ranks for a node, in place of the real ones")
+      ->transform(positive);
+  const CLI::Validator count = whole_number(0, 1'000'000'000);
+  const std::array daso_flags = {
+      app.add_option("--warmup-epochs", options.warmup_epochs,
+                     "The first epochs, in which daso's nodes agree after every step"),
+      app.add_option("--cooldown-epochs", options.cooldown_epochs, "The last such epochs"),
+      app.add_option("--max-global-skips", options.max_global_skips,
+                     "The most steps between two of daso's exchanges")};
+  for (CLI::Option* flag : daso_flags) flag->transform(count);
 
   const auto world = hearth::Communicator::world();
   try {
@@ -96,6 +113,12 @@ std::optional<Options> parse_options(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     throw hearth::ValueError(std::string(error.what()) + "; see --help");
   }
+  for (const CLI::Option* flag : daso_flags) {
+    if (flag->count() > 0 && options.sync != "daso") {
+      throw hearth::ValueError(flag->get_name() + " needs --sync daso");
+    }
+  }
+  if (options.downcast.empty()) options.downcast = options.sync == "daso" ? "bf16" : "fp32";
   if (options.lr && (!std::isfinite(*options.lr) || *options.lr < 0)) {
     throw hearth::ValueError("--lr must be finite and at least 0");
   }

@@ -19,6 +19,11 @@ struct Options {
   double offload_fraction = 0;
   std::uint64_t seed = 0;
   std::int64_t classes = 10;
+  std::optional<int> ranks_per_node;
+  std::int64_t warmup_epochs = 1;
+  std::int64_t cooldown_epochs = 1;
+  std::int64_t max_global_skips = 8;
+  std::string downcast;
   std::string save;
   std::string metrics;
 };

@@ -28,9 +28,9 @@ Report::Report(const Options& options, const hearth::Communicator& comm, hearth:
     metrics_.reset(std::fopen(options.metrics.c_str(), "w"));
     if (!metrics_) fail_to_write(options.metrics);
   });
-  print(fmt::format("Training {} on {} rank(s) of {} thread(s), device {}, {}\n", options.model,
-                    comm.size(), hearth::get_num_threads(), to_string(hearth::get_device()),
-                    options.sync));
+  print(fmt::format("Training {} on {} rank(s) of {} thread(s) on {} node(s), device {}, {}\n",
+                    options.model, comm.size(), hearth::get_num_threads(), comm.node_count(),
+                    to_string(hearth::get_device()), options.sync));
 }
 
 void Report::print(const std::string& text) const {
@@ -54,10 +54,12 @@ void Report::finish_epoch(const EpochMetrics& metrics) {
                     100 * metrics.test_accuracy, metrics.samples_per_second));
   if (!metrics_) return;
   const std::string line = fmt::format(
-      R"({{"epoch": {}, "train_loss": {}, "test_accuracy": {}, "samples_per_second": {:.1f}}})"
+      R"({{"epoch": {}, "train_loss": {}, "test_accuracy": {}, "samples_per_second": {:.1f}, )"
+      R"("global_skip": {}, "local_skip": {}, "batches_to_wait": {}, "internode_bytes": {}}})"
       "\n",
       metrics.epoch, json_number(metrics.train_loss), metrics.test_accuracy,
-      metrics.samples_per_second);
+      metrics.samples_per_second, metrics.skips.global_skip, metrics.skips.local_skip,
+      metrics.skips.batches_to_wait, metrics.internode_bytes);
   if (std::fputs(line.c_str(), metrics_.get()) < 0 || std::fflush(metrics_.get()) != 0) {
     fail_to_write(options_.metrics);
   }

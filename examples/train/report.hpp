@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdio>
-#include <hearth/core/communicator.hpp>
+#include <hearth/optim/daso.hpp>
 
 #include "options.hpp"
 
@@ -12,6 +12,9 @@ struct EpochMetrics {
   double train_loss;
   double test_accuracy;
   double samples_per_second;
+  hearth::optim::DASOSkips skips;
+  /// What all ranks sent to other nodes during the epoch's training.
+  hearth::Index internode_bytes;
 };
 
 /// The progress bar and the metrics file, both written by rank 0. The bar only ever grows to the

@@ -19,6 +19,7 @@
 #include <hearth/nn/module.hpp>
 #include <hearth/optim/adagrad.hpp>
 #include <hearth/optim/adam.hpp>
+#include <hearth/optim/daso.hpp>
 #include <hearth/optim/data_parallel_optimizer.hpp>
 #include <hearth/optim/deepspeed_schedules.hpp>
 #include <hearth/optim/grad_scaler.hpp>
@@ -26,4 +27,5 @@
 #include <hearth/optim/lamb.hpp>
 #include <hearth/optim/lion.hpp>
 #include <hearth/optim/lr_scheduler.hpp>
+#include <hearth/optim/plateau.hpp>
 #include <hearth/optim/sgd.hpp>

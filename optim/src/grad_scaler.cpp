@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <hearth/optim/daso.hpp>
 #include <hearth/optim/grad_scaler.hpp>
 
 #include "base/check.hpp"
@@ -38,7 +39,9 @@ Tensor GradScaler::scale(const Tensor& loss) const {
   return options_.enabled ? detail::widened(loss) * scale_ : loss;
 }
 
-void GradScaler::unscale_(Optimizer& optimizer) {
+void GradScaler::unscale_(Optimizer& optimizer) { unscale_among(options_.comm, optimizer); }
+
+void GradScaler::unscale_among(const Communicator& comm, Optimizer& optimizer) {
   if (!options_.enabled) return;
   if (const auto found = progress_.find(&optimizer); found != progress_.end()) {
     fail<ValueError>("GradScaler: unscale_ was called after {}; call update first",
@@ -57,12 +60,16 @@ void GradScaler::unscale_(Optimizer& optimizer) {
   for (detail::FusedUpdate& part : gradients) part.run(ops::UnscaleRule{1 / scale_});
   const Tensor overflowed =
       Tensor::full({}, detail::total_of(gradients).item<double>() != 0, {.device = cpu});
-  options_.comm.allreduce(overflowed, Reduce::Or);
+  comm.allreduce(overflowed, Reduce::Or);
   progress_[&optimizer] = {overflowed.item<bool>()};
 }
 
 void GradScaler::unscale_(DataParallelOptimizer& optimizer) {
   unscale_(optimizer.local_optimizer());
+}
+
+void GradScaler::unscale_(DASO& optimizer) {
+  unscale_among(optimizer.node_comm(), optimizer.local_optimizer());
 }
 
 bool GradScaler::step(Optimizer& optimizer) {
@@ -80,10 +87,17 @@ bool GradScaler::step(Optimizer& optimizer) {
 }
 
 bool GradScaler::step(DataParallelOptimizer& optimizer) {
+  return step_among(options_.comm, optimizer);
+}
+
+bool GradScaler::step(DASO& optimizer) { return optimizer.step_with(this, false); }
+
+bool GradScaler::step_among(const Communicator& comm, DataParallelOptimizer& optimizer) {
+  Optimizer& local = optimizer.local_optimizer();
   // Before the reducer is told to expect new gradients, or unscaling would wait for those.
-  if (options_.enabled && !progress_.contains(&optimizer.local_optimizer())) unscale_(optimizer);
+  if (options_.enabled && !progress_.contains(&local)) unscale_among(comm, local);
   optimizer.finish_reduction();
-  return step(optimizer.local_optimizer());
+  return step(local);
 }
 
 void GradScaler::update() {

@@ -52,6 +52,8 @@ TEST(LocalCudaCompiler, CompilesEveryKernel) {
       kernel_source(kernels::small_matmul, {float64, 32, false, true}),
       kernel_source(kernels::take, {2, int64}),
       kernel_source(kernels::update_totals, {}),
+      kernel_source(kernels::weighted_sum, {float64, float16}),
+      kernel_source(kernels::weighted_sum, {bfloat16, float32}),
   };
   for (const KernelSource& source : sources) expect_compiles(source);
   const auto compile_rules = []<class... Rules>(const std::variant<Rules...>&) {

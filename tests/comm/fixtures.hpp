@@ -37,6 +37,19 @@ inline Tensor shared(const Communicator& comm, const Tensor& x) {
   return memory.narrow(0, skipped, x.size()).reshape(x.shape()).copy_(x);
 }
 
+/// Calls `check` with `x` in each kind of memory.
+inline void in_every_memory(const Communicator& comm, const Tensor& x,
+                            const std::function<void(const Tensor&)>& check) {
+  check(x.clone());
+  check(strided(x));
+  if (!x.device().is_cpu()) return;
+  check(shared(comm, x));
+  const Tensor first = shared(comm, x);
+  const Tensor second = shared(comm, x);
+  check(comm.rank() == 1 ? x.clone() : first);
+  check(comm.rank() == 1 ? first : second);
+}
+
 /// Sets the limits on all ranks until the end of the scope.
 class ScopedLimits {
  public:

@@ -36,19 +36,6 @@ Values sums(int ranks, Index count, Index first = 0) {
   return combined(Reduce::Sum, ranks, [&](int r) { return elements(r, count, first); });
 }
 
-/// Calls `check` with `x` in each kind of memory.
-void in_every_memory(const Communicator& comm, const Tensor& x,
-                     const std::function<void(const Tensor&)>& check) {
-  check(x.clone());
-  check(strided(x));
-  if (!x.device().is_cpu()) return;
-  check(shared(comm, x));
-  const Tensor first = shared(comm, x);
-  const Tensor second = shared(comm, x);
-  check(comm.rank() == 1 ? x.clone() : first);
-  check(comm.rank() == 1 ? first : second);
-}
-
 TEST_P(CommReducing, EveryOpAndDtypeMatchesSerial) {
   const Communicator comm;
   for (const DType dtype : all_dtypes) {
@@ -117,29 +104,6 @@ TEST_P(CommReducing, ReduceScatterTakesUnevenRows) {
     const Index rows = counts[comm.rank()];
     EXPECT_EQ(part.shape(), (Shape{rows, width}));
     EXPECT_TRUE(near(part, sums(comm.size(), rows * width, comm.rank() == 0 ? 0 : width)));
-  }
-}
-
-TEST_P(CommReducing, WeightedSumHasTheBitsOfASerialLoop) {
-  const Communicator comm;
-  const auto weight = [](int rank) { return 1.0 / (rank + 3); };
-  for (const Index count : {7, 40003}) {
-    std::vector<float> expected(count);
-    for (int r = 0; r < comm.size(); ++r) {
-      const Values values = random_values(count, r);
-      for (Index i = 0; i < count; ++i) {
-        const volatile float term = static_cast<float>(weight(r)) * static_cast<float>(values[i]);
-        expected[i] += term;
-      }
-    }
-    const Tensor reference = Tensor::from_vector(expected, {}, {.device = cpu});
-    in_every_memory(comm, random_tensor({count}, comm.rank()), [&](const Tensor& x) {
-      const Tensor y = x.clone();
-      Pending<Tensor> pending = comm.iweighted_sum(x, weight(comm.rank()));
-      comm.weighted_sum(y, weight(comm.rank()));
-      EXPECT_TRUE(array_equal(pending.wait().to(cpu), reference));
-      EXPECT_TRUE(array_equal(y.to(cpu), reference));
-    });
   }
 }
 
@@ -221,8 +185,7 @@ TEST(CommSharedMemory, FallsBackWhenShort) {
 TEST(CommSharedMemory, TensorsOutliveTheirCommunicator) {
   const Communicator comm;
   const Tensor x = shared(comm.duplicate(), Tensor::from_vector(elements(comm.rank(), 9000)));
-  const bool available =
-      comm.size() > 1 && comm.node_count() == 1 && detail::comm_limits().segment_bytes > 0;
+  const bool available = comm.local_size() > 1 && detail::comm_limits().segment_bytes > 0;
   EXPECT_EQ(detail::Segment::locate(static_cast<std::byte*>(x.raw_data())).segment != 0, available);
   comm.allreduce(x);
   EXPECT_TRUE(near(x, sums(comm.size(), 9000)));

@@ -80,12 +80,18 @@ class BackwardPass {
 
   void run_nodes(bool retain_graph) {
     for (Node* node : nodes_) {
+      for (Node::Input& input : node->inputs) input.delivered = false;
       if (Tensor& incoming = gradients_[node]; incoming.defined()) {
-        BackwardContext context(*node, std::move(incoming));
+        const auto deliver_now = [&](int number) {
+          deliver(node->inputs[number], std::move(node->inputs[number].gradient));
+        };
+        BackwardContext context(*node, std::move(incoming), deliver_now);
         node->rule(context);
       }
       if (!retain_graph) node->rule = nullptr;
-      for (Node::Input& input : node->inputs) deliver(input, std::move(input.gradient));
+      for (Node::Input& input : node->inputs) {
+        if (!input.delivered) deliver(input, std::move(input.gradient));
+      }
     }
   }
 

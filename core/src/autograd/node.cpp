@@ -74,6 +74,35 @@ void BackwardContext::set_gradient(int input, Tensor value) {
   source.gradient = value.dtype() == source.dtype ? std::move(value) : value.astype(source.dtype);
 }
 
+std::shared_ptr<LeafObserver> BackwardContext::eager_observer(int input) const {
+  const Tensor& leaf = node_.inputs[input].leaf;
+  if (!leaf.defined() || !leaf.requires_grad()) return nullptr;
+  const AutogradMeta& meta = autograd_meta(leaf);
+  return meta.hooks.empty() ? meta.observer.lock() : nullptr;
+}
+
+void BackwardContext::compute_gradient(int input,
+                                       FunctionRef<void(const Tensor& rows, Index first)> compute) {
+  if (!needs(input)) return;
+  Tensor whole = allocate_gradient(input);
+  const auto observer = eager_observer(input);
+  const AutogradMeta* meta = observer ? &autograd_meta(node_.inputs[input].leaf) : nullptr;
+  const Index panel =
+      observer && whole.is(meta->grad_home) ? observer->panel_rows(meta->observer_slot) : 0;
+  if (panel == 0) compute(whole, 0);
+  for (Index first = 0; panel > 0 && first < whole.shape(0); first += panel) {
+    compute(whole.narrow(0, first, std::min(panel, whole.shape(0) - first)), first);
+    observer->on_panel_done(meta->observer_slot);
+  }
+  set_gradient(input, std::move(whole));
+}
+
+void BackwardContext::release_gradient(int input) {
+  if (!eager_observer(input)) return;
+  node_.inputs[input].delivered = true;
+  deliver_(input);
+}
+
 Node::Node(const char* name, std::span<const Tensor> sources)
     : name(name), sequence(next_sequence()), inputs(sources.size()) {
   for (std::size_t i = 0; i < sources.size(); ++i) {

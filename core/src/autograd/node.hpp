@@ -3,6 +3,7 @@
 #include <hearth/core/grad_mode.hpp>
 #include <span>
 
+#include "base/function_ref.hpp"
 #include "tensor/tensor_impl.hpp"
 
 namespace hearth::detail {
@@ -21,6 +22,10 @@ class LeafObserver {
   virtual void on_pass_start(std::span<const int> slots, std::uint64_t last_use) = 0;
   /// Whether this pass's gradients are added to the leaves, or dropped.
   virtual bool accepts_gradients() const = 0;
+  /// In how many rows at a time it would like this leaf's gradient; 0 for all at once.
+  virtual Index panel_rows(int slot) const = 0;
+  /// The next panel of this leaf's only gradient of the pass is in its home, and will not change.
+  virtual void on_panel_done(int slot) = 0;
   /// The pass has added all that it will to this leaf.
   virtual void on_leaf_done(int slot) = 0;
   virtual void on_pass_end() = 0;
@@ -63,7 +68,9 @@ class SavedTensor {
 /// What a backward rule works with. Inputs are numbered as they were given to `record`.
 class BackwardContext {
  public:
-  BackwardContext(Node& node, Tensor gradient) : gradient(std::move(gradient)), node_(node) {}
+  /// `deliver` passes an input's gradient on, as the engine does for all after the rule.
+  BackwardContext(Node& node, Tensor gradient, FunctionRef<void(int input)> deliver)
+      : gradient(std::move(gradient)), node_(node), deliver_(deliver) {}
 
   /// The gradient of the result. Other nodes may hold it too: move it on, but never write to it.
   Tensor gradient;
@@ -75,9 +82,18 @@ class BackwardContext {
   Tensor allocate_gradient(int input);
   /// Hands over an input's gradient. It is summed over broadcast axes and cast, where needed.
   void set_gradient(int input, Tensor value);
+  /// Sets an input's gradient by `compute(rows, first)`, which fills `rows` with those from number
+  /// `first` on. A large parameter's come in several panels, if an observer can send them early.
+  void compute_gradient(int input, FunctionRef<void(const Tensor& rows, Index first)> compute);
+  /// Lets an observer have a parameter's gradient now, to send while the rule goes on.
+  void release_gradient(int input);
 
  private:
+  /// The input's observer, unless a hook has to see its gradient first, after the rule.
+  std::shared_ptr<LeafObserver> eager_observer(int input) const;
+
   Node& node_;
+  FunctionRef<void(int)> deliver_;
 };
 
 using BackwardRule = std::function<void(BackwardContext&)>;
@@ -96,7 +112,8 @@ class Node {
     Shape shape;
     DType dtype = float32;
     Device device;
-    Tensor gradient;  ///< Set by the rule.
+    Tensor gradient;         ///< Set by the rule.
+    bool delivered = false;  ///< Whether the rule has released it.
   };
 
   Node(const char* name, std::span<const Tensor> inputs);

@@ -9,6 +9,8 @@
 
 namespace hearth::detail {
 
+class GpuNetwork;
+
 /// A point in a stream's work. Usable from any thread.
 class Event {
  public:
@@ -42,6 +44,8 @@ class Backend {
   virtual CachingAllocator& staging_memory() = 0;
   virtual Stream& stream() = 0;
   virtual std::unique_ptr<Stream> make_stream() = 0;
+  /// Null if the device cannot be linked to those of other processes.
+  virtual GpuNetwork* network() { return nullptr; }
 
   virtual void map(const MapCall& call) = 0;
   virtual void reduce(const ReduceCall& call) = 0;

@@ -9,7 +9,7 @@
 
 namespace hearth::detail {
 
-/// Contiguous host memory: all that transports see of a tensor.
+/// Contiguous memory: all that transports see of a tensor.
 using Bytes = std::span<std::byte>;
 
 template <class T>

@@ -22,6 +22,7 @@ std::uint64_t Call::digest() const {
   }
   for (const Index count : counts) digest = mix(digest, count);
   if (op) digest = mix(digest, static_cast<std::uint64_t>(*op));
+  if (wire) digest = mix(digest, static_cast<std::uint64_t>(*wire));
   return root ? mix(digest, *root) : digest;
 }
 
@@ -37,6 +38,7 @@ std::string Call::describe() const {
   if (!counts.empty()) add("counts " + to_string(Shape(counts.begin(), counts.end())));
   if (op) add(name_of(*op));
   if (root) add(fmt::format("root {}", *root));
+  if (wire) add("sent as " + to_string(*wire));
   return details.empty() ? name : fmt::format("{}({})", name, details);
 }
 

@@ -14,6 +14,7 @@ struct Call {
   Counts counts = {};
   std::optional<Reduce> op = std::nullopt;
   std::optional<int> root = std::nullopt;
+  std::optional<DType> wire = std::nullopt;
 
   std::uint64_t digest() const;
   /// "reduce(float32, 6 elements, sum, root 0)".

@@ -2,6 +2,7 @@
 
 #include "base/check.hpp"
 #include "comm/errors.hpp"
+#include "comm/limits.hpp"
 
 namespace hearth::detail {
 namespace {
@@ -14,14 +15,29 @@ Task share_text(Transport& transport, std::string& text, int root) {
   co_await transport.broadcast(characters, root);
 }
 
+Task choose_mover(Collective& collective) {
+  Buffers& buffers = collective.buffers;
+  co_await GpuMover::open(*collective.group, *buffers.only_gpu(), buffers.computed(),
+                          collective.gpu_mover);
+  if (!collective.gpu_mover) buffers.stage();
+  while (!buffers.ready()) co_yield Step::blocked;
+}
+
 Task run(Collective& collective) {
   Group& group = *collective.group;
   while (group.finished + 1 != collective.number || !collective.buffers.ready()) {
     co_yield Step::blocked;
   }
   co_await collective.agree();
+  if (!collective.error && collective.entry.gpu != 0) co_await choose_mover(collective);
   if (!collective.error) co_await collective.body;
+  GpuMover* gpus = collective.error ? nullptr : collective.gpu_mover.get();
+  if (gpus != nullptr) co_await gpus->submit();
   ++group.finished;
+  if (gpus != nullptr) {
+    while (!gpus->completion()) co_yield Step::blocked;
+    collective.buffers.set_in_use(gpus->completion());
+  }
   co_await collective.complete();
 }
 
@@ -34,6 +50,18 @@ int find_rank(const Transport& transport, const Predicate& matches) {
 }
 
 }  // namespace
+
+// Whether to take the GPUs' link is known only after the roll call, since any rank may object.
+void Collective::offer_gpu_or_stage() {
+  Backend* gpu = buffers.only_gpu();
+  if (gpu != nullptr && suits_gpus && comm_limits().uses_nccl && !group->shares_gpus &&
+      gpu->network() != nullptr) {
+    entry.gpu = gpu->network()->identity();
+    return;
+  }
+  buffers.stage();
+  payload = resolve(payload);
+}
 
 Task Collective::agree() {
   entry.refused = !refusal.empty();
@@ -70,9 +98,16 @@ Request launch_collective(const std::shared_ptr<Collective>& collective) {
   return progress::launch(collective);
 }
 
+Task move_pieces(Collective& collective, std::vector<Bytes> outgoing, std::vector<Bytes> incoming) {
+  outgoing = collective.resolve(std::move(outgoing));
+  incoming = collective.resolve(std::move(incoming));
+  co_await collective.mover().exchange(outgoing, incoming);
+}
+
 void refuse_collective(const std::shared_ptr<Collective>& collective,
                        const std::exception_ptr& reason) {
   collective->refusal = encode_error(reason);
+  collective->payload = {};
   launch_collective(collective).wait();
   std::rethrow_exception(reason);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "comm/call.hpp"
+#include "comm/gpu_mover.hpp"
 #include "comm/progress.hpp"
 
 namespace hearth::detail {
@@ -21,8 +22,19 @@ class Collective : public Operation {
     return static_cast<std::size_t>(bytes) <= transport().payload_limit();
   }
 
+  /// Enters this rank's GPU for the link, or starts the copy of its data to the host.
+  void offer_gpu_or_stage();
   /// Holds the roll call, and sets `error` if a rank refuses or differs.
   Task agree();
+
+  /// For the body: the GPUs' link if all ranks have offered it, and otherwise the transport.
+  Mover& mover() const { return gpu_mover ? static_cast<Mover&>(*gpu_mover) : transport(); }
+  /// For the body: where the mover finds data that `buffers` has handed out.
+  Bytes resolve(Bytes data) const { return buffers.resolve(data); }
+  std::vector<Bytes> resolve(std::vector<Bytes> pieces) const {
+    for (Bytes& piece : pieces) piece = resolve(piece);
+    return pieces;
+  }
 
   Call call;
   Entry entry;
@@ -30,6 +42,9 @@ class Collective : public Operation {
   /// This rank's reason not to take part, from `encode_error`.
   std::string refusal;
   Task body;
+  /// Whether a GpuMover could run the body.
+  bool suits_gpus = false;
+  std::unique_ptr<GpuMover> gpu_mover;
 
  private:
   Task explain_disagreement();
@@ -55,6 +70,7 @@ Request start_collective(const std::shared_ptr<Group>& group, const char* name,
   collective->call.name = name;
   try {
     prepare(*collective);
+    collective->offer_gpu_or_stage();
   } catch (...) {
     refuse_collective(collective, std::current_exception());
   }
@@ -67,6 +83,9 @@ auto blocking(const Start& start) {
   const progress::Blocking scope;
   return start().wait();
 }
+
+/// The body of a collective that sends `outgoing[r]` to each rank r, and fills `incoming[r]`.
+Task move_pieces(Collective& collective, std::vector<Bytes> outgoing, std::vector<Bytes> incoming);
 
 // Checks of arguments. They name the collective in their errors.
 

@@ -42,8 +42,8 @@ void convert(void* output, const void* input, Index count) {
   if constexpr (std::is_same_v<To, From>) {
     std::memcpy(output, input, count * sizeof(To));
   } else {
-    loop<true>(count, [out = static_cast<To*>(output),
-                       in = static_cast<const From*>(input)](Index i) { out[i] = To(in[i]); });
+    loop<true>(count, [out = static_cast<To*>(output), in = static_cast<const From*>(input)](
+                          Index i) { out[i] = To(static_cast<Accumulator<To>>(in[i])); });
   }
 }
 
@@ -74,8 +74,20 @@ void add_scaled(void* totals, const void* input, double weight, Index count) {
 }
 
 template <class T>
-Loops loops_for(Reduce op) {
-  Loops loops{load<T>, nullptr, convert<T, Accumulator<T>>};
+auto store_for(DType result) {
+  using A = Accumulator<T>;
+  if constexpr (ops::is_float<A>) {
+    if (result == float16) return convert<Half, A>;
+    if (result == bfloat16) return convert<BFloat16, A>;
+    return result == float32 ? convert<float, A> : convert<double, A>;
+  } else {
+    return convert<T, A>;
+  }
+}
+
+template <class T>
+Loops loops_for(Reduce op, DType result) {
+  Loops loops{load<T>, nullptr, store_for<T>(result)};
   if (op == Reduce::Prod) loops.fold = fold<T, ops::Multiply>;
   if constexpr (!ops::is_complex<T>) {
     if (op == Reduce::Min) loops.fold = fold<T, ops::Minimum>;
@@ -114,13 +126,16 @@ void combine(const CombineRule& rule, const PerRank<const std::byte*>& inputs,
              const PerRank<double>& weights, const PerRank<std::byte*>& outputs, Index count) {
   using Range = CombineRule::Range;
   const int ranks = inputs.size();
-  if (ranks == 2 && rule.dtype == float32 && rule.op == Reduce::Sum && rule.range == Range::all &&
-      weights[0] != 0 && weights[1] != 0 && outputs[0] != nullptr && outputs[1] != nullptr) {
+  const DType result = rule.result.value_or(rule.dtype);
+  if (ranks == 2 && outputs.size() == 2 && rule.dtype == float32 && result == float32 &&
+      rule.op == Reduce::Sum && rule.range == Range::all && weights[0] != 0 && weights[1] != 0 &&
+      outputs[0] != nullptr && outputs[1] != nullptr) {
     sum_pair(inputs, weights, outputs, count);
     return;
   }
 
-  const Loops loops = dispatch(rule.dtype, [&]<class T>() { return loops_for<T>(rule.op); });
+  const Loops loops =
+      dispatch(rule.dtype, [&]<class T>() { return loops_for<T>(rule.op, result); });
   constexpr Index block_bytes = 4096;
   alignas(64) std::array<std::byte, block_bytes> totals;
   alignas(64) std::array<std::byte, block_bytes> before;
@@ -130,7 +145,7 @@ void combine(const CombineRule& rule, const PerRank<const std::byte*>& inputs,
     const Index length = std::min(block, count - start);
     const Index offset = start * size;
     for (int r = 0; r < ranks; ++r) {
-      const bool wanted = outputs[r] != nullptr;
+      const bool wanted = rule.range != Range::all && outputs[r] != nullptr;
       const bool exclusive = wanted && rule.range == Range::exclusive && r > 0;
       if (exclusive) loops.store(before.data(), totals.data(), length);
       (r == 0 ? loops.load : loops.fold)(totals.data(), inputs[r] + offset, weights[r], length);
@@ -141,7 +156,7 @@ void combine(const CombineRule& rule, const PerRank<const std::byte*>& inputs,
     }
     if (rule.range != Range::all) continue;
     for (std::byte* output : outputs) {
-      if (output != nullptr) loops.store(output + offset, totals.data(), length);
+      if (output != nullptr) loops.store(output + start * itemsize(result), totals.data(), length);
     }
   }
 }

@@ -15,11 +15,14 @@ struct CombineRule {
   DType dtype = float32;
   Reduce op = Reduce::Sum;
   Range range = Range::all;
+  /// The outputs' dtype, where both it and the inputs' are real floats, and they differ.
+  std::optional<DType> result = std::nullopt;
 };
 
 /// Combines `count` elements of each rank's input into each output that is not null. It goes in
 /// rank order and rounds alike on every processor, so the bits do not depend on who does the work
-/// or how it is cut. Output r may be input r. `weights` scale the terms of a floating sum.
+/// or how it is cut. Output r may be input r; with `Range::all`, outputs are any in number.
+/// `weights` scale the terms of a floating sum.
 void combine(const CombineRule& rule, const PerRank<const std::byte*>& inputs,
              const PerRank<double>& weights, const PerRank<std::byte*>& outputs, Index count);
 

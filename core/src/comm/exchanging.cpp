@@ -65,7 +65,7 @@ Task run(Collective& collective, Side outgoing, Side incoming) {
   std::uint64_t balance = 0;
   for (int r = 0; r < collective.group->size; ++r) balance += collective.transport().entry(r).value;
   if (balance == 0) {
-    co_await collective.transport().exchange(outgoing.data, incoming.data);
+    co_await move_pieces(collective, outgoing.data, incoming.data);
   } else {
     co_await explain_mismatch(collective, outgoing.loads, incoming.loads);
   }
@@ -96,12 +96,14 @@ void plan(Collective& collective, const std::vector<Tensor>& outgoing,
     for (int r = 0; r < size; ++r) {
       const Load load = result.loads[r] = Load(tensors[r]);
       collective.entry.value += sends ? load.digest(rank, r) : -load.digest(r, rank);
+      if (tensors[r].defined()) collective.buffers.note_device(tensors[r]);
       if (load.elements == 0 || (r == rank && kept_directly)) continue;
       result.data[r] =
           sends ? collective.buffers.read(tensors[r]) : collective.buffers.write(tensors[r]);
     }
     return result;
   };
+  collective.suits_gpus = true;
   Side sent = side(outgoing, true);
   collective.body = run(collective, std::move(sent), side(incoming, false));
 }
@@ -128,6 +130,7 @@ Pending<Tensor> start_alltoall(const Communicator& comm, const char* name, const
     check_rows(name, x, checked_total(collective, send_counts));
     result = Tensor::empty(with_rows(checked_total(collective, recv_counts), row),
                            {x.dtype(), x.device()});
+    collective.buffers.note_device(x);
     plan(collective, cut_rows(x, send_counts), cut_rows(result, recv_counts));
   });
   return {std::move(request), std::move(result)};

@@ -11,27 +11,26 @@ using namespace detail;
 /// Whether a tensor holds rows, as in the `v` forms, or is one row itself.
 enum class Holds : std::uint8_t { one_row, rows };
 
-Task broadcast_from(Transport& transport, Bytes data, int root, bool is_short) {
+Task broadcast_from(Collective& collective, Bytes data, int root, bool is_short) {
+  data = collective.resolve(data);
   if (!is_short) {
-    co_await transport.broadcast(data, root);
-  } else if (transport.rank() != root) {
-    copy_bytes(data, {transport.payload(root), data.size()});
+    co_await collective.mover().broadcast(data, root);
+  } else if (collective.group->rank != root) {
+    copy_bytes(data, {collective.transport().payload(root), data.size()});
   }
 }
 
-Task gather_payloads(Transport& transport, std::vector<Bytes> pieces) {
-  for (int r = 0; r < transport.size(); ++r) {
-    copy_bytes(pieces[r], {transport.payload(r), pieces[r].size()});
+Task gather_payloads(Collective& collective, std::vector<Bytes> pieces) {
+  for (int r = 0; r < collective.group->size; ++r) {
+    copy_bytes(collective.resolve(pieces[r]),
+               {collective.transport().payload(r), pieces[r].size()});
   }
   co_return;
 }
 
-Task gather_to_all(Transport& transport, Bytes own, std::vector<Bytes> pieces) {
-  co_await transport.allgather(own, pieces);
-}
-
-Task move_pieces(Transport& transport, std::vector<Bytes> outgoing, std::vector<Bytes> incoming) {
-  co_await transport.exchange(outgoing, incoming);
+Task gather_to_all(Collective& collective, Bytes own, std::vector<Bytes> pieces) {
+  pieces = collective.resolve(std::move(pieces));
+  co_await collective.mover().allgather(collective.resolve(own), pieces);
 }
 
 Index row_bytes(const Shape& whole, DType dtype) {
@@ -87,15 +86,17 @@ Pending<Tensor> start_gather(const Communicator& comm, const char* name, const T
       pieces = cut_rows(collective.buffers.write(result), result, counts);
     }
     const Index longest = *std::max_element(counts.begin(), counts.end());
-    if (collective.is_short(longest * row_bytes(whole, x.dtype()))) {
+    const bool is_short = collective.is_short(longest * row_bytes(whole, x.dtype()));
+    collective.suits_gpus = !is_short;
+    if (is_short) {
       collective.payload = own;
-      collective.body = gather_payloads(collective.transport(), std::move(pieces));
+      collective.body = gather_payloads(collective, std::move(pieces));
     } else if (root) {
       std::vector<Bytes> outgoing(comm.size());
       outgoing[*root] = own;
-      collective.body = move_pieces(collective.transport(), std::move(outgoing), std::move(pieces));
+      collective.body = move_pieces(collective, std::move(outgoing), std::move(pieces));
     } else {
-      collective.body = gather_to_all(collective.transport(), own, std::move(pieces));
+      collective.body = gather_to_all(collective, own, std::move(pieces));
     }
   });
   return {std::move(request), std::move(result)};
@@ -122,7 +123,8 @@ Pending<Tensor> start_scatter(const Communicator& comm, const char* name, const 
     }
     std::vector<Bytes> incoming(comm.size());
     incoming[root] = collective.buffers.write(out);
-    collective.body = move_pieces(collective.transport(), std::move(outgoing), std::move(incoming));
+    collective.suits_gpus = true;
+    collective.body = move_pieces(collective, std::move(outgoing), std::move(incoming));
   });
   return {std::move(request), out};
 }
@@ -146,8 +148,9 @@ Pending<Tensor> Communicator::ibroadcast(Tensor x, int root) const {
     collective.call.root = root;
     const Bytes data = rank() == root ? collective.buffers.read(x) : collective.buffers.write(x);
     const bool is_short = collective.is_short(x.nbytes());
+    collective.suits_gpus = !is_short;
     if (is_short && rank() == root) collective.payload = data;
-    collective.body = broadcast_from(collective.transport(), data, root, is_short);
+    collective.body = broadcast_from(collective, data, root, is_short);
   });
   return {std::move(request), std::move(x)};
 }

@@ -1,7 +1,6 @@
 #include "comm/group.hpp"
 
 #include <deque>
-#include <map>
 #include <mutex>
 #include <numeric>
 #include <set>
@@ -38,9 +37,19 @@ const std::shared_ptr<Group>& existing(const std::shared_ptr<Group>& group) {
   return group;
 }
 
+NodeLayout layout_of(MPI_Comm comm, const std::vector<int>& world_ranks,
+                     const std::vector<int>& node_keys) {
+  int rank = 0;
+  MPI_Comm_rank(comm, &rank);
+  std::vector<int> keys;
+  keys.reserve(world_ranks.size());
+  for (const int member : world_ranks) keys.push_back(node_keys.at(member));
+  return {rank, keys};
+}
+
 Task agree_on_setup(Group& group, std::shared_ptr<Segment>& control) {
   group.id = group.transport->entry(0).value;
-  if (group.node_count == 1 && comm_limits().segment_bytes > 0) {
+  if (group.layout.node_count() == 1 && comm_limits().segment_bytes > 0) {
     co_await Segment::share(*group.transport, SharedTransport::control_bytes(group.size), control);
   }
 }
@@ -63,19 +72,13 @@ std::vector<int> ranks_in_world(MPI_Comm comm) {
   return result;
 }
 
-Group::Group(MPI_Comm comm, std::vector<int> world_ranks, const std::vector<int>& node_keys)
-    : comm(comm), world_ranks(std::move(world_ranks)) {
+Group::Group(MPI_Comm comm, NodeKeys keys)
+    : comm(comm),
+      world_ranks(ranks_in_world(comm)),
+      node_keys(std::move(keys)),
+      layout(layout_of(comm, world_ranks, *node_keys)),
+      transport(std::make_unique<Transport>(comm, layout)) {
   MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
-  MPI_Comm_rank(comm, &rank);
-  MPI_Comm_size(comm, &size);
-  std::map<int, int> numbers;
-  for (const int member : this->world_ranks) {
-    nodes.push_back(numbers.try_emplace(node_keys.at(member), numbers.size()).first->second);
-  }
-  node_count = static_cast<int>(numbers.size());
-  local_rank = static_cast<int>(std::count(nodes.begin(), nodes.begin() + rank, nodes[rank]));
-  local_size = static_cast<int>(std::count(nodes.begin(), nodes.end(), nodes[rank]));
-  transport = std::make_unique<Transport>(comm, rank, size);
   const std::lock_guard lock(groups().mutex);
   groups().live.insert(this);
 }
@@ -98,23 +101,24 @@ void Group::connect(const std::shared_ptr<Group>& group) {
     collective.body = agree_on_setup(*group, control);
   }).wait();
   if (control) {
-    group->transport = std::make_unique<SharedTransport>(group->comm, group->rank, group->size,
-                                                         std::move(control));
+    group->transport =
+        std::make_unique<SharedTransport>(group->comm, group->layout, std::move(control));
   }
 }
 
-std::shared_ptr<Group> Group::make(MPI_Comm comm) {
-  auto group = std::make_shared<Group>(comm, ranks_in_world(comm), world()->nodes);
+std::shared_ptr<Group> Group::make(MPI_Comm comm, NodeKeys node_keys) {
+  auto group = std::make_shared<Group>(comm, std::move(node_keys));
   connect(group);
   return group;
 }
 
 void Group::open_world(MPI_Comm comm, const std::vector<int>& node_keys) {
-  groups().world = std::make_shared<Group>(comm, ranks_in_world(comm), node_keys);
+  groups().world =
+      std::make_shared<Group>(comm, std::make_shared<const std::vector<int>>(node_keys));
   connect(groups().world);
   MPI_Comm alone = MPI_COMM_NULL;
   check_mpi(MPI_Comm_dup(MPI_COMM_SELF, &alone), "MPI_Comm_dup");
-  groups().self = make(alone);
+  groups().self = make(alone, groups().world->node_keys);
 }
 
 void Group::close_all() {

@@ -19,14 +19,17 @@ std::vector<int> ranks_in_world(MPI_Comm comm);
 /// What the copies of a Communicator share.
 class Group {
  public:
-  /// Takes over `comm`. `node_keys` are equal for the ranks of one node.
-  Group(MPI_Comm comm, std::vector<int> world_ranks, const std::vector<int>& node_keys);
+  /// By world rank, and equal for the ranks that count as one node.
+  using NodeKeys = std::shared_ptr<const std::vector<int>>;
+
+  /// Takes over `comm`.
+  Group(MPI_Comm comm, NodeKeys node_keys);
   Group(const Group&) = delete;
   Group& operator=(const Group&) = delete;
   ~Group();
 
   /// A connected group on `comm`, which it takes over. Collective.
-  static std::shared_ptr<Group> make(MPI_Comm comm);
+  static std::shared_ptr<Group> make(MPI_Comm comm, NodeKeys node_keys);
 
   /// Makes the world. `node_keys` are by world rank. Collective.
   static void open_world(MPI_Comm comm, const std::vector<int>& node_keys);
@@ -42,16 +45,18 @@ class Group {
   void check_rank(const char* op, const char* role, int value) const;
 
   MPI_Comm comm;
-  int rank = 0;
-  int size = 0;
   std::vector<int> world_ranks;
-  std::vector<int> nodes;
-  int node_count = 0;
-  int local_rank = 0;
-  int local_size = 0;
+  NodeKeys node_keys;
+  NodeLayout layout;
+  int rank = layout.rank();
+  int size = layout.size();
   /// The same on all its ranks; 0 until they have agreed on it.
   std::atomic<std::uint64_t> id = 0;
   std::unique_ptr<Transport> transport;
+  /// The key of the GPU link that it last used.
+  std::uint64_t gpu_link = 0;
+  /// Whether two of its ranks have been seen on one GPU, which rules a link out.
+  std::atomic<bool> shares_gpus = false;
 
   /// Collectives run one at a time, in the order of their calls.
   std::atomic<std::uint64_t> entered = 0;

@@ -11,6 +11,7 @@ struct CommLimits {
   Index message_bytes = Index{1} << 30;
   /// The largest segment of shared memory to ask for.
   Index segment_bytes = std::numeric_limits<Index>::max();
+  bool uses_nccl = true;
 };
 
 CommLimits& comm_limits();

@@ -3,8 +3,8 @@
 #include <chrono>
 #include <exception>
 
+#include "comm/buffers.hpp"
 #include "comm/group.hpp"
-#include "comm/host_buffers.hpp"
 
 namespace hearth::detail {
 
@@ -22,13 +22,13 @@ class Operation {
 
   /// Ends the part that the caller waits for. The task then awaits what this returns.
   Task complete() {
-    Task rest = error ? Task() : buffers.upload();
+    Task rest = error ? Task() : buffers.release();
     done.store(true, std::memory_order_release);
     return rest;
   }
 
   std::shared_ptr<Group> group;
-  HostBuffers buffers;
+  Buffers buffers;
   /// An exception that leaves it ends the job, since other ranks would wait for ever.
   Task task;
   /// What `wait` throws, when the ranks are still in step.

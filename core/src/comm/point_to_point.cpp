@@ -3,6 +3,7 @@
 #include "base/check.hpp"
 #include "comm/collective.hpp"
 #include "comm/messages.hpp"
+#include "comm/stats.hpp"
 
 namespace hearth {
 namespace {
@@ -38,11 +39,17 @@ class Transfer : public Operation {
     return fmt::format("{}({} of {}, rank {}, tag {})", name_, elements_, dtype_, other_, tag_);
   }
 
+  Bytes on_host(Bytes data) {
+    buffers.stage();
+    return buffers.resolve(data);
+  }
+
   Task send(Bytes data) {
     Envelope envelope;
     envelope.elements = elements_;
     envelope.dtype = dtype_;
     const std::size_t header = offsetof(Envelope, enclosed);
+    stats::count_sent(group->layout, other_, Index{header} + std::ssize(data));
     Messages announcement(group->comm);
     Messages messages(group->comm);
     std::vector<std::byte> copy;
@@ -110,13 +117,13 @@ class Transfer : public Operation {
 
 Request Communicator::isend(const Tensor& x, int destination, int tag) const {
   const auto transfer = std::make_shared<Transfer>(group_, "send", x, destination, tag);
-  transfer->task = transfer->send(transfer->buffers.read(x));
+  transfer->task = transfer->send(transfer->on_host(transfer->buffers.read(x)));
   return progress::launch(transfer);
 }
 
 Pending<Tensor> Communicator::irecv(Tensor x, int source, int tag) const {
   const auto transfer = std::make_shared<Transfer>(group_, "recv", x, source, tag);
-  transfer->task = transfer->receive(transfer->buffers.write(x));
+  transfer->task = transfer->receive(transfer->on_host(transfer->buffers.write(x)));
   return {progress::launch(transfer), std::move(x)};
 }
 

@@ -10,6 +10,7 @@
 #include "comm/errors.hpp"
 #include "comm/messages.hpp"
 #include "comm/notices.hpp"
+#include "comm/stats.hpp"
 #include "comm/watch.hpp"
 
 namespace hearth::detail::progress {
@@ -81,7 +82,7 @@ void wake_thread(Engine& e) {
 /// Whether it is worth a wake-up: the network and devices move data while the cores compute. Within
 /// a node the cores do the moving, and most operations are waited for before the thread looks.
 bool is_urgent(const Operation& operation) {
-  return operation.on_device || operation.group->node_count > 1;
+  return operation.on_device || operation.group->layout.node_count() > 1;
 }
 
 /// What the progress thread found.
@@ -113,11 +114,7 @@ bool park(Engine& e) {
 }
 
 void run_in_background(Engine& e) {
-  sigset_t signals;
-  sigfillset(&signals);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  pthread_setname_np(pthread_self(), "hearth-progress");
-
+  become_background_thread("hearth-progress");
   Clock::time_point last_work;
   Clock::time_point last_launch;
   std::uint64_t launches = 0;
@@ -155,6 +152,7 @@ void poll_until(const Finished& finished, const Stalled& stalled) {
   if (finished()) return;
   constexpr int spins_before_yield = 32;
   ++engine().waiters;
+  const Clock::time_point start = Clock::now();
   Clock::time_point since;
   for (int idle = 0; !finished();) {
     if (poll() == Step::busy) {
@@ -167,9 +165,17 @@ void poll_until(const Finished& finished, const Stalled& stalled) {
     }
   }
   --engine().waiters;
+  stats::count_wait(Clock::now() - start);
 }
 
 }  // namespace
+
+void become_background_thread(const char* name) {
+  sigset_t signals;
+  sigfillset(&signals);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  pthread_setname_np(pthread_self(), name);
+}
 
 void start(bool background) {
   Engine& e = engine();

@@ -7,6 +7,9 @@
 
 namespace hearth::detail::progress {
 
+/// Names the calling thread, and leaves signals to the program's own.
+void become_background_thread(const char* name);
+
 /// Without `background`, operations advance only inside Hearth's communication calls.
 void start(bool background);
 /// Finishes the collectives that all ranks have joined, gives other operations a moment, and drops

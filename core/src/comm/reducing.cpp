@@ -6,7 +6,9 @@
 
 #include "base/dispatch.hpp"
 #include "comm/collective.hpp"
+#include "comm/nodes.hpp"
 #include "comm/segment.hpp"
+#include "comm/two_level.hpp"
 
 namespace hearth {
 namespace {
@@ -35,16 +37,42 @@ Scalar identity(Reduce op, DType dtype) {
   });
 }
 
-Task run(Transport& transport, Reduction reduction, bool is_short) {
+/// Takes in what the roll call has brought, and returns the ranks' short data.
+template <class AnyReduction>
+PerRank<const std::byte*> read_roll(const Collective& collective, AnyReduction& reduction) {
+  reduction.data = collective.resolve(reduction.data);
   PerRank<const std::byte*> payloads;
-  for (int r = 0; r < transport.size(); ++r) {
-    reduction.weights[r] = transport.entry(r).weight;
-    payloads.push_back(transport.payload(r));
+  for (int r = 0; r < collective.group->size; ++r) {
+    reduction.weights.push_back(collective.transport().entry(r).weight);
+    payloads.push_back(collective.transport().payload(r));
   }
+  return payloads;
+}
+
+Task run_flat(Collective& collective, Reduction reduction, bool is_short) {
+  const PerRank<const std::byte*> payloads = read_roll(collective, reduction);
+  reduction.kept = collective.resolve(reduction.kept);
   if (is_short) {
-    reduction.combine_alone(transport.rank(), payloads);
+    reduction.combine_alone(collective.group->rank, payloads);
   } else {
-    co_await transport.reduce(reduction);
+    co_await collective.mover().reduce(reduction);
+  }
+}
+
+Task run_two_level(Collective& collective, TwoLevelReduction reduction, bool is_short) {
+  const PerRank<const std::byte*> payloads = read_roll(collective, reduction);
+  const Group& group = *collective.group;
+  std::optional<NodeLayout> apart;
+  if (group.layout.node_count() == 1) {
+    apart = NodeLayout::apart(group.rank, group.size);
+  } else {
+    reduction.mapped = Segment::map_neighbours(collective.transport(), reduction.data);
+  }
+  const NodeLayout& nodes = apart ? *apart : group.layout;
+  if (is_short) {
+    reduction.combine_alone(nodes, payloads);
+  } else {
+    co_await reduction.run(collective.mover(), nodes);
   }
 }
 
@@ -57,23 +85,48 @@ Reduction describe(Collective& collective, const Tensor& x, Reduce op) {
   collective.call.op = op;
   Reduction reduction;
   reduction.rule = {x.dtype(), op};
-  reduction.weights.resize(collective.group->size);
   return reduction;
 }
 
-void plan(Collective& collective, const Tensor& x, Reduction reduction) {
-  HostBuffers& buffers = collective.buffers;
-  reduction.data =
-      reduction.overwrites(collective.group->rank) ? buffers.update(x) : buffers.read(x);
-  const bool is_short = collective.is_short(x.nbytes());
+/// Tells the roll call of the data. `terms` is the most that are combined at once.
+void announce(Collective& collective, const CombineRule& rule, Bytes data, bool is_short,
+              int terms) {
   if (is_short) {
-    collective.payload = reduction.data;
-  } else {
-    const Segment::Place place = Segment::locate(reduction.data.data());
-    collective.entry.segment = place.segment;
-    collective.entry.value = place.offset;
+    collective.payload = data;
+    return;
   }
-  collective.body = run(collective.transport(), std::move(reduction), is_short);
+  const Segment::Place place = Segment::locate(data.data());
+  collective.entry.segment = place.segment;
+  collective.entry.value = place.offset;
+  collective.suits_gpus = rule.op == Reduce::Sum && rule.range == Range::all &&
+                          is_floating(rule.dtype) && terms <= WeightedSumCall::max_inputs;
+}
+
+void plan_two_level(Collective& collective, const Tensor& x, TwoLevelReduction reduction) {
+  const NodeLayout& layout = collective.group->layout;
+  reduction.data = collective.buffers.update(x);
+  const bool is_short = !reduction.starts_from_nodes && collective.is_short(x.nbytes());
+  announce(collective, reduction.rule, reduction.data, is_short,
+           std::max(layout.node_count(), layout.widest()));
+  collective.body = run_two_level(collective, std::move(reduction), is_short);
+}
+
+void plan(Collective& collective, const Tensor& x, Reduction reduction,
+          std::optional<DType> wire = std::nullopt) {
+  const NodeLayout& layout = collective.group->layout;
+  const bool is_allreduce = !reduction.root && !reduction.scatters() && !reduction.scans();
+  if (wire || (is_allreduce && layout.node_count() > 1 && layout.widest() > 1)) {
+    TwoLevelReduction two_level;
+    two_level.rule = reduction.rule;
+    two_level.wire = wire.value_or(compute_dtype(x.dtype()));
+    plan_two_level(collective, x, std::move(two_level));
+    return;
+  }
+  Buffers& buffers = collective.buffers;
+  reduction.data = reduction.overwrites(layout.rank()) ? buffers.update(x) : buffers.read(x);
+  const bool is_short = collective.is_short(x.nbytes());
+  announce(collective, reduction.rule, reduction.data, is_short, layout.size());
+  collective.body = run_flat(collective, std::move(reduction), is_short);
 }
 
 Request start_reduction(const Communicator& comm, const char* name, const Tensor& x, Reduce op,
@@ -112,15 +165,22 @@ Pending<Tensor> Communicator::iexscan(Tensor x, Reduce op) const {
   return {start_reduction(*this, "exscan", x, op, Range::exclusive), x};
 }
 
-Pending<Tensor> Communicator::iweighted_sum(Tensor x, double weight) const {
+Pending<Tensor> Communicator::iweighted_sum(Tensor x, double weight,
+                                            std::optional<DType> wire) const {
   Request request = start_collective(group_, "weighted_sum", [&](Collective& collective) {
     Reduction reduction = describe(collective, x, Reduce::Sum);
     if (!is_floating(x.dtype())) {
       fail<TypeError>("weighted_sum: expected a real floating dtype, got {}", x.dtype());
     }
+    if (wire && !is_floating(*wire)) {
+      fail<TypeError>("weighted_sum: the wire must be a real floating dtype, not {}", *wire);
+    }
+    // One that holds every sum exactly would only add bytes.
+    if (wire && itemsize(*wire) >= itemsize(compute_dtype(x.dtype()))) wire.reset();
+    collective.call.wire = wire;
     collective.entry.weight = weight;
     if (!collective.alone()) {
-      plan(collective, x, std::move(reduction));
+      plan(collective, x, std::move(reduction), wire);
     } else if (weight == 0) {
       x.detach().zero_();
     } else if (weight != 1) {
@@ -164,8 +224,8 @@ void Communicator::allreduce(const Tensor& x, Reduce op) const {
   blocking([&] { return iallreduce(x, op); });
 }
 
-void Communicator::weighted_sum(const Tensor& x, double weight) const {
-  blocking([&] { return iweighted_sum(x, weight); });
+void Communicator::weighted_sum(const Tensor& x, double weight, std::optional<DType> wire) const {
+  blocking([&] { return iweighted_sum(x, weight, wire); });
 }
 
 void Communicator::scan(const Tensor& x, Reduce op) const {
@@ -178,6 +238,22 @@ void Communicator::exscan(const Tensor& x, Reduce op) const {
 
 Tensor Communicator::reduce_scatter(const Tensor& x, Reduce op, const Counts& counts) const {
   return blocking([&] { return ireduce_scatter(x, op, counts); });
+}
+
+ElementRun detail::share_of_node(const Communicator& comm, Index count) {
+  return share_of_node(comm.group()->layout, count);
+}
+
+Request detail::imean_of_nodes(const Communicator& comm, const Tensor& x, Index message_elements) {
+  return start_collective(comm.group(), "mean_of_nodes", [&](Collective& collective) {
+    TwoLevelReduction reduction;
+    reduction.rule = describe(collective, x, Reduce::Sum).rule;
+    reduction.wire = x.dtype();
+    reduction.starts_from_nodes = true;
+    reduction.message_elements = message_elements;
+    collective.entry.weight = static_cast<double>(comm.local_size()) / comm.size();
+    plan_two_level(collective, x, std::move(reduction));
+  });
 }
 
 }  // namespace hearth

@@ -3,8 +3,7 @@
 #include <algorithm>
 
 #include "base/shapes.hpp"
-#include "comm/bytes.hpp"
-#include "comm/combine.hpp"
+#include "comm/mover.hpp"
 
 namespace hearth::detail {
 
@@ -43,6 +42,13 @@ struct Reduction {
   /// How many chunks of `length` bytes the longest slice has.
   Index rounds(Index length) const { return ceil_div(longest_slice(), length); }
 
+  /// What `rank` sends if slices travel as messages.
+  Index bytes_sent(int rank) const {
+    Index receivers = 0;
+    for (int r = 0; r < ranks(); ++r) receivers += r != rank && overwrites(r) ? 1 : 0;
+    return std::ssize(data) + (receivers - 1) * std::ssize(slice(rank));
+  }
+
   void combine(const PerRank<const std::byte*>& inputs, const PerRank<std::byte*>& outputs,
                std::size_t bytes) const {
     detail::combine(rule, inputs, weights, outputs,
@@ -63,7 +69,8 @@ struct Reduction {
 
   /// Combines one chunk of this rank's slice with those that arrived in `inbox`, which has `length`
   /// bytes for each rank. What rank r is to get is left in box `result_box(rank, r)`.
-  void combine_chunk(int rank, Index round, Index length, Bytes inbox) const {
+  void combine_chunk(Mover& mover, Index round, Index length, Bytes inbox) const {
+    const int rank = mover.rank();
     const Bytes own = chunk(slice(rank), round, length);
     auto inputs = PerRank<const std::byte*>::filled(ranks(), own.data());
     auto outputs = PerRank<std::byte*>::filled(ranks(), nullptr);
@@ -76,7 +83,7 @@ struct Reduction {
     }
     if (overwrites(rank)) outputs[rank] = own.data();
     if (scatters()) outputs[rank] = chunk(kept, round, length).data();
-    combine(inputs, outputs, own.size());
+    mover.combine(rule, inputs, weights, outputs, std::ssize(own) / itemsize(rule.dtype));
   }
   /// A result that one rank reads replaces what it sent. One that several read goes in the owner's
   /// box, which no rank refills meanwhile.

@@ -47,7 +47,7 @@ bool reserve(int file, Index bytes) {
 }
 
 std::shared_ptr<Segment> map_file(std::uint64_t id, Index bytes, bool create) {
-  if (bytes > comm_limits().segment_bytes) return nullptr;
+  if (bytes == 0 || bytes > comm_limits().segment_bytes) return nullptr;
   const int file = shm_open(file_name(id).c_str(), create ? O_RDWR | O_CREAT | O_EXCL : O_RDWR,
                             S_IRUSR | S_IWUSR);
   if (file < 0) return nullptr;
@@ -83,8 +83,20 @@ Segment::Place Segment::locate(const std::byte* address) {
   return {found->second.id, static_cast<std::uint64_t>(address - found->second.start)};
 }
 
+PerRank<std::byte*> Segment::map_neighbours(const Transport& transport, Bytes own) {
+  const Entry& place = transport.entry(transport.rank());
+  PerRank<std::byte*> mapped;
+  for (const int r : transport.layout().neighbours()) {
+    if (place.segment == 0 || transport.entry(r).segment != place.segment) return {};
+    // A rank whose data is in a segment has all of that segment mapped.
+    mapped.push_back(own.data() - place.value + transport.entry(r).value);
+  }
+  return mapped;
+}
+
 Task Segment::share(Transport& transport, Index bytes, std::shared_ptr<Segment>& result) {
-  const bool creates = transport.rank() == 0;
+  const std::vector<int>& neighbours = transport.layout().neighbours();
+  const bool creates = transport.rank() == neighbours[0];
   Entry entry;
   if (creates) {
     entry.segment = unique_id();
@@ -92,13 +104,13 @@ Task Segment::share(Transport& transport, Index bytes, std::shared_ptr<Segment>&
     entry.refused = !result;
   }
   co_await transport.roll_call(entry, Bytes());
-  const Entry offer = transport.entry(0);
+  const Entry offer = transport.entry(neighbours[0]);
   if (!creates && !offer.refused) result = map_file(offer.segment, bytes, false);
   entry.refused = !result;
   co_await transport.roll_call(entry, Bytes());
   // Without a name, nothing is left behind however the job ends.
   if (creates) shm_unlink(file_name(offer.segment).c_str());
-  for (int r = 0; r < transport.size(); ++r) {
+  for (const int r : neighbours) {
     if (transport.entry(r).refused) result = nullptr;
   }
 }

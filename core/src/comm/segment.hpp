@@ -15,7 +15,8 @@ class Segment {
   Segment& operator=(const Segment&) = delete;
   ~Segment();
 
-  /// Makes a zeroed segment, or leaves `result` null on all ranks if any cannot have it.
+  /// Makes a zeroed segment on each node, of the size that its ranks ask for. It leaves `result`
+  /// null on all of a node's ranks if that is 0, or if any cannot have it.
   static Task share(Transport& transport, Index bytes, std::shared_ptr<Segment>& result);
 
   struct Place {
@@ -24,6 +25,10 @@ class Segment {
   };
   /// Segment 0 stands for ordinary memory.
   static Place locate(const std::byte* address);
+
+  /// After a roll call whose entries hold places: where the data of each of this node's ranks is,
+  /// given this rank's. Empty unless all are in one segment.
+  static PerRank<std::byte*> map_neighbours(const Transport& transport, Bytes own);
 
   Bytes memory() const { return memory_; }
 

@@ -3,6 +3,8 @@
 #include <array>
 #include <atomic>
 
+#include "comm/stats.hpp"
+
 namespace hearth::detail {
 namespace {
 
@@ -34,9 +36,9 @@ struct SharedTransport::Mailbox {
   alignas(128) Counter barriers;
 };
 
-SharedTransport::SharedTransport(MPI_Comm comm, int rank, int size,
+SharedTransport::SharedTransport(MPI_Comm comm, const NodeLayout& layout,
                                  std::shared_ptr<Segment> control)
-    : Transport(comm, rank, size), control_(std::move(control)) {}
+    : Transport(comm, layout), control_(std::move(control)) {}
 
 Index SharedTransport::control_bytes(int size) { return size * Index{sizeof(Mailbox)}; }
 
@@ -62,6 +64,7 @@ Task SharedTransport::roll_call(const Entry& entry, Bytes payload) {
   copy_bytes(own.payload, payload);
   own.entry = entry;
   own.number.store(roll_calls_, std::memory_order_release);
+  stats::count_sent_in_node((size() - 1) * (Index{sizeof entry} + std::ssize(payload)));
   return await_entries();
 }
 
@@ -79,19 +82,17 @@ Task SharedTransport::barrier() {
 }
 
 Task SharedTransport::reduce(const Reduction& reduction) {
-  // A rank whose data is in a segment has all of that segment mapped.
-  bool in_one_segment = entry(0).segment != 0;
-  for (int r = 1; r < size(); ++r) in_one_segment &= entry(r).segment == entry(0).segment;
-  return in_one_segment ? reduce_in_place(reduction) : reduce_staged(reduction);
+  PerRank<std::byte*> mapped = Segment::map_neighbours(*this, reduction.data);
+  return mapped.empty() ? reduce_staged(reduction) : reduce_in_place(reduction, std::move(mapped));
 }
 
-Task SharedTransport::reduce_in_place(const Reduction& reduction) {
-  std::byte* segment = reduction.data.data() - entry(rank()).value;
+Task SharedTransport::reduce_in_place(const Reduction& reduction, PerRank<std::byte*> mapped) {
+  stats::count_sent_in_node(reduction.bytes_sent(rank()));
   auto inputs = PerRank<const std::byte*>::filled(size(), nullptr);
   auto outputs = PerRank<std::byte*>::filled(size(), nullptr);
   const auto aim_at = [&](Index offset) {
     for (int r = 0; r < size(); ++r) {
-      std::byte* data = segment + entry(r).value + offset;
+      std::byte* data = mapped[r] + offset;
       inputs[r] = data;
       if (reduction.overwrites(r)) outputs[r] = data;
     }
@@ -125,9 +126,10 @@ Task SharedTransport::reduce_staged(const Reduction& reduction) {
     co_await Segment::share(*this, length * size() * size(), staging_);
   }
   if (!staging_) {
-    co_await Transport::reduce(reduction);
+    co_await Mover::reduce(reduction);
     co_return;
   }
+  stats::count_sent_in_node(reduction.bytes_sent(rank()));
   const auto inbox = [&](int owner) { return chunk(staging_->memory(), owner, length * size()); };
   for (Index round = 0, rounds = reduction.rounds(length); round < rounds; ++round) {
     const auto part = [&](int owner) { return chunk(reduction.slice(owner), round, length); };
@@ -137,7 +139,7 @@ Task SharedTransport::reduce_staged(const Reduction& reduction) {
       if (owner != rank()) copy_bytes(box(owner, rank()), part(owner));
     }
     co_await barrier();
-    reduction.combine_chunk(rank(), round, length, inbox(rank()));
+    reduction.combine_chunk(*this, round, length, inbox(rank()));
     co_await barrier();
     for (int owner = 0; owner < size() && reduction.overwrites(rank()); ++owner) {
       if (owner == rank()) continue;

@@ -8,7 +8,7 @@ namespace hearth::detail {
 class SharedTransport : public Transport {
  public:
   /// `control` has `control_bytes(size)`.
-  SharedTransport(MPI_Comm comm, int rank, int size, std::shared_ptr<Segment> control);
+  SharedTransport(MPI_Comm comm, const NodeLayout& layout, std::shared_ptr<Segment> control);
   static Index control_bytes(int size);
 
   Task roll_call(const Entry& entry, Bytes payload) override;
@@ -25,7 +25,7 @@ class SharedTransport : public Transport {
   Slot& slot(int rank) const;
   Task await_entries() const;
   Task barrier();
-  Task reduce_in_place(const Reduction& reduction);
+  Task reduce_in_place(const Reduction& reduction, PerRank<std::byte*> mapped);
   Task reduce_staged(const Reduction& reduction);
 
   std::shared_ptr<Segment> control_;

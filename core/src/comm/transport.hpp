@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "comm/reduction.hpp"
-#include "comm/task.hpp"
 
 namespace hearth::detail {
 
@@ -14,21 +13,16 @@ struct Entry {
   std::uint64_t digest = 0;   ///< Of the call; or of the error, if `refused`.
   std::uint64_t segment = 0;  ///< The shared segment that holds the data, if any.
   std::uint64_t value = 0;    ///< The data's offset there, or another number that the call needs.
+  std::uint64_t gpu = 0;      ///< The identity of the GPU that has the data, if a link may move it.
   double weight = 1;
   bool refused = false;
 };
 
-/// Moves a group's bytes, one collective at a time. This one uses MPI, which reaches every rank;
-/// subclasses take over what they do faster. Arguments outlive the tasks.
-class Transport {
+/// Moves a group's data in host memory, one collective at a time. This one uses MPI, which reaches
+/// every rank; subclasses take over what they do faster.
+class Transport : public Mover {
  public:
-  Transport(MPI_Comm comm, int rank, int size) : comm_(comm), rank_(rank), size_(size) {}
-  Transport(const Transport&) = delete;
-  Transport& operator=(const Transport&) = delete;
-  virtual ~Transport() = default;
-
-  int rank() const { return rank_; }
-  int size() const { return size_; }
+  Transport(MPI_Comm comm, const NodeLayout& layout) : Mover(layout), comm_(comm) {}
 
   /// Gives every rank the entry and the short payload of every other, until the next roll call.
   /// It completes even when the ranks are in different collectives.
@@ -39,11 +33,14 @@ class Transport {
     return reinterpret_cast<const std::byte*>(records_[rank] + 1);
   }
 
-  virtual Task reduce(const Reduction& reduction);
-  Task broadcast(Bytes data, int root);
-  /// `pieces` lie back to back, and this rank's is filled from `own`.
-  Task allgather(Bytes own, const std::vector<Bytes>& pieces);
-  Task exchange(const std::vector<Bytes>& outgoing, const std::vector<Bytes>& incoming);
+  void copy(Bytes target, Bytes source) override { copy_bytes(target, source); }
+  void combine(const CombineRule& rule, const PerRank<const std::byte*>& inputs,
+               const PerRank<double>& weights, const PerRank<std::byte*>& outputs,
+               Index count) override {
+    detail::combine(rule, inputs, weights, outputs, count);
+  }
+  Scratch scratch(Index bytes) override;
+  Task allgather(Bytes own, const std::vector<Bytes>& pieces) override;
 
  private:
   /// The payload follows it.
@@ -52,9 +49,9 @@ class Transport {
     std::size_t length;  ///< Of both, with padding.
   };
 
+  Task carry(const Parcels& outgoing, const Parcels& incoming) override;
+
   MPI_Comm comm_;
-  int rank_;
-  int size_;
   std::vector<std::byte> roll_;  ///< Records back to back, from this rank's on.
   std::vector<const Record*> records_;
 };

@@ -10,6 +10,7 @@
 #include "base/check.hpp"
 #include "base/settings.hpp"
 #include "comm/errors.hpp"
+#include "comm/gpu_queue.hpp"
 #include "comm/limits.hpp"
 #include "comm/messages.hpp"
 #include "comm/notices.hpp"
@@ -42,7 +43,8 @@ bool all_ranks(Kind kind) { return notices::count(kind) == Group::world()->size;
 /// For when every rank's farewell is in.
 void shut_down(bool finalizes) {
   if (!progress::stop()) fail_job("CommError: the Environment ended during a collective");
-  const bool spans_nodes = Group::world()->node_count > 1;
+  gpu_queue::close();
+  const bool spans_nodes = Group::world()->layout.node_count() > 1;
   if (spans_nodes) {
     MPI_Request request = MPI_REQUEST_NULL;
     MPI_Ibarrier(Group::world()->comm, &request);
@@ -185,12 +187,14 @@ std::exception_ptr agree_on_limits(MPI_Comm world) {
       limits.message_bytes = std::min(limits.message_bytes, *bytes);
     }
     if (integer_setting("HEARTH_SHARED_MEMORY") == 0) limits.segment_bytes = 0;
+    limits.uses_nccl = integer_setting("HEARTH_NCCL") != 0;
   } catch (const ValueError&) {
     error = std::current_exception();
   }
   for (const CommLimits& other : gather_from_all(world, limits)) {
     limits.message_bytes = std::min(limits.message_bytes, other.message_bytes);
     limits.segment_bytes = std::min(limits.segment_bytes, other.segment_bytes);
+    limits.uses_nccl &= other.uses_nccl;
   }
   return error;
 }

@@ -9,6 +9,28 @@ namespace {
 /// Each gradient starts on a cache line.
 Index padded_size(const Tensor& x) { return round_up(x.size(), 64 / itemsize(x.dtype())); }
 
+/// Between nodes a large matrix goes out in panels, so that the link need not wait for all of it.
+Index panel_rows_for(const Tensor& x, const Communicator& comm, Index bucket_bytes) {
+  constexpr Index most_panels = 8;
+  constexpr Index least_rows = 64;
+  if (comm.node_count() == 1 || x.ndim() != 2 || x.nbytes() < bucket_bytes) return 0;
+  const Index panels = std::min(most_panels, 4 * x.nbytes() / bucket_bytes);
+  const Index rows = round_up(ceil_div(x.shape(0), panels), least_rows);
+  return rows < x.shape(0) ? rows : 0;
+}
+
+/// `last` is the bucket's last parameter.
+void cut_into_pieces(GradientBuckets::Bucket& bucket, const Tensor& last) {
+  const Index offset = bucket.flat.size() - padded_size(last);
+  Index start = 0;
+  for (Index row = bucket.panel_rows; row > 0 && row < last.shape(0); row += bucket.panel_rows) {
+    const Index end = offset + row * last.shape(1);
+    bucket.pieces.push_back(bucket.flat.narrow(0, start, end - start));
+    start = end;
+  }
+  bucket.pieces.push_back(bucket.flat.narrow(0, start, bucket.flat.size() - start));
+}
+
 }  // namespace
 
 GradientBuckets::GradientBuckets(const std::vector<Tensor>& parameters, const Communicator& comm,
@@ -44,6 +66,9 @@ GradientBuckets::GradientBuckets(const std::vector<Tensor>& parameters, const Co
       x.set_grad(x.grad());
       offset += padded_size(x);
     }
+    const Tensor& last = parameters[bucket.slots.back()];
+    bucket.panel_rows = panel_rows_for(last, comm, bucket_bytes);
+    cut_into_pieces(bucket, last);
   }
 }
 

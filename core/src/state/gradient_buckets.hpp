@@ -11,6 +11,10 @@ class GradientBuckets {
   struct Bucket {
     Tensor flat;
     std::vector<int> slots;  ///< Positions in the list of parameters.
+    /// The parts of `flat` that are sent one by one: the whole, or each up to the end of a panel.
+    std::vector<Tensor> pieces;
+    /// The rows in a panel of the last gradient, or 0 if that is in one piece.
+    Index panel_rows = 0;
   };
 
   GradientBuckets() = default;

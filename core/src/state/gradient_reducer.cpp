@@ -30,7 +30,6 @@ GradientReducer::GradientReducer(std::vector<Tensor> parameters, const Communica
       roll_call_(Tensor::empty({first_parameter + std::ssize(parameters_)}, {float64, cpu})) {}
 
 void GradientReducer::observe(bool steal) {
-  if (comm_.size() == 1) return;
   for (int slot = 0; slot < std::ssize(parameters_); ++slot) {
     AutogradMeta& meta = autograd_meta(parameters_[slot]);
     if (!steal && !meta.observer.expired()) continue;
@@ -70,7 +69,7 @@ void GradientReducer::expect_new_gradients(std::span<const Tensor> parameters) {
 void GradientReducer::catch_up(bool reduced) {
   const NoGrad no_grad;
   if (reduction_ == Reduction::interrupted) return finish_interrupted_reduction();
-  if (reduction_ == Reduction::running || (reduced && !share_ && !answer_)) return;
+  if (rests() || reduction_ == Reduction::running || (reduced && !share_ && !answer_)) return;
   const double weight = batch_is_new_ ? batches_.back().weight : 0;
   start_pass({}, std::exchange(next_weight_, {}).value_or(weight), true);
   on_pass_end();
@@ -84,6 +83,12 @@ void GradientReducer::on_pass_start(std::span<const int> slots, std::uint64_t la
   Batch& batch = *std::find_if(batches_.rbegin(), batches_.rend() - 1,
                                [&](const Batch& known) { return known.start < last_use; });
   batch.weight = std::exchange(next_weight_, {}).value_or(batch.weight);
+  if (rests()) {
+    pass_syncs_ = false;
+    accepts_ = true;
+    batch_is_new_ = false;
+    return;
+  }
   start_pass(slots, batch.weight, syncs_);
 }
 
@@ -98,7 +103,8 @@ void GradientReducer::start_pass(std::span<const int> slots, double weight, bool
   pass_syncs_ = syncs;
   pass_has_gradients_ = !slots.empty();
   accepts_ = true;
-  next_bucket_ = 0;
+  next_bucket_ = next_piece_ = 0;
+  panels_done_.assign(buckets_.all().size(), 0);
   outstanding_.assign(buckets_.all().size(), 0);
   has_gradient_.clear();
   for (const Tensor& x : parameters_) has_gradient_.push_back(x.grad().defined() ? 1 : 0);
@@ -151,27 +157,66 @@ bool GradientReducer::is_used(int slot) const {
   return roll_call_.data<double>()[first_parameter + slot] > 0;
 }
 
+// The same in both modes, since a matrix product's bits may depend on its shape.
+Index GradientReducer::panel_rows(int slot) const {
+  if (!pass_syncs_ || !accepts_) return 0;
+  const GradientBuckets::Bucket& bucket = buckets_.all()[buckets_.bucket_of(slot)];
+  return slot == bucket.slots.back() ? bucket.panel_rows : 0;
+}
+
+void GradientReducer::on_panel_done(int slot) {
+  ++panels_done_[buckets_.bucket_of(slot)];
+  launch_during_pass();
+}
+
 void GradientReducer::on_leaf_done(int slot) {
-  if (--outstanding_[buckets_.bucket_of(slot)] > 0 || !pass_syncs_ || !options_.overlap) return;
-  if (receive_roll_call(false)) launch_ready_buckets();
+  if (!pass_syncs_) return;
+  --outstanding_[buckets_.bucket_of(slot)];
+  launch_during_pass();
+}
+
+void GradientReducer::launch_during_pass() {
+  if (options_.overlap && ready_pieces() > next_piece_ && receive_roll_call(false)) {
+    launch_ready_buckets();
+  }
+}
+
+std::size_t GradientReducer::ready_pieces() const {
+  if (next_bucket_ == outstanding_.size()) return 0;
+  const GradientBuckets::Bucket& bucket = buckets_.all()[next_bucket_];
+  if (outstanding_[next_bucket_] == 0) return bucket.pieces.size();
+  // Panels count while their matrix is all that the bucket waits for.
+  const bool matrix_is_due = autograd_meta(parameters_[bucket.slots.back()]).uses_left > 0;
+  return outstanding_[next_bucket_] == 1 && matrix_is_due ? panels_done_[next_bucket_] : 0;
+}
+
+bool GradientReducer::fill_gaps(const GradientBuckets::Bucket& bucket) {
+  bool any_used = false;
+  for (const int slot : bucket.slots) {
+    if (!is_used(slot)) continue;
+    any_used = true;
+    if (slot == bucket.slots.back() && outstanding_[next_bucket_] > 0) continue;
+    AutogradMeta& meta = autograd_meta(parameters_[slot]);
+    if (!meta.grad.defined() && meta.grad_home.defined()) meta.grad = meta.grad_home.zero_();
+  }
+  return any_used;
 }
 
 void GradientReducer::launch_ready_buckets() {
-  for (; next_bucket_ < outstanding_.size() && outstanding_[next_bucket_] == 0; ++next_bucket_) {
+  for (std::size_t ready = ready_pieces(); ready > next_piece_; ready = ready_pieces()) {
     const GradientBuckets::Bucket& bucket = buckets_.all()[next_bucket_];
-    bool any_used = false;
-    for (const int slot : bucket.slots) {
-      if (!is_used(slot)) continue;
-      any_used = true;
-      AutogradMeta& meta = autograd_meta(parameters_[slot]);
-      if (!meta.grad.defined() && meta.grad_home.defined()) meta.grad = meta.grad_home.zero_();
+    if (next_piece_ == 0 && !fill_gaps(bucket)) next_piece_ = bucket.pieces.size();
+    for (; next_piece_ < ready; ++next_piece_) {
+      const Tensor& piece = bucket.pieces[next_piece_];
+      if (options_.overlap) {
+        in_flight_.push_back(comm_.iweighted_sum(piece, share_.value_or(0), options_.wire));
+      } else {
+        comm_.weighted_sum(piece, share_.value_or(0), options_.wire);
+      }
     }
-    if (!any_used) continue;
-    if (options_.overlap) {
-      in_flight_.push_back(comm_.iweighted_sum(bucket.flat, share_.value_or(0)));
-    } else {
-      comm_.weighted_sum(bucket.flat, share_.value_or(0));
-    }
+    if (next_piece_ < bucket.pieces.size()) return;
+    ++next_bucket_;
+    next_piece_ = 0;
   }
 }
 
@@ -195,6 +240,10 @@ void GradientReducer::on_pass_failed() {
 // The other ranks may have sent any number of buckets, so only sending all puts them back in step.
 void GradientReducer::finish_interrupted_reduction() {
   std::fill(outstanding_.begin(), outstanding_.end(), 0);
+  if (next_piece_ > 0) {
+    const std::vector<Tensor>& pieces = buckets_.all()[next_bucket_].pieces;
+    for (std::size_t piece = next_piece_; piece < pieces.size(); ++piece) pieces[piece].zero_();
+  }
   on_pass_end();
   for (int slot = 0; slot < std::ssize(parameters_); ++slot) {
     AutogradMeta& meta = autograd_meta(parameters_[slot]);

@@ -19,6 +19,7 @@ class GradientReducer final : public LeafObserver,
   struct Options {
     bool overlap;  ///< Send each bucket when it is complete, and not all at the end of the pass.
     Index bucket_bytes;
+    std::optional<DType> wire;
   };
 
   /// Collective. The ranks pass the same parameters, frozen ones included.
@@ -36,6 +37,10 @@ class GradientReducer final : public LeafObserver,
   bool syncs() const { return syncs_; }
   void set_sync(bool syncs) { syncs_ = syncs; }
 
+  /// While paused, each rank keeps its own gradients, and nothing is sent. All ranks set the same,
+  /// between steps.
+  void set_paused(bool paused) { paused_ = paused; }
+
   /// Makes sure that the reducers of these parameters have run since `expect_new_gradients`, and
   /// have left nothing unreduced. This is how a rank that ran no backward pass joins the others.
   static void complete_gradients(std::span<const Tensor> parameters);
@@ -44,6 +49,8 @@ class GradientReducer final : public LeafObserver,
 
   void on_pass_start(std::span<const int> slots, std::uint64_t last_use) override;
   bool accepts_gradients() const override { return accepts_; }
+  Index panel_rows(int slot) const override;
+  void on_panel_done(int slot) override;
   void on_leaf_done(int slot) override;
   void on_pass_end() override;
   void on_pass_failed() override;
@@ -55,6 +62,8 @@ class GradientReducer final : public LeafObserver,
   };
   enum class Reduction : std::uint8_t { idle, running, interrupted };
 
+  /// Alone it has nothing to send, but still keeps its parameters from other reducers.
+  bool rests() const { return paused_ || comm_.size() == 1; }
   void catch_up(bool reduced);
   void finish_interrupted_reduction();
   void drop_gradients();
@@ -64,7 +73,12 @@ class GradientReducer final : public LeafObserver,
   /// set.
   bool receive_roll_call(bool block);
   void adopt_share(double share);
+  void launch_during_pass();
   void launch_ready_buckets();
+  /// How many of the next bucket's pieces are complete.
+  std::size_t ready_pieces() const;
+  /// Gives zeros to the used parameters that lack a gradient here. Returns whether any is used.
+  bool fill_gaps(const GradientBuckets::Bucket& bucket);
   bool is_used(int slot) const;
 
   std::vector<Tensor> parameters_;
@@ -76,6 +90,7 @@ class GradientReducer final : public LeafObserver,
   std::optional<double> next_weight_;
   bool batch_is_new_ = false;
   bool syncs_ = true;
+  bool paused_ = false;
   std::vector<bool> reduced_;  // For each parameter, since its gradient was last used up.
   /// What the unreduced gradients, if there are any, count for: they are to be multiplied by it.
   std::optional<double> share_;
@@ -89,8 +104,10 @@ class GradientReducer final : public LeafObserver,
   std::vector<double> has_gradient_;
   Tensor roll_call_;
   std::optional<Pending<Tensor>> answer_;
-  std::vector<int> outstanding_;  // For each bucket, the gradients still to come.
+  std::vector<int> outstanding_;          // For each bucket, the gradients still to come.
+  std::vector<std::size_t> panels_done_;  // For each bucket.
   std::size_t next_bucket_ = 0;
+  std::size_t next_piece_ = 0;
   std::vector<Pending<Tensor>> in_flight_;
 };
 

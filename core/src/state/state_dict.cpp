@@ -36,4 +36,21 @@ const Scalar& StateDict::scalar(const std::string& name) const {
   return value_as<Scalar>(at(name), name, "number");
 }
 
+const Replicas& StateDict::replicas(const std::string& name) const {
+  return value_as<Replicas>(at(name), name, "value for each rank");
+}
+
+void StateDict::merge(const std::string& prefix, const StateDict& other) {
+  // A copy, since `other` may be this one.
+  for (const auto& [name, value] : std::vector(other.entries_)) set(prefix + name, value);
+}
+
+StateDict StateDict::section(const std::string& prefix) const {
+  StateDict part;
+  for (const auto& [name, value] : entries_) {
+    if (name.starts_with(prefix)) part.set(name.substr(prefix.size()), value);
+  }
+  return part;
+}
+
 }  // namespace hearth

@@ -7,6 +7,7 @@
 #include <system_error>
 
 #include "base/check.hpp"
+#include "comm/agreement.hpp"
 
 namespace hearth::detail {
 
@@ -21,9 +22,8 @@ void FileTask::together(const std::function<void()>& work) const {
 }
 
 void FileTask::check_same(const std::string& text, const std::string& complaint) const {
-  const bool same = comm.broadcast(text) == text;
-  together([&] {
-    if (!same) throw IOError(complaint);
+  check_same_text(comm, text, [&](const auto& /*own*/, const auto& /*first*/) {
+    fail<IOError>("{}: \"{}\": {}", op, path, complaint);
   });
 }
 

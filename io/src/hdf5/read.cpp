@@ -140,16 +140,19 @@ class StoredDataset : public StoredArray {
 StateDict::Value load_entry(const FileTask& task, hid_t file, const std::string& name,
                             std::optional<Device> device) {
   bool is_scalar = false;
+  bool is_replicas = false;
   std::optional<int> split;
   task.together([&] {
     const Handle dataset = open_dataset(file, name);
     is_scalar = read_integer_attribute(dataset, scalar_attribute).has_value();
-    split = read_integer_attribute(dataset, split_attribute);
+    is_replicas = read_integer_attribute(dataset, replicas_attribute).has_value();
+    split = is_replicas ? 0 : read_integer_attribute(dataset, split_attribute);
   });
   DNDarray array = load_array(task, [&] { return std::make_unique<StoredDataset>(file, name); },
                               {.split = split == replicated ? std::nullopt : split,
                                .device = is_scalar ? cpu : device,
                                .comm = task.comm});
+  if (is_replicas) return Replicas{std::move(array)};
   if (split) return array;
   if (is_scalar && array.ndim() == 0) return array.local().item();
   return array.local();

@@ -87,11 +87,13 @@ NewDataset dataset_of(const StateDict::Entry& entry, const Communicator& comm) {
     const Tensor value = Tensor::full({}, *scalar, {scalar->dtype(), cpu});
     return {entry.name, whole(value), scalar_attribute, 1};
   }
-  const auto& array = std::get<DNDarray>(entry.value);
+  const auto* replicas = std::get_if<Replicas>(&entry.value);
+  const DNDarray& array = replicas != nullptr ? replicas->stacked : std::get<DNDarray>(entry.value);
   if (array.split() && !array.comm().same_ranks(comm)) {
     fail<ValueError>("save_hdf5: \"{}\" is split over other ranks than those that save; set `comm`",
                      entry.name);
   }
+  if (replicas != nullptr) return {entry.name, array, replicas_attribute, 1};
   return {entry.name, array, split_attribute, array.split().value_or(replicated)};
 }
 

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "base/check.hpp"
+#include "comm/agreement.hpp"
 #include "data/deal.hpp"
 #include "random/streams.hpp"
 
@@ -30,10 +31,9 @@ Schedule::Settings agree_on_settings(const nn::Dataset& dataset,
       "shuffle_within_nodes {}",
       dataset.size(), options.global_batch_size.value_or(0), shuffles, options.ishuffle,
       options.drop_last, options.shuffle_within_nodes);
-  const std::string at_root = comm.broadcast(common);
-  comm.fail_together([&] {
-    check_batch_sizes(options);
-    if (common != at_root) fail<ValueError>("DataLoader: got {}, but rank 0 {}", common, at_root);
+  comm.fail_together([&] { check_batch_sizes(options); });
+  check_same_text(comm, common, [](const auto& own, const auto& first) {
+    fail<ValueError>("DataLoader: got {}, but rank 0 {}", own, first);
   });
 
   Schedule::Settings settings;

@@ -17,18 +17,19 @@ Tensor linear_rows(const Tensor& x, const Tensor& weight, const Tensor& bias) {
                      saved_x = weight.requires_grad() ? SavedTensor(x) : SavedTensor(),
                      saved_weight = SavedTensor(weight)](BackwardContext& context) {
     const Tensor& dy = context.gradient;
+    // The parameters come first, so that their gradients travel while that of x is computed.
+    context.set_gradient(2, dy);
+    context.release_gradient(2);
+    context.compute_gradient(1, [&](const Tensor& rows, Index first) {
+      matmul_into(rows, dy.narrow(1, first, rows.shape(0)).transpose(0, 1), context.saved(saved_x));
+    });
+    context.release_gradient(1);
     if (context.needs(0)) {
       // In the layout of x, which the layer before this one prefers.
       Tensor dx = empty_strided(x_shape, x_strides, dy.dtype(), dy.device());
       matmul_into(dx, dy, context.saved(saved_weight));
       context.set_gradient(0, std::move(dx));
     }
-    if (context.needs(1)) {
-      Tensor dweight = context.allocate_gradient(1);
-      matmul_into(dweight, dy.transpose(0, 1), context.saved(saved_x));
-      context.set_gradient(1, std::move(dweight));
-    }
-    context.set_gradient(2, dy);
   };
   record("linear", y, {x, weight, bias}, rule);
   return y;

@@ -1,38 +1,44 @@
 #include <algorithm>
 #include <cmath>
 #include <hearth/nn/data_parallel.hpp>
+#include <hearth/optim/daso.hpp>
 
 #include "base/check.hpp"
 #include "state/gradient_reducer.hpp"
+#include "state/replicas.hpp"
 
 namespace hearth::nn {
 namespace {
 
 using detail::fail;
 
-/// One line for each tensor, with all that the ranks must agree on.
-std::string describe(const std::vector<NamedTensor>& tensors, const DataParallelOptions& options) {
-  std::string text;
-  for (const auto& [name, x] : tensors) {
-    text += fmt::format("\"{}\" of shape {}, {}, on a {}{}\n", name, x.shape(), x.dtype(),
-                        x.device().is_cpu() ? "CPU" : "GPU", x.requires_grad() ? "" : ", frozen");
+void check_options(const DataParallelOptions& options) {
+  if (options.bucket_bytes < 1) {
+    fail<ValueError>("DataParallel: bucket_bytes must be at least 1, not {}", options.bucket_bytes);
   }
-  return text + fmt::format("no more tensors, bucket_bytes {} and weight_by_batch_size {}\n",
-                            options.bucket_bytes, options.weight_by_batch_size);
+  if (options.communication_dtype && !is_floating(*options.communication_dtype)) {
+    fail<TypeError>("DataParallel: communication_dtype must be a real floating dtype, not {}",
+                    *options.communication_dtype);
+  }
 }
 
-void check_same_everywhere(const std::string& own, const Communicator& comm) {
-  const std::string first = comm.broadcast(own);
-  comm.fail_together([&] {
-    if (own == first) return;
-    const auto differs = std::mismatch(own.begin(), own.end(), first.begin(), first.end()).first;
-    const std::size_t start = std::string(own.begin(), differs).rfind('\n') + 1;
-    const auto line = [&](const std::string& text) {
-      return text.substr(start, text.find('\n', start) - start);
-    };
-    fail<ValueError>("DataParallel: the ranks' models differ: this one has {}, where rank 0 has {}",
-                     line(own), line(first));
-  });
+/// Gives all ranks the parameters and buffers of rank 0. Collective.
+void replicate(const Module& module, const Communicator& comm, const DataParallelOptions& options) {
+  comm.fail_together([&] { check_options(options); });
+  std::vector<NamedTensor> tensors = module.named_parameters();
+  for (NamedTensor& buffer : module.named_buffers()) tensors.push_back(std::move(buffer));
+  const std::string settings =
+      fmt::format(", bucket_bytes {}, weight_by_batch_size {} and communication_dtype {}",
+                  options.bucket_bytes, options.weight_by_batch_size,
+                  options.communication_dtype ? to_string(*options.communication_dtype) : "unset");
+  detail::replicate("DataParallel", tensors, settings, comm);
+}
+
+DataParallelOptions for_optimizers(DataParallelOptions options, std::size_t count) {
+  if (count > 1 && !std::exchange(options.blocking_parameter_updates, true)) {
+    warn("DataParallel: non-blocking updates take one optimizer, so these are blocking");
+  }
+  return options;
 }
 
 }  // namespace
@@ -44,27 +50,29 @@ DataParallel::DataParallel(Module& module, const Communicator& comm,
 
 DataParallel::DataParallel(Module& module, const Communicator& comm, const Optimizers& optimizers,
                            const DataParallelOptions& options)
+    : DataParallel(module, comm, comm, for_optimizers(options, optimizers.size())) {
+  for (optim::DataParallelOptimizer& optimizer : optimizers) optimizer.blocking_ = blocking_;
+}
+
+DataParallel::DataParallel(Module& module, const Communicator& /*comm*/, optim::DASO& /*optimizer*/,
+                           const DataParallelOptions& /*options*/)
+    : module_(module), blocking_(false) {
+  fail<TypeError>("DataParallel: a DASO needs nn::DataParallelMultiGPU(model, daso)");
+}
+
+DataParallel::DataParallel(Module& module, const Communicator& comm, const Communicator& averaging,
+                           const DataParallelOptions& options)
     : module_(module),
       comm_(comm),
-      blocking_(options.blocking_parameter_updates || optimizers.size() > 1),
+      blocking_(options.blocking_parameter_updates),
       wrapped_parameters_(module.parameters()) {
-  if (options.bucket_bytes < 1) {
-    fail<ValueError>("DataParallel: bucket_bytes must be at least 1, not {}", options.bucket_bytes);
-  }
-  if (blocking_ && !options.blocking_parameter_updates) {
-    warn("DataParallel: non-blocking updates take one optimizer, so these are blocking");
-  }
-  std::vector<NamedTensor> tensors = module.named_parameters();
-  for (NamedTensor& buffer : module.named_buffers()) tensors.push_back(std::move(buffer));
-  check_same_everywhere(describe(tensors, options), comm);
-  for (const auto& [name, x] : tensors) comm.broadcast(x.detach());
-
+  replicate(module, comm, options);
   register_module("module", std::shared_ptr<Module>(&module, [](Module* /*not_owned*/) {}));
   reducer_ = std::make_shared<detail::GradientReducer>(
-      wrapped_parameters_, comm,
-      detail::GradientReducer::Options{!blocking_, options.bucket_bytes});
+      wrapped_parameters_, averaging,
+      detail::GradientReducer::Options{!blocking_, options.bucket_bytes,
+                                       options.communication_dtype});
   reducer_->observe(true);
-  for (optim::DataParallelOptimizer& optimizer : optimizers) optimizer.blocking_ = blocking_;
   // On the module, so that calling it directly is right too.
   batch_hook_ = module.register_forward_pre_hook(
       [this, weighted = options.weight_by_batch_size](Module& /*module*/, const Tensors& inputs) {
@@ -107,5 +115,12 @@ DataParallel::NoSync::NoSync(std::shared_ptr<detail::GradientReducer> reducer)
 }
 
 DataParallel::NoSync::~NoSync() { reducer_->set_sync(synced_before_); }
+
+DataParallelMultiGPU::DataParallelMultiGPU(Module& module, optim::DASO& optimizer,
+                                           const DataParallelOptions& options)
+    : DataParallel(module, optimizer.comm(), optimizer.node_comm(), options) {
+  optimizer.attach(reducer_, module.named_parameters(),
+                   [&module] { return module.named_buffers(); });
+}
 
 }  // namespace hearth::nn

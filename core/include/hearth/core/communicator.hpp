@@ -17,6 +17,26 @@ enum class Reduce : std::uint8_t { Sum, Prod, Min, Max, And, Or };
 /// One number of rows (entries of axis 0) for each rank.
 using Counts = std::vector<Index>;
 
+/// What this rank has communicated since the program started, on all communicators.
+struct CommunicationStats {
+  /// Sent to ranks of its node. Through shared memory, what messages would have carried.
+  Index intranode_bytes = 0;
+  /// Sent to other nodes, without the headers of MPI and the network.
+  Index internode_bytes = 0;
+  /// The part of both that went from GPU to GPU.
+  Index nccl_bytes = 0;
+  /// Spent in blocking calls and in `wait`.
+  double wait_seconds = 0;
+
+  friend CommunicationStats operator-(const CommunicationStats& a, const CommunicationStats& b) {
+    return {a.intranode_bytes - b.intranode_bytes, a.internode_bytes - b.internode_bytes,
+            a.nccl_bytes - b.nccl_bytes, a.wait_seconds - b.wait_seconds};
+  }
+};
+
+/// Not collective.
+CommunicationStats communication_stats();
+
 /// A group of ranks. A handle: copies are the same group, and no destructor is collective.
 ///
 /// Tensors may have any dtype, strides, device and size. Pieces are cut and joined along axis 0.
@@ -51,6 +71,9 @@ class Communicator {
   Communicator split(int color, int key = 0) const;
   /// The same ranks, with an order of collectives of their own. Collective.
   Communicator duplicate() const;
+  /// A duplicate that takes each run of `count` ranks for a node, as do the communicators made from
+  /// it. The last node may have fewer. Collective.
+  Communicator with_ranks_per_node(int count) const;
 
   void send(const Tensor& x, int destination, int tag = 0) const;
   Request isend(const Tensor& x, int destination, int tag = 0) const;
@@ -71,8 +94,10 @@ class Communicator {
   void allreduce(const Tensor& x, Reduce op = Reduce::Sum) const;
   Pending<Tensor> iallreduce(Tensor x, Reduce op = Reduce::Sum) const;
   /// The sum over ranks of `weight * x`, for real floats. Weight 0 adds exact zeros, even to NaN.
-  void weighted_sum(const Tensor& x, double weight) const;
-  Pending<Tensor> iweighted_sum(Tensor x, double weight) const;
+  /// With a floating `wire` dtype, each node's sum and the total are rounded to it, and travel so;
+  /// where there is one node, each rank's term is.
+  void weighted_sum(const Tensor& x, double weight, std::optional<DType> wire = {}) const;
+  Pending<Tensor> iweighted_sum(Tensor x, double weight, std::optional<DType> wire = {}) const;
   /// Combines ranks 0 to this one.
   void scan(const Tensor& x, Reduce op = Reduce::Sum) const;
   Pending<Tensor> iscan(Tensor x, Reduce op = Reduce::Sum) const;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -29,6 +30,11 @@ class HookList {
     auto owned = std::make_shared<Function>(std::move(hook));
     hooks_.push_back(owned);
     return HookHandle(std::move(owned));
+  }
+
+  bool empty() const {
+    return std::all_of(hooks_.begin(), hooks_.end(),
+                       [](const auto& entry) { return entry.expired(); });
   }
 
   template <class... Args>

@@ -13,11 +13,16 @@ struct NamedTensor {
   Tensor tensor;
 };
 
+/// A value that differs by rank. Entry r of axis 0 is that of rank r among the ranks that saved it.
+struct Replicas {
+  DNDarray stacked;
+};
+
 /// Named values in order of insertion: the state of a module, optimizer or schedule. A Tensor or
 /// Scalar is the same on every rank. Entries alias the live state, as in PyTorch.
 class StateDict {
  public:
-  using Value = std::variant<Scalar, Tensor, DNDarray>;
+  using Value = std::variant<Scalar, Tensor, DNDarray, Replicas>;
   struct Entry {
     std::string name;
     Value value;
@@ -31,6 +36,12 @@ class StateDict {
   const Value& at(const std::string& name) const;
   const Tensor& tensor(const std::string& name) const;
   const Scalar& scalar(const std::string& name) const;
+  const Replicas& replicas(const std::string& name) const;
+
+  /// Sets all entries of `other`, with `prefix` before their names.
+  void merge(const std::string& prefix, const StateDict& other);
+  /// The entries whose names start with `prefix`, without it.
+  StateDict section(const std::string& prefix) const;
 
   std::size_t size() const { return entries_.size(); }
   bool empty() const { return entries_.empty(); }

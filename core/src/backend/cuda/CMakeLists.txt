@@ -53,6 +53,16 @@ target_link_libraries(hearth_cuda PRIVATE
   hearth_cuda_compiler CUDA::cublasLt ${HEARTH_CUDNN_LIBRARY} ${CMAKE_DL_LIBS})
 target_link_options(hearth_cuda PRIVATE LINKER:--no-undefined)
 
+# Only the header is needed here: the library is opened at run time.
+find_path(HEARTH_NCCL_INCLUDE_DIR nccl.h HINTS ${NCCL_ROOT}/include ${CUDAToolkit_INCLUDE_DIRS})
+if(HEARTH_NCCL_INCLUDE_DIR)
+  message(STATUS "NCCL: on, with ${HEARTH_NCCL_INCLUDE_DIR}/nccl.h")
+  target_include_directories(hearth_cuda SYSTEM PRIVATE ${HEARTH_NCCL_INCLUDE_DIR})
+  target_compile_definitions(hearth_cuda PRIVATE HEARTH_HAS_NCCL)
+else()
+  message(STATUS "NCCL: off, could not find nccl.h (set NCCL_ROOT)")
+endif()
+
 foreach(target hearth_cuda_compiler hearth_cuda)
   hearth_configure(${target})
   set_target_properties(${target} PROPERTIES

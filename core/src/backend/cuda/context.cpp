@@ -1,5 +1,7 @@
 #include "backend/cuda/context.hpp"
 
+#include <array>
+
 #include "base/check.hpp"
 #include "base/settings.hpp"
 #include "base/shapes.hpp"
@@ -43,6 +45,13 @@ int Context::attribute(CUdevice_attribute which) const {
   int value = 0;
   check(driver().cuDeviceGetAttribute(&value, which, device_), "read the GPU's properties");
   return value;
+}
+
+std::string Context::bus_address() const {
+  std::array<char, 32> text{};
+  check(driver().cuDeviceGetPCIBusId(text.data(), text.size(), device_),
+        "read the GPU's properties");
+  return text.data();
 }
 
 /// Queued kernels may still use a block that its owner has let go of, so this waits for them.

@@ -19,6 +19,7 @@ class Context {
   /// The compute capability, such as 90.
   int architecture() const { return architecture_; }
   int multiprocessors() const { return multiprocessors_; }
+  std::string bus_address() const;
 
   CachingAllocator& memory() { return memory_; }
   /// Pinned, and mapped into the GPU's address space.

@@ -16,6 +16,7 @@ namespace hearth::detail::cuda {
   X(cuDeviceGet)                                 \
   X(cuDeviceGetAttribute)                        \
   X(cuDeviceGetCount)                            \
+  X(cuDeviceGetPCIBusId)                         \
   X(cuDevicePrimaryCtxRetain)                    \
   X(cuDeviceTotalMem)                            \
   X(cuDriverGetVersion)                          \
@@ -38,7 +39,7 @@ namespace hearth::detail::cuda {
   X(cuModuleLoadData)                            \
   X(cuOccupancyMaxActiveBlocksPerMultiprocessor) \
   X(cuPointerGetAttributes)                      \
-  X(cuStreamCreate)                              \
+  X(cuStreamCreateWithPriority)                  \
   X(cuStreamDestroy)                             \
   X(cuStreamSynchronize)                         \
   X(cuStreamWaitEvent)

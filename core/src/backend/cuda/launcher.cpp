@@ -16,6 +16,45 @@ std::size_t ticket_bytes(const Context& context) {
 
 }  // namespace
 
+Kernel load_kernel(Context& context, const KernelSource& source) {
+  const std::string code = compile_cached(source, context.architecture(), kernel_cache_folder());
+  CUmodule module = nullptr;
+  CUresult result = driver().cuModuleLoadData(&module, code.c_str());
+  if (result == CUDA_ERROR_OUT_OF_MEMORY) {
+    context.memory().empty_cache();
+    result = driver().cuModuleLoadData(&module, code.c_str());
+  }
+  check(result, "load a kernel");
+  CUfunction function = nullptr;
+  check(driver().cuModuleGetFunction(&function, module, source.entry.c_str()), "find a kernel");
+  int blocks = 0;
+  check(driver().cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, function, block_size, 0),
+        "size a kernel");
+  return {function, Index{blocks} * context.multiprocessors()};
+}
+
+void launch_kernel(const Kernel& kernel, Index blocks, const void* arguments, CudaStream& stream,
+                   bool starts_early) {
+  if (blocks > std::numeric_limits<int>::max()) {
+    fail<DeviceError>("gpu: {} blocks are too many for one kernel; work on a part", blocks);
+  }
+  // Starting a kernel while its predecessor runs hides the gap between them. It waits by itself.
+  CUlaunchAttribute early_start{};
+  early_start.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+  early_start.value.programmaticStreamSerializationAllowed = 1;
+
+  CUlaunchConfig config{};
+  config.gridDimX = static_cast<unsigned>(blocks);
+  config.blockDimX = block_size;
+  config.gridDimY = config.gridDimZ = config.blockDimY = config.blockDimZ = 1;
+  config.hStream = stream.handle();
+  config.attrs = &early_start;
+  config.numAttrs = starts_early ? 1 : 0;
+  void* parameter = const_cast<void*>(arguments);
+  check(driver().cuLaunchKernelEx(&config, kernel.function, &parameter, nullptr),
+        "launch a kernel");
+}
+
 Launcher::Launcher(Context& context)
     : context_(context),
       tickets_(context.memory(), ticket_bytes(context)),
@@ -32,7 +71,9 @@ const Kernel& Launcher::kernel(const KernelTemplate& which, TemplateArguments ar
   KernelKey key{reinterpret_cast<std::uintptr_t>(&which)};
   for (const TemplateArgument& argument : arguments) argument.append_to(key);
   const auto found = kernels_.find(key);
-  return found != kernels_.end() ? found->second : load(key, kernel_source(which, arguments));
+  return found != kernels_.end()
+             ? found->second
+             : kernels_[key] = load_kernel(context_, kernel_source(which, arguments));
 }
 
 const Kernel& Launcher::kernel(const Program& program, const MapVariant& variant) {
@@ -41,45 +82,9 @@ const Kernel& Launcher::kernel(const Program& program, const MapVariant& variant
   for (const Instruction& step : program.code) key.push_back(std::bit_cast<std::uint64_t>(step));
   for (const std::int16_t result : program.results) key.push_back(result);
   const auto found = kernels_.find(key);
-  return found != kernels_.end() ? found->second : load(key, map_source(program, variant));
-}
-
-const Kernel& Launcher::load(const KernelKey& key, const KernelSource& source) {
-  const std::string code = compile_cached(source, context_.architecture(), kernel_cache_folder());
-  CUmodule module = nullptr;
-  CUresult result = driver().cuModuleLoadData(&module, code.c_str());
-  if (result == CUDA_ERROR_OUT_OF_MEMORY) {
-    context_.memory().empty_cache();
-    result = driver().cuModuleLoadData(&module, code.c_str());
-  }
-  check(result, "load a kernel");
-  CUfunction function = nullptr;
-  check(driver().cuModuleGetFunction(&function, module, source.entry.c_str()), "find a kernel");
-  int blocks = 0;
-  check(driver().cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, function, block_size, 0),
-        "size a kernel");
-  return kernels_[key] = {function, Index{blocks} * context_.multiprocessors()};
-}
-
-void Launcher::launch(const Kernel& kernel, Index blocks, const void* arguments) {
-  if (blocks > std::numeric_limits<int>::max()) {
-    fail<DeviceError>("gpu: {} blocks are too many for one kernel; work on a part", blocks);
-  }
-  // Starting a kernel while its predecessor runs hides the gap between them. It waits by itself.
-  CUlaunchAttribute early_start{};
-  early_start.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
-  early_start.value.programmaticStreamSerializationAllowed = 1;
-
-  CUlaunchConfig config{};
-  config.gridDimX = static_cast<unsigned>(blocks);
-  config.blockDimX = block_size;
-  config.gridDimY = config.gridDimZ = config.blockDimY = config.blockDimZ = 1;
-  config.hStream = stream_.handle();
-  config.attrs = &early_start;
-  config.numAttrs = context_.architecture() >= 90 ? 1 : 0;
-  void* parameter = const_cast<void*>(arguments);
-  check(driver().cuLaunchKernelEx(&config, kernel.function, &parameter, nullptr),
-        "launch a kernel");
+  return found != kernels_.end()
+             ? found->second
+             : kernels_[key] = load_kernel(context_, map_source(program, variant));
 }
 
 void Launcher::report_label_fault() const {

@@ -31,6 +31,11 @@ struct Kernel {
   Index resident_blocks;  ///< How many blocks the GPU runs at once.
 };
 
+// The caller makes the GPU current.
+Kernel load_kernel(Context& context, const KernelSource& source);
+void launch_kernel(const Kernel& kernel, Index blocks, const void* arguments, CudaStream& stream,
+                   bool starts_early);
+
 /// Compiles kernels at their first use, and queues them on the GPU's main stream. Its user makes
 /// the GPU current, and calls from one thread at a time.
 class Launcher {
@@ -44,7 +49,9 @@ class Launcher {
   const Kernel& kernel(const Program& program, const MapVariant& variant);
 
   /// `arguments` points to the kernel's one argument.
-  void launch(const Kernel& kernel, Index blocks, const void* arguments);
+  void launch(const Kernel& kernel, Index blocks, const void* arguments) {
+    launch_kernel(kernel, blocks, arguments, stream_, context_.architecture() >= 90);
+  }
 
   /// For `count` blocks to each result, which are all resident at once. `partials` is theirs.
   Splits splits(Index count, const Buffer& partials) const {
@@ -54,7 +61,6 @@ class Launcher {
   LabelFault* label_fault() const { return label_fault_.data<LabelFault>(); }
 
  private:
-  const Kernel& load(const KernelKey& key, const KernelSource& source);
   void report_label_fault() const;
 
   Context& context_;

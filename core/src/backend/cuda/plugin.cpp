@@ -1,6 +1,7 @@
 #include <optional>
 
 #include "backend/cuda/libraries.hpp"
+#include "backend/cuda/nccl.hpp"
 #include "backend/cuda/updater.hpp"
 
 namespace hearth::detail::cuda {
@@ -14,6 +15,10 @@ class CudaBackend final : public Backend {
   CachingAllocator& staging_memory() override { return context_.staging_memory(); }
   Stream& stream() override { return launcher_.stream(); }
   std::unique_ptr<Stream> make_stream() override { return std::make_unique<CudaStream>(context_); }
+  GpuNetwork* network() override {
+    std::call_once(network_tried_, [&] { network_ = make_nccl_network(context_); });
+    return network_.get();
+  }
 
   void map(const MapCall& call) override { run(cuda::map, call); }
   void reduce(const ReduceCall& call) override { run(cuda::reduce, call); }
@@ -84,6 +89,8 @@ class CudaBackend final : public Backend {
   std::optional<Updater> updater_;
   std::optional<Cublas> cublas_;
   std::optional<Cudnn> cudnn_;
+  std::once_flag network_tried_;
+  std::unique_ptr<GpuNetwork> network_;
 };
 
 class CudaPlugin final : public GpuPlugin {

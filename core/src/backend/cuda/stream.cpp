@@ -34,10 +34,12 @@ class CudaEvent final : public Event {
 
 }  // namespace
 
-CudaStream::CudaStream(Context& context, std::function<void()> after_waiting)
+CudaStream::CudaStream(Context& context, std::function<void()> after_waiting, Priority priority)
     : context_(context), after_waiting_(std::move(after_waiting)) {
   const auto current = context_.select();
-  check(driver().cuStreamCreate(&handle_, CU_STREAM_NON_BLOCKING), "create a stream");
+  check(driver().cuStreamCreateWithPriority(&handle_, CU_STREAM_NON_BLOCKING,
+                                            static_cast<int>(priority)),
+        "create a stream");
 }
 
 CudaStream::~CudaStream() { check_release(driver().cuStreamDestroy(handle_), "destroy a stream"); }

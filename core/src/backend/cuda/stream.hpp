@@ -7,8 +7,12 @@ namespace hearth::detail::cuda {
 
 class CudaStream final : public Stream {
  public:
+  /// The driver's numbers. Kernels of a high stream take the next free multiprocessors.
+  enum class Priority : std::int8_t { high = -1, normal = 0 };
+
   /// `after_waiting` runs whenever the host has waited for this stream, and may throw.
-  explicit CudaStream(Context& context, std::function<void()> after_waiting = nullptr);
+  explicit CudaStream(Context& context, std::function<void()> after_waiting = nullptr,
+                      Priority priority = Priority::normal);
   CudaStream(const CudaStream&) = delete;
   CudaStream& operator=(const CudaStream&) = delete;
   ~CudaStream() override;

@@ -7,6 +7,10 @@ namespace hearth::detail {
 class GradientReducer;
 }
 
+namespace hearth::optim {
+class DASO;
+}
+
 namespace hearth::nn {
 
 struct DataParallelOptions {
@@ -16,6 +20,9 @@ struct DataParallelOptions {
   bool weight_by_batch_size = true;
   /// A bucket is sent once it holds this much.
   Index bucket_bytes = Index{4} << 20;
+  /// What gradients travel as, where not as their own dtype: float16 or bfloat16 halve the bytes.
+  /// See `Communicator::weighted_sum`.
+  std::optional<DType> communication_dtype = std::nullopt;
 };
 
 /// Trains one model on all ranks. When `backward` returns, every rank holds the same gradients:
@@ -32,6 +39,9 @@ class DataParallel : public Module {
                const DataParallelOptions& options = {});
   /// With more than one optimizer, non-blocking mode warns and falls back to blocking.
   DataParallel(Module& module, const Communicator& comm, const Optimizers& optimizers,
+               const DataParallelOptions& options = {});
+  /// A TypeError: a DASO needs DataParallelMultiGPU.
+  DataParallel(Module& module, const Communicator& comm, optim::DASO& optimizer,
                const DataParallelOptions& options = {});
   ~DataParallel() override;
 
@@ -65,12 +75,26 @@ class DataParallel : public Module {
   NoSync no_sync() { return NoSync(reducer_); }
 
  private:
+  friend class DataParallelMultiGPU;
+
+  /// Gradients are averaged among the ranks of `averaging`, which is a part of `comm`.
+  DataParallel(Module& module, const Communicator& comm, const Communicator& averaging,
+               const DataParallelOptions& options);
+
   Module& module_;
   Communicator comm_;
   bool blocking_;
   Tensors wrapped_parameters_;
   std::shared_ptr<detail::GradientReducer> reducer_;
   HookHandle batch_hook_;
+};
+
+/// Trains one model on all ranks of a DASO, on CPUs or GPUs. It averages gradients within each
+/// node, in the steps in which the DASO asks for that; all else is as in DataParallel.
+class DataParallelMultiGPU : public DataParallel {
+ public:
+  DataParallelMultiGPU(Module& module, optim::DASO& optimizer,
+                       const DataParallelOptions& options = {});
 };
 
 }  // namespace hearth::nn

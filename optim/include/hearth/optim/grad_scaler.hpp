@@ -5,6 +5,8 @@
 
 namespace hearth::optim {
 
+class DASO;
+
 struct GradScalerOptions {
   double init_scale = 65536;
   double growth_factor = 2;     ///< After `growth_interval` clean steps in a row.
@@ -14,7 +16,7 @@ struct GradScalerOptions {
   /// Without it, the scale stays as it is. With a scale of 1, that only skips bad steps.
   bool dynamic = true;
   double min_scale = 0x1p-14;
-  Communicator comm = {};  ///< The ranks that skip together.
+  Communicator comm = {};  ///< The ranks that skip together; under a DASO, those of a node.
 };
 
 /// Loss scaling for float16, which keeps small gradients from rounding to 0:
@@ -34,11 +36,13 @@ class GradScaler {
   /// Divides the gradients by the scale, as is needed before clipping them. At most once a step.
   void unscale_(Optimizer& optimizer);
   void unscale_(DataParallelOptimizer& optimizer);
+  void unscale_(DASO& optimizer);
 
   /// Unscales if that is still to do, and steps. If a gradient is not finite on any rank, all ranks
   /// skip the step, which leaves weights and state as they were, and return false.
   bool step(Optimizer& optimizer);
   bool step(DataParallelOptimizer& optimizer);
+  bool step(DASO& optimizer);
 
   /// Adapts the scale, once all optimizers have stepped.
   void update();
@@ -49,10 +53,16 @@ class GradScaler {
   void load_state_dict(const StateDict& state);
 
  private:
+  friend class DASO;
+
   struct Progress {
     bool overflowed;
     bool stepped = false;
   };
+
+  void unscale_among(const Communicator& comm, Optimizer& optimizer);
+  /// Completes the reduction of gradients, and steps.
+  bool step_among(const Communicator& comm, DataParallelOptimizer& optimizer);
 
   GradScalerOptions options_;
   double scale_;

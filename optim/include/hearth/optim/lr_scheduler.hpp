@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <hearth/optim/optimizer.hpp>
+#include <hearth/optim/plateau.hpp>
 
 namespace hearth::optim {
 
@@ -217,9 +218,7 @@ class ReduceLROnPlateau {
  private:
   Optimizer& optimizer_;
   ReduceLROnPlateauOptions options_;
-  double best_;
-  Index bad_epochs_ = 0;
-  Index cooldown_left_ = 0;
+  DetectMetricPlateau plateau_;
 };
 
 }  // namespace hearth::optim

@@ -33,6 +33,7 @@ inline constexpr KernelTemplate small_matmul{"matmul", "SmallMatmul"};
 inline constexpr KernelTemplate take{"take", "Take"};
 inline constexpr KernelTemplate update{"update", "Update"};
 inline constexpr KernelTemplate update_totals{"update", "UpdateTotals"};
+inline constexpr KernelTemplate weighted_sum{"weighted_sum", "WeightedSum"};
 }  // namespace kernels
 
 /// One argument of a kernel template.

@@ -55,6 +55,18 @@ struct TakeArguments {
   Divisor count, entry;
 };
 
+struct WeightedSumArguments {
+  static constexpr int max_inputs = 128;
+  static constexpr int max_outputs = 2;
+  static constexpr int per_thread = 4;
+
+  Index count;
+  int input_count, output_count;
+  void* outputs[max_outputs];
+  const void* inputs[max_inputs];
+  double weights[max_inputs];
+};
+
 struct PoolArguments {
   void* image;
   void* pooled;

@@ -1,0 +1,24 @@
+#pragma once
+
+// State of which every rank has its own. All of this is collective.
+
+#include <hearth/core/state_dict.hpp>
+
+namespace hearth::detail {
+
+/// Gives all ranks the values of rank 0. If the tensors' names or forms differ by rank, or the line
+/// of `settings` does, it is a ValueError from `op`.
+void replicate(const char* op, const std::vector<NamedTensor>& tensors, const std::string& settings,
+               const Communicator& comm);
+
+/// Copies each rank's tensors and numbers into Replicas. Ranks may lack some of the entries.
+StateDict stack_replicas(const StateDict& own, const Communicator& comm);
+
+/// What this rank gave to `stack_replicas`, on as many ranks as there are now.
+StateDict own_replica(const StateDict& stacked, const Communicator& comm);
+
+/// The mean of the floating tensors of `saved_ranks` ranks. Of other tensors, and of numbers, the
+/// first rank's that had one.
+StateDict mean_replica(const StateDict& stacked, Index saved_ranks, const Communicator& comm);
+
+}  // namespace hearth::detail

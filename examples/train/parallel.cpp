@@ -1,0 +1,49 @@
+#include "parallel.hpp"
+
+namespace example {
+
+namespace ht = hearth;
+
+Parallel::Parallel(const Options& options, ht::nn::Module& net, ht::optim::Optimizer& local,
+                   const ht::Communicator& comm, ht::Index steps)
+    : scaler_({.enabled = options.precision == "fp16"}), synchronous_(local) {
+  ht::DType wire = ht::float32;
+  if (options.downcast != "fp32") wire = options.downcast == "fp16" ? ht::float16 : ht::bfloat16;
+  if (options.sync != "daso") {
+    model_ = std::make_unique<ht::nn::DataParallel>(
+        net, comm, synchronous_,
+        ht::nn::DataParallelOptions{.blocking_parameter_updates = options.sync == "blocking",
+                                    .communication_dtype = wire});
+    return;
+  }
+  daso_.emplace(local, ht::optim::DASOOptions{.total_epochs = options.epochs,
+                                              .comm = comm,
+                                              .warmup_epochs = options.warmup_epochs,
+                                              .cooldown_epochs = options.cooldown_epochs,
+                                              .max_global_skips = options.max_global_skips,
+                                              .downcast_type = wire});
+  daso_->set_last_batch(steps - 1);
+  daso_->add_scaler(scaler_);
+  model_ = std::make_unique<ht::nn::DataParallelMultiGPU>(net, *daso_);
+}
+
+ht::optim::DASOSkips Parallel::skips() const {
+  return daso_ ? daso_->schedule().skips() : ht::optim::DASOSkips();
+}
+
+void Parallel::step(const ht::Tensor& loss) {
+  daso_ ? daso_->zero_grad() : synchronous_.zero_grad();
+  scaler_.scale(loss).backward();
+  if (daso_) {
+    daso_->step();
+  } else {
+    scaler_.step(synchronous_);
+    scaler_.update();
+  }
+}
+
+void Parallel::finish_epoch(double loss) {
+  if (daso_) daso_->epoch_loss_logic(loss, true);
+}
+
+}  // namespace example
