@@ -112,7 +112,9 @@ Task Buffers::release() {
       stream.copy(piece.packed.raw_data(), piece.staged.raw_data(), piece.staged.nbytes());
       piece.event = stream.record();
     }
-    if (piece.event) in_use.push_back(piece);
+    // `pieces_` keeps the device's memory, until `deliver` makes the main stream wait for the
+    // event.
+    if (piece.event) in_use.push_back({{}, {}, piece.staged, false, piece.event});
   }
   return in_use.empty() ? Task() : hold(std::move(in_use));
 }

@@ -37,7 +37,7 @@ class Buffers {
 
   /// For data that was not staged: it is in use on its GPU until `done`.
   void set_in_use(const std::shared_ptr<Event>& done);
-  /// Starts any copies back to devices. The task holds their memory until they are done with it.
+  /// Starts any copies back to devices. The task ends when devices are done with the data.
   Task release();
 
   /// Puts results in their tensors, and lets go of all. For the thread that waits, since it may

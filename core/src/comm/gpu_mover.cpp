@@ -64,9 +64,9 @@ void GpuMover::combine(const CombineRule& rule, const PerRank<const std::byte*>&
   if (count == 0) return;
   WeightedSumCall call{rule.dtype,
                        rule.result.value_or(rule.dtype),
-                       {inputs.begin(), inputs.end()},
+                       std::vector<const void*>(inputs.begin(), inputs.end()),
                        {weights.begin(), weights.end()},
-                       {outputs.begin(), outputs.end()},
+                       std::vector<void*>(outputs.begin(), outputs.end()),
                        count};
   std::erase(call.outputs, nullptr);
   job_->steps.emplace_back([call = std::move(call)](GpuLink& link) { link.weighted_sum(call); });

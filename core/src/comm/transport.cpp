@@ -76,9 +76,10 @@ Task Transport::allgather(Bytes own, const std::vector<Bytes>& pieces) {
 
 Task Transport::carry(const Parcels& outgoing, const Parcels& incoming) {
   Messages messages(comm_);
-  for (const auto& [source, data] : incoming) messages.receive_whole(data, source, collective_tag);
-  for (const auto& [destination, data] : outgoing)
-    messages.send_whole(data, destination, collective_tag);
+  // Sends come first. A peer that heard our "ready" before our offer would queue its own "ready"
+  // behind its data, and the two directions of the link would take turns.
+  for (const auto& [peer, data] : outgoing) messages.send_whole(data, peer, collective_tag);
+  for (const auto& [peer, data] : incoming) messages.receive_whole(data, peer, collective_tag);
   co_await messages.finish();
 }
 
