@@ -13,6 +13,14 @@ foreach(ranks 1 2 3)
   endforeach()
 endforeach()
 
+hearth_launcher(launcher 3)
+set(command ${launcher} $<TARGET_FILE:hearth-train> --sync daso --ranks-per-node 2)
+add_test(NAME train-daso
+         COMMAND ${CMAKE_COMMAND} "-DCOMMAND=${command}" -DMETRICS=train-daso.jsonl -DDASO=ON
+                 -P ${CMAKE_CURRENT_SOURCE_DIR}/expect_accuracy.cmake)
+hearth_run_alone(train-daso 300)
+set_tests_properties(train-daso PROPERTIES SKIP_REGULAR_EXPRESSION "is not installed")
+
 # Runs a program on three ranks.
 function(hearth_add_run name target)
   cmake_parse_arguments(PARSE_ARGV 2 arg FAILS MESSAGE ARGS)
@@ -47,5 +55,9 @@ hearth_add_run(train-adam-bf16 hearth-train ARGS --epochs 1 --optimizer adam --p
                MESSAGE "test accuracy [78][0-9]\\.")
 hearth_add_run(train-lamb-fp16 hearth-train ARGS --epochs 1 --optimizer lamb --precision fp16
                MESSAGE "test accuracy [78][0-9]\\.")
-set_tests_properties(train-adam-bf16 train-lamb-fp16 PROPERTIES
+hearth_add_run(train-daso-flag-alone hearth-train ARGS --warmup-epochs 2
+               FAILS MESSAGE "--warmup-epochs needs --sync daso")
+hearth_add_run(train-bf16-wire hearth-train ARGS --epochs 1 --downcast bf16 --ranks-per-node 2
+               MESSAGE "on 2 node.*test accuracy [78][0-9]\\.")
+set_tests_properties(train-adam-bf16 train-lamb-fp16 train-bf16-wire PROPERTIES
                      SKIP_REGULAR_EXPRESSION "fashion-mnist.: cannot open")

@@ -1,5 +1,7 @@
 // Whole runs of DASO: against a serial simulation, and by their traffic and their loss.
 
+#include <hearth/core/mpi.hpp>
+#include <thread>
 #include <algorithm>
 #include <set>
 
@@ -156,9 +158,34 @@ TEST_P(DasoTraining, OnlyExchangesCrossNodes) {
     // Batches 0, 4, 8 and 11 send the model once each way.
     const auto payload = static_cast<double>(Index{4} * 2 * 20100 * itemsize(wire));
     EXPECT_GE(sent, payload);
-    // In 12 roll calls, each rank tells each other 48 bytes, and in five of them up to 48 more.
-    EXPECT_LE(sent, payload + (12 + 5) * 48 * ranks() * (ranks() - 1));
+    // In at most 13 roll calls each rank tells each other 56 bytes, and in five up to 48 more. NCCL
+    // has a ticket of 128.
+    EXPECT_LE(sent, payload + (13 * 56 + 5 * 48 + 128) * ranks() * (ranks() - 1));
   }
+}
+
+TEST_P(DasoTraining, AnExchangeProceedsWhileARankComputes) {
+  if (ranks() == 1) GTEST_SKIP() << "needs two ranks";
+  DasoJob<nn::Linear> job(
+      {.total_epochs = 1, .warmup_epochs = 0, .cooldown_epochs = 0, .ranks_per_node = 1}, {}, 1100,
+      1000);
+  job.daso.set_last_batch(9);
+  const Communicator aside = Communicator::world().duplicate();
+  MPI_Comm outside_hearth = to_mpi(aside);
+  const auto step = [&] {
+    job.daso.zero_grad();
+    mean(job.model(random_tensor({2, 1100}, rank()))).backward();
+    job.daso.step();
+  };
+  step();
+  // The others merge, which needs rank 0's data, while it makes no call that could send it.
+  if (rank() > 0) step();
+  MPI_Request merged = MPI_REQUEST_NULL;
+  MPI_Ibarrier(outside_hearth, &merged);
+  for (int done = 0; done == 0; std::this_thread::yield()) MPI_Test(&merged, &done, MPI_STATUS_IGNORE);
+  if (rank() == 0) step();
+  job.daso.epoch_loss_logic(1.0);
+  EXPECT_TRUE(same_on_all_ranks(job.net.bias.tolist<double>()));
 }
 
 struct LeNet : nn::Sequential {
