@@ -90,7 +90,8 @@ std::optional<Options> parse_options(int argc, char** argv) {
   app.add_option("--classes", options.classes, "Labels run from 0 to one less")
       ->transform(positive);
   app.add_option("--downcast", options.downcast,
-                 "What travels between nodes; by default bf16 under daso, and otherwise fp32")
+                 "What gradients or daso's updates travel as; by default bf16 under daso, and "
+                 "otherwise fp32")
       ->check(CLI::IsMember({"fp32", "bf16", "fp16"}));
   app.add_option("--ranks-per-node", options.ranks_per_node,
                  "Take each run of this many ranks for a node, in place of the real ones")

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/check.hpp"
+#include "masters.hpp"
 #include "option_checks.hpp"
 #include "tensor/tensor_impl.hpp"
 
@@ -99,6 +100,14 @@ std::vector<Tensor> Optimizer::parameters() const {
   for (const ParamGroup& group : groups_)
     all.insert(all.end(), group.params.begin(), group.params.end());
   return all;
+}
+
+Tensor Optimizer::master_of(const Tensor& parameter) const {
+  const auto found = states_.find(identity_of(parameter));
+  if (found == states_.end()) return {};
+  const auto& tensors = found->second.state.tensors;
+  const auto master = tensors.find(detail::master_name);
+  return master == tensors.end() ? Tensor() : master->second;
 }
 
 std::vector<Device> Optimizer::state_devices() const {

@@ -256,6 +256,70 @@ TEST_P(DasoBehaviour, TheSchedulerFollowsEveryStepEvenASkippedOne) {
   EXPECT_TRUE(near(net.weight, Values(3, 1 - 0.25 * (1 + 0.5 + 0.125)), float32_error));
 }
 
+TEST_P(DasoBehaviour, TheSchedulerResumesWithTheState) {
+  StateDict saved;
+  for (const bool resumes : {false, true}) {
+    Probe net;
+    SGD sgd(net.parameters(), {.lr = 1});
+    ExponentialLR scheduler(sgd, {.gamma = 0.5});
+    DASOOptions options = blocking();
+    options.scheduler = &scheduler;
+    DASO daso(sgd, options);
+    const nn::DataParallelMultiGPU model(net, daso);
+    daso.set_last_batch(9);
+    if (resumes) daso.load_state_dict(saved);
+    for (int step = 0; step < 3; ++step) daso.step();
+    EXPECT_EQ(scheduler.last_epoch(), resumes ? 6 : 3);
+    EXPECT_EQ(scheduler.get_last_lr()[0], resumes ? 0x1p-6 : 0x1p-3);
+    saved = daso.state_dict();
+  }
+  Job without(blocking());
+  EXPECT_TRUE(throws<ValueError>("scheduler", [&] { without.daso.load_state_dict(saved); }));
+}
+
+TEST_P(DasoBehaviour, MasterWeightsKeepSmallUpdatesThatDifferByNode) {
+  DASOOptions options = blocking();
+  options.ranks_per_node = 1;
+  DasoJob<Probe> job(options, {.lr = 0x1p-10, .master_weights = true}, 1.0, bfloat16);
+  job.daso.set_last_batch(99);
+  for (int step = 0; step < 64; ++step) {
+    job.daso.zero_grad();
+    job.model(Tensor::full({1}, own_gradient(), {bfloat16})).backward();
+    job.daso.step();
+  }
+  const double expected = 1 - mean_gradient() / 16;
+  EXPECT_TRUE(near(job.sgd.master_of(job.net.weight), Values(3, expected), 64 * 0x1p-25));
+  EXPECT_TRUE(array_equal(job.net.weight, job.sgd.master_of(job.net.weight).astype(bfloat16)));
+}
+
+TEST_P(DasoBehaviour, WhatTheProgramChangesOnSomeRanksIsAveragedAtAnEpochsEnd) {
+  Job job(blocking(), 0);
+  job.net.frozen.fill_(own_gradient());
+  job.net.weight.detach().fill_(own_gradient());
+  job.step(0);
+  EXPECT_TRUE(near(job.net.frozen, Values(64, mean_gradient()), float32_error));
+  EXPECT_TRUE(job.has_weight(mean_gradient()));
+  EXPECT_TRUE(job.ranks_agree());
+}
+
+TEST_P(DasoBehaviour, SetModelTakesOnlyTheWrappedModule) {
+  Job job(blocking());
+  job.daso.set_model(job.model);
+  EXPECT_TRUE(job.daso.state_dict().contains("anchors.weight"));
+  Probe other;
+  EXPECT_TRUE(throws<ValueError>("another module", [&] { job.daso.set_model(other); }));
+}
+
+TEST_P(DasoBehaviour, ADifferenceBeyondFloat16IsNamed) {
+  if (ranks() == 1) GTEST_SKIP() << "needs two nodes";
+  DASOOptions options = blocking();
+  options.downcast_type = float16;
+  Job job(options);
+  EXPECT_TRUE(throws<ValueError>("on node 1, \"weight\" has moved further than float16",
+                                 [&] { job.step(on_last_node() ? 1e5 : 0); }));
+  EXPECT_TRUE(all(isfinite(job.net.weight)));
+}
+
 TEST_P(DasoBehaviour, AnOverflowSkipsTheUpdateOnItsNodeAlone) {
   for (const bool added : {true, false}) {
     SCOPED_TRACE(added ? "add_scaler" : "GradScaler::step");

@@ -1,9 +1,9 @@
 // Whole runs of DASO: against a serial simulation, and by their traffic and their loss.
 
-#include <hearth/core/mpi.hpp>
-#include <thread>
 #include <algorithm>
+#include <hearth/core/mpi.hpp>
 #include <set>
+#include <thread>
 
 #include "optim/daso_simulation.hpp"
 
@@ -182,7 +182,8 @@ TEST_P(DasoTraining, AnExchangeProceedsWhileARankComputes) {
   if (rank() > 0) step();
   MPI_Request merged = MPI_REQUEST_NULL;
   MPI_Ibarrier(outside_hearth, &merged);
-  for (int done = 0; done == 0; std::this_thread::yield()) MPI_Test(&merged, &done, MPI_STATUS_IGNORE);
+  for (int done = 0; done == 0; std::this_thread::yield())
+    MPI_Test(&merged, &done, MPI_STATUS_IGNORE);
   if (rank() == 0) step();
   job.daso.epoch_loss_logic(1.0);
   EXPECT_TRUE(same_on_all_ranks(job.net.bias.tolist<double>()));

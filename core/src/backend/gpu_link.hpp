@@ -59,6 +59,8 @@ class GpuNetwork {
 
   /// Never 0. Ranks with the same one share a GPU, and cannot be linked.
   virtual std::uint64_t identity() const = 0;
+  /// Whether work on different links starts in the order of the calls. If not, it must not overlap.
+  virtual bool keeps_launch_order() const = 0;
   /// One rank makes it, and all connect with it, once.
   virtual std::string make_ticket() = 0;
   /// Blocks until all ranks have called it.

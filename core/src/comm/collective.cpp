@@ -17,8 +17,7 @@ Task share_text(Transport& transport, std::string& text, int root) {
 
 Task choose_mover(Collective& collective) {
   Buffers& buffers = collective.buffers;
-  co_await GpuMover::open(*collective.group, *buffers.only_gpu(), buffers.computed(),
-                          collective.gpu_mover);
+  co_await GpuMover::open(*collective.group, collective.offer, collective.gpu_mover);
   if (!collective.gpu_mover) buffers.stage();
   while (!buffers.ready()) co_yield Step::blocked;
 }
@@ -36,6 +35,8 @@ Task run(Collective& collective) {
   ++group.finished;
   if (gpus != nullptr) {
     while (!gpus->completion()) co_yield Step::blocked;
+    // Peers may launch it only after a job that this rank has yet to propose, in a later poll.
+    while (!progress::has_thread() && !gpus->completion()->done()) co_yield Step::blocked;
     collective.buffers.set_in_use(gpus->completion());
   }
   co_await collective.complete();
@@ -56,6 +57,8 @@ void Collective::offer_gpu_or_stage() {
   Backend* gpu = buffers.only_gpu();
   if (gpu != nullptr && suits_gpus && comm_limits().uses_nccl && !group->shares_gpus &&
       gpu->network() != nullptr) {
+    offer = GpuMover::make_offer(*group, *gpu, buffers.computed(), scratch_bytes);
+    on_device = true;
     entry.gpu = gpu->network()->identity();
     return;
   }

@@ -44,6 +44,9 @@ class Collective : public Operation {
   Task body;
   /// Whether a GpuMover could run the body.
   bool suits_gpus = false;
+  /// What it would need there.
+  Index scratch_bytes = 0;
+  GpuMover::Offer offer;
   std::unique_ptr<GpuMover> gpu_mover;
 
  private:

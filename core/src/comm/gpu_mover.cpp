@@ -7,15 +7,45 @@
 #include "comm/stats.hpp"
 
 namespace hearth::detail {
+namespace {
 
-GpuMover::GpuMover(Group& group, std::shared_ptr<LinkEnd> end)
-    : Mover(group.layout), group_(group), job_(std::make_shared<GpuJob>()) {
-  job_->end = std::move(end);
-  job_->group = group.id;
+std::shared_ptr<GpuJob> new_job(std::shared_ptr<LinkEnd> end, const Group& group,
+                                std::shared_ptr<GpuScratch> scratch) {
+  auto job = std::make_shared<GpuJob>();
+  job->end = std::move(end);
+  job->group = group.id;
+  job->scratch = std::move(scratch);
+  return job;
 }
 
-Task GpuMover::open(Group& group, Backend& backend, std::shared_ptr<Event> ready,
-                    std::unique_ptr<GpuMover>& result) {
+}  // namespace
+
+GpuMover::Offer GpuMover::make_offer(Group& group, Backend& backend, std::shared_ptr<Event> ready,
+                                     Index scratch_bytes) {
+  if (scratch_bytes == 0) return {&backend, std::move(ready), nullptr};
+  std::shared_ptr<GpuScratch>& kept = group.gpu_scratch;
+  if (!kept || kept->backend != &backend || kept->bytes < scratch_bytes) {
+    Buffer memory(backend.memory(), scratch_bytes);
+    kept = std::make_shared<GpuScratch>(
+        GpuScratch{&backend, std::move(memory), scratch_bytes, backend.stream().record()});
+  }
+  return {&backend, std::move(ready), kept};
+}
+
+// NCCL knows the links inside a node best, but would round 16-bit sums after every term.
+bool GpuMover::leaves_to_nccl(const Reduction& reduction, const NodeLayout& layout) {
+  return layout.node_count() == 1 && !reduction.scatters() && !reduction.root &&
+         !is_16_bit_float(reduction.rule.dtype);
+}
+
+GpuMover::GpuMover(Group& group, std::shared_ptr<LinkEnd> end, const Offer& offer)
+    : Mover(group.layout), group_(group), job_(new_job(std::move(end), group, offer.scratch)) {
+  if (!offer.ready) return;
+  job_->steps.emplace_back([ready = offer.ready](GpuLink& link) { link.stream().wait(*ready); });
+}
+
+Task GpuMover::open(Group& group, const Offer& offer, std::unique_ptr<GpuMover>& result) {
+  Backend& backend = *offer.backend;
   Transport& transport = *group.transport;
   std::uint64_t key = 0;
   for (int r = 0; r < group.size; ++r) {
@@ -39,11 +69,9 @@ Task GpuMover::open(Group& group, Backend& backend, std::shared_ptr<Event> ready
     ticket.resize(GpuNetwork::ticket_bytes);
     const Bytes characters = std::as_writable_bytes(std::span(ticket));
     co_await transport.broadcast(characters, 0);
-    if (end->backend == nullptr) *end = {&backend, group.rank, group.size, ticket, {}, {}};
+    if (end->backend == nullptr) *end = {&backend, group.rank, group.size, ticket, {}};
   }
-  result = std::make_unique<GpuMover>(group, end);
-  if (ready)
-    result->job_->steps.emplace_back([ready](GpuLink& link) { link.stream().wait(*ready); });
+  result = std::make_unique<GpuMover>(group, end, offer);
 }
 
 Task GpuMover::carry(const Parcels& outgoing, const Parcels& incoming) {
@@ -73,25 +101,19 @@ void GpuMover::combine(const CombineRule& rule, const PerRank<const std::byte*>&
 }
 
 Scratch GpuMover::scratch(Index bytes) {
-  LinkEnd& end = *job_->end;
-  if (!end.scratch || end.scratch->bytes < bytes) {
-    Buffer memory(end.backend->memory(), bytes);
-    end.scratch = std::make_shared<LinkScratch>(
-        LinkScratch{std::move(memory), bytes, end.backend->stream().record()});
-  }
-  // The step also holds the memory for as long as the job lives.
-  job_->steps.emplace_back(
-      [held = end.scratch](GpuLink& link) { link.stream().wait(*held->free); });
-  return {Bytes(end.scratch->memory.data<std::byte>(), bytes), nullptr};
+  return {Bytes(job_->scratch->memory.data<std::byte>(), bytes), nullptr};
+}
+
+// A kernel that is queued behind a slow one would hold up all that are launched after it.
+Task GpuMover::pace() {
+  co_await submit();
+  while (!completion() || !completion()->done()) co_yield Step::blocked;
+  job_ = new_job(job_->end, group_, job_->scratch);
 }
 
 Task GpuMover::reduce(const Reduction& reduction) {
+  if (!leaves_to_nccl(reduction, layout())) return Mover::reduce(reduction);
   const DType dtype = reduction.rule.dtype;
-  // NCCL knows the links inside a node best, but would round 16-bit sums after every term.
-  if (layout().node_count() > 1 || reduction.scatters() || reduction.root ||
-      is_16_bit_float(dtype)) {
-    return Mover::reduce(reduction);
-  }
   std::byte* data = reduction.data.data();
   const Index count = std::ssize(reduction.data) / itemsize(dtype);
   if (const double weight = reduction.weights[rank()]; weight != 1) {

@@ -49,6 +49,7 @@ std::shared_ptr<GpuJob> take_next(Queue& q) {
 
 void serve(Queue& q) {
   std::vector<LinkEnd*> connected;
+  std::shared_ptr<Event> last_done;
   for (;;) {
     std::shared_ptr<GpuJob> job;
     {
@@ -64,8 +65,12 @@ void serve(Queue& q) {
       end.link = end.backend->network()->connect(end.ticket, end.rank, end.size);
       connected.push_back(&end);
     }
+    Stream& stream = end.link->stream();
+    if (last_done && !end.backend->network()->keeps_launch_order()) stream.wait(*last_done);
+    if (job->scratch) stream.wait(*job->scratch->free);
     for (const auto& step : job->steps) step(*end.link);
-    job->done = end.link->stream().record();
+    last_done = job->done = stream.record();
+    if (job->scratch) job->scratch->free = job->done;
     job->launched.store(true, std::memory_order_release);
   }
   // In the order of their making, which all ranks share.

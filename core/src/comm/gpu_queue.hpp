@@ -13,12 +13,13 @@
 
 namespace hearth::detail {
 
-/// Working memory of a link, whose jobs run one after another.
-struct LinkScratch {
+/// Working memory on a GPU, which jobs use one after another.
+struct GpuScratch {
+  Backend* backend;
   Buffer memory;
   Index bytes = 0;
-  /// When the kernels that had the memory before are done with it.
-  std::unique_ptr<Event> free;
+  /// When its last user is done with it. After the making, only for the launching thread.
+  std::shared_ptr<Event> free;
 };
 
 /// This rank's end of the link between some GPUs. All groups of those ranks share it.
@@ -27,7 +28,6 @@ struct LinkEnd {
   int rank = 0;
   int size = 0;
   std::string ticket;
-  std::shared_ptr<LinkScratch> scratch;
   /// Made at the first job, by the launching thread, which alone uses it.
   std::unique_ptr<GpuLink> link;
 };
@@ -35,6 +35,7 @@ struct LinkEnd {
 struct GpuJob {
   std::shared_ptr<LinkEnd> end;
   std::uint64_t group = 0;  ///< Orders jobs with the same time.
+  std::shared_ptr<GpuScratch> scratch;
   std::vector<std::function<void(GpuLink&)>> steps;
   /// When the steps are done. It may be read once `launched` is set.
   std::shared_ptr<Event> done;

@@ -8,6 +8,8 @@
 
 namespace hearth::detail {
 
+struct GpuScratch;
+
 /// How many collectives a rank has entered in one group.
 struct Tally {
   std::uint64_t group = 0;
@@ -55,6 +57,8 @@ class Group {
   std::unique_ptr<Transport> transport;
   /// The key of the GPU link that it last used.
   std::uint64_t gpu_link = 0;
+  /// For the thread that starts its collectives.
+  std::shared_ptr<GpuScratch> gpu_scratch;
   /// Whether two of its ranks have been seen on one GPU, which rules a link out.
   std::atomic<bool> shares_gpus = false;
 

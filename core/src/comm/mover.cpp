@@ -7,8 +7,8 @@
 namespace hearth::detail {
 namespace {
 
-/// Up to this much in all, a root sends to every rank itself.
-constexpr Index direct_broadcast_bytes = 256 << 10;
+/// A broadcast whose slices would be shorter goes down a tree.
+constexpr Index least_slice_bytes = 32 << 10;
 
 /// Cuts parcels at the message limit. MPI has room for only so many messages in flight, so they go
 /// in waves; a message is in the same wave at both its ends.
@@ -62,32 +62,37 @@ Task Mover::broadcast(Bytes data, int root) {
   co_await broadcast_among(layout_.neighbours(), data, leader);
 }
 
-// The root deals long data out in slices, which the others swap. So no rank sends it more than
-// once.
-Task Mover::broadcast_among(const std::vector<int>& team, Bytes data, int root) {
-  std::vector<int> others = team;
-  std::erase(others, root);
-  const Index count = std::ssize(others);
-  if (count == 0) co_return;
-  const bool sliced = count * std::ssize(data) > direct_broadcast_bytes;
-  const auto slice = [&](Index i) {
-    return sliced ? chunk(data, i, ceil_div(std::ssize(data), count)) : data;
-  };
+Task Mover::broadcast_among(std::vector<int> team, Bytes data, int root) {
+  std::iter_swap(team.begin(), std::find(team.begin(), team.end(), root));
+  const Index own = std::find(team.begin(), team.end(), rank()) - team.begin();
+  const Index others = std::ssize(team) - 1;
   Parcels outgoing;
   Parcels incoming;
-  if (rank() == root) {
-    for (Index i = 0; i < count; ++i) outgoing.push_back({others[i], slice(i)});
-    co_await transfer(outgoing, incoming);
+  if (others < 2 || std::ssize(data) < others * least_slice_bytes) {
+    for (Index informed = 1; informed <= others; informed *= 2) {
+      outgoing.clear();
+      incoming.clear();
+      if (own < informed && own + informed <= others)
+        outgoing.push_back({team[own + informed], data});
+      if (own >= informed && own < 2 * informed) incoming.push_back({team[own - informed], data});
+      co_await transfer(outgoing, incoming);
+    }
     co_return;
   }
-  const Index own = std::find(others.begin(), others.end(), rank()) - others.begin();
-  incoming.push_back({root, slice(own)});
+
+  // The root deals the data out in slices, which the others swap. So no rank sends it twice.
+  const auto slice = [&](Index i) {
+    return chunk(data, i - 1, ceil_div(std::ssize(data), others));
+  };
+  for (Index i = 1; own == 0 && i <= others; ++i) outgoing.push_back({team[i], slice(i)});
+  if (own > 0) incoming.push_back({root, slice(own)});
   co_await transfer(outgoing, incoming);
+  if (own == 0) co_return;
   incoming.clear();
-  for (Index distance = 1; sliced && distance < count; ++distance) {
-    const Index source = (own + count - distance) % count;
-    incoming.push_back({others[source], slice(source)});
-    outgoing.push_back({others[(own + distance) % count], slice(own)});
+  for (Index distance = 1; distance < others; ++distance) {
+    const Index peer = 1 + (own - 1 + distance) % others;
+    incoming.push_back({team[peer], slice(peer)});
+    outgoing.push_back({team[peer], slice(own)});
   }
   co_await transfer(outgoing, incoming);
 }
@@ -100,10 +105,8 @@ Task Mover::allgather(Bytes own, const std::vector<Bytes>& pieces) {
 // MPI's own reductions promise neither the same bits on all ranks nor an order, know no 16-bit
 // floats or weights, and lose NaN in a maximum. This moves as few bytes as they do.
 Task Mover::reduce(const Reduction& reduction) {
-  const Index length = round_up(
-      std::min({round_bytes / size(), comm_limits().message_bytes, reduction.longest_slice()}),
-      Reduction::cache_line);
-  const Scratch inbox = scratch(length * size());
+  const Index length = reduction.chunk_bytes();
+  const Scratch inbox = scratch(reduction.scratch_bytes());
   std::vector<Bytes> chunks(size());
   std::vector<Bytes> boxes(size());
   for (Index round = 0, rounds = reduction.rounds(length); round < rounds; ++round) {

@@ -40,6 +40,8 @@ class Mover {
                        Index count) = 0;
   /// At most once in a collective.
   virtual Scratch scratch(Index bytes) = 0;
+  /// Ends a slow phase, so that other work need not queue behind what follows. All ranks call it.
+  virtual Task pace() { return {}; }
 
   /// Both have an entry for every rank.
   Task exchange(const std::vector<Bytes>& outgoing, const std::vector<Bytes>& incoming);
@@ -53,7 +55,7 @@ class Mover {
   virtual Task carry(const Parcels& outgoing, const Parcels& incoming) = 0;
 
  private:
-  Task broadcast_among(const std::vector<int>& team, Bytes data, int root);
+  Task broadcast_among(std::vector<int> team, Bytes data, int root);
 
   const NodeLayout& layout_;
 };

@@ -34,6 +34,7 @@ struct Engine {
   std::atomic<bool> urgent = false;
 
   std::thread thread;
+  bool threaded = false;
   std::mutex sleep_mutex;
   std::condition_variable wake;
   bool woken = false;
@@ -180,8 +181,11 @@ void become_background_thread(const char* name) {
 void start(bool background) {
   Engine& e = engine();
   e.stopping = false;
+  e.threaded = background;
   if (background) e.thread = std::thread(run_in_background, std::ref(e));
 }
+
+bool has_thread() { return engine().threaded; }
 
 bool stop() {
   Engine& e = engine();
@@ -226,7 +230,7 @@ Request launch(std::shared_ptr<Operation> operation) {
     if (e.launches++ == 0) e.first_caller = std::this_thread::get_id();
     if (e.first_caller != std::this_thread::get_id()) e.several_callers = true;
     if (!operation->peer) operation->number = ++operation->group->entered;
-    operation->on_device = operation->buffers.on_device();
+    operation->on_device |= operation->buffers.on_device();
     e.operations.push_back(operation);
     advance_all(e);
     if (!e.operations.empty()) {

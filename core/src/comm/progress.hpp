@@ -12,6 +12,7 @@ void become_background_thread(const char* name);
 
 /// Without `background`, operations advance only inside Hearth's communication calls.
 void start(bool background);
+bool has_thread();
 /// Finishes the collectives that all ranks have joined, gives other operations a moment, and drops
 /// the rest. Returns whether MPI can be shut down, which it cannot with a collective unfinished.
 bool stop();

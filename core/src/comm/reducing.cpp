@@ -43,7 +43,7 @@ PerRank<const std::byte*> read_roll(const Collective& collective, AnyReduction& 
   reduction.data = collective.resolve(reduction.data);
   PerRank<const std::byte*> payloads;
   for (int r = 0; r < collective.group->size; ++r) {
-    reduction.weights.push_back(collective.transport().entry(r).weight);
+    reduction.weights[r] = collective.transport().entry(r).weight;
     payloads.push_back(collective.transport().payload(r));
   }
   return payloads;
@@ -59,16 +59,17 @@ Task run_flat(Collective& collective, Reduction reduction, bool is_short) {
   }
 }
 
-Task run_two_level(Collective& collective, TwoLevelReduction reduction, bool is_short) {
+/// On one node a wire lies between the ranks.
+NodeLayout nodes_for_wire(const NodeLayout& layout) {
+  return layout.node_count() > 1 ? layout : NodeLayout::apart(layout.rank(), layout.size());
+}
+
+Task run_two_level(Collective& collective, TwoLevelReduction reduction, NodeLayout nodes,
+                   bool is_short) {
   const PerRank<const std::byte*> payloads = read_roll(collective, reduction);
-  const Group& group = *collective.group;
-  std::optional<NodeLayout> apart;
-  if (group.layout.node_count() == 1) {
-    apart = NodeLayout::apart(group.rank, group.size);
-  } else {
+  if (nodes.local_size() > 1) {
     reduction.mapped = Segment::map_neighbours(collective.transport(), reduction.data);
   }
-  const NodeLayout& nodes = apart ? *apart : group.layout;
   if (is_short) {
     reduction.combine_alone(nodes, payloads);
   } else {
@@ -85,6 +86,7 @@ Reduction describe(Collective& collective, const Tensor& x, Reduce op) {
   collective.call.op = op;
   Reduction reduction;
   reduction.rule = {x.dtype(), op};
+  reduction.weights.resize(collective.group->size);
   return reduction;
 }
 
@@ -108,7 +110,10 @@ void plan_two_level(Collective& collective, const Tensor& x, TwoLevelReduction r
   const bool is_short = !reduction.starts_from_nodes && collective.is_short(x.nbytes());
   announce(collective, reduction.rule, reduction.data, is_short,
            std::max(layout.node_count(), layout.widest()));
-  collective.body = run_two_level(collective, std::move(reduction), is_short);
+  reduction.weights.resize(layout.size());
+  NodeLayout nodes = nodes_for_wire(layout);
+  if (collective.suits_gpus) collective.scratch_bytes = reduction.scratch_bytes(nodes);
+  collective.body = run_two_level(collective, std::move(reduction), std::move(nodes), is_short);
 }
 
 void plan(Collective& collective, const Tensor& x, Reduction reduction,
@@ -126,6 +131,9 @@ void plan(Collective& collective, const Tensor& x, Reduction reduction,
   reduction.data = reduction.overwrites(layout.rank()) ? buffers.update(x) : buffers.read(x);
   const bool is_short = collective.is_short(x.nbytes());
   announce(collective, reduction.rule, reduction.data, is_short, layout.size());
+  if (collective.suits_gpus && !GpuMover::leaves_to_nccl(reduction, layout)) {
+    collective.scratch_bytes = reduction.scratch_bytes();
+  }
   collective.body = run_flat(collective, std::move(reduction), is_short);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/shapes.hpp"
+#include "comm/limits.hpp"
 #include "comm/mover.hpp"
 
 namespace hearth::detail {
@@ -39,6 +40,12 @@ struct Reduction {
     for (int r = 0; r < ranks(); ++r) longest = std::max(longest, std::ssize(slice(r)));
     return longest;
   }
+  /// What a rank sends each other in one round of messages.
+  Index chunk_bytes() const {
+    return round_up(std::min({round_bytes / ranks(), comm_limits().message_bytes, longest_slice()}),
+                    cache_line);
+  }
+  Index scratch_bytes() const { return chunk_bytes() * ranks(); }
   /// How many chunks of `length` bytes the longest slice has.
   Index rounds(Index length) const { return ceil_div(longest_slice(), length); }
 

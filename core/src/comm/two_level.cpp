@@ -54,12 +54,17 @@ PerRank<double> weights_of(const std::vector<int>& ranks, const PerRank<double>&
   return chosen;
 }
 
+Index round_length(const TwoLevelReduction& reduction) {
+  const Index bytes = std::ssize(reduction.data);
+  return (reduction.starts_from_nodes ? bytes : std::min(bytes, round_bytes)) /
+         itemsize(reduction.rule.dtype);
+}
+
 /// One rank's part in the reduction of a run of the data.
 class Round {
  public:
-  Round(const TwoLevelReduction& reduction, Mover& mover, const NodeLayout& nodes, ElementRun run)
+  Round(const TwoLevelReduction& reduction, const NodeLayout& nodes, ElementRun run)
       : reduction_(reduction),
-        mover_(mover),
         nodes_(nodes),
         dtype_(reduction.rule.dtype),
         wire_(reduction.wire),
@@ -81,7 +86,8 @@ class Round {
     return term_bytes() + std::max(in_node * itemsize(dtype_), across * itemsize(wire_));
   }
 
-  Task run(Bytes scratch) {
+  Task run(Mover& mover, Bytes scratch) {
+    mover_ = &mover;
     term_ = wire_ == dtype_ ? elements(data_, share_, dtype_) : scratch.first(term_bytes());
     inbox_ = scratch.subspan(term_bytes());
     if (!reduction_.starts_from_nodes) co_await combine_in_node();
@@ -117,11 +123,11 @@ class Round {
         inputs.push_back(incoming.back().data.data());
       }
     }
-    co_await mover_.transfer(outgoing, incoming);
+    co_await mover_->transfer(outgoing, incoming);
     co_yield Step::busy;
-    mover_.combine({.dtype = dtype_, .op = reduction_.rule.op, .result = wire_}, inputs,
-                   weights_of(nodes_.neighbours(), reduction_.weights), {term_.data()},
-                   share_.length);
+    mover_->combine({.dtype = dtype_, .op = reduction_.rule.op, .result = wire_}, inputs,
+                    weights_of(nodes_.neighbours(), reduction_.weights), {term_.data()},
+                    share_.length);
   }
 
   /// The part of a lane's term that `node` combines.
@@ -158,7 +164,7 @@ class Round {
         add(received, lanes_.holder(lane, node), incoming(lane, node));
       }
     }
-    return mover_.transfer(std::move(sent), std::move(received));
+    return mover_->transfer(std::move(sent), std::move(received));
   }
 
   Task combine_across_nodes() {
@@ -178,10 +184,13 @@ class Round {
       for (int node = 0; node < nodes_.node_count(); ++node) {
         inputs.push_back((node == nodes_.node() ? own : box(lane, node)).data());
       }
-      mover_.combine({wire_, reduction_.rule.op}, inputs, weights, {own.data()},
-                     std::ssize(own) / itemsize(wire_));
+      mover_->combine({wire_, reduction_.rule.op}, inputs, weights, {own.data()},
+                      std::ssize(own) / itemsize(wire_));
     }
-    if (cells_ > 1) co_await swap_with_holders(own_cell, cell_of);
+    if (reduction_.starts_from_nodes) co_await mover_->pace();
+    if (cells_ == 1) co_return;
+    co_await swap_with_holders(own_cell, cell_of);
+    if (reduction_.starts_from_nodes) co_await mover_->pace();
   }
 
   Task spread_in_node() {
@@ -202,16 +211,16 @@ class Round {
       stats::count_sent_in_node(std::ssize(own));
     }
     if (!outputs.empty()) {
-      mover_.combine({.dtype = wire_, .op = reduction_.rule.op, .result = dtype_}, {term_.data()},
-                     {1.0}, outputs, share_.length);
+      mover_->combine({.dtype = wire_, .op = reduction_.rule.op, .result = dtype_}, {term_.data()},
+                      {1.0}, outputs, share_.length);
     }
     std::atomic_thread_fence(std::memory_order_release);
-    co_await mover_.transfer(outgoing, incoming);
+    co_await mover_->transfer(outgoing, incoming);
     std::atomic_thread_fence(std::memory_order_acquire);
   }
 
   const TwoLevelReduction& reduction_;
-  Mover& mover_;
+  Mover* mover_ = nullptr;
   const NodeLayout& nodes_;
   DType dtype_;
   DType wire_;
@@ -234,14 +243,17 @@ ElementRun share_of_node(const NodeLayout& nodes, Index count) {
   return Lanes(nodes, count).share(nodes.local_rank());
 }
 
+Index TwoLevelReduction::scratch_bytes(const NodeLayout& nodes) const {
+  return Round(*this, nodes, {0, round_length(*this)}).scratch_bytes();
+}
+
 Task TwoLevelReduction::run(Mover& mover, const NodeLayout& nodes) const {
   const Index count = std::ssize(data) / itemsize(rule.dtype);
-  const Index length = starts_from_nodes ? count : round_bytes / itemsize(rule.dtype);
-  Scratch scratch;
+  const Index length = round_length(*this);
+  const Scratch scratch = mover.scratch(scratch_bytes(nodes));
   for (Index start = 0; start < count; start += length) {
-    Round round(*this, mover, nodes, {start, std::min(length, count - start)});
-    if (start == 0) scratch = mover.scratch(round.scratch_bytes());
-    co_await round.run(scratch.bytes);
+    Round round(*this, nodes, {start, std::min(length, count - start)});
+    co_await round.run(mover, scratch.bytes);
   }
 }
 

@@ -14,12 +14,14 @@ struct TwoLevelReduction {
   DType wire = float32;
   PerRank<double> weights;
   /// Whether each rank's share of `data` is its node's term already, with the weight of the node's
-  /// first rank. The data then fits in one round.
+  /// first rank. It then runs in one round of any length, and paced, as it is background work.
   bool starts_from_nodes = false;
   std::optional<Index> message_elements;
   /// The data of each rank of this node, where this process has all of them mapped.
   PerRank<std::byte*> mapped;
 
+  /// The most that `run` asks for.
+  Index scratch_bytes(const NodeLayout& nodes) const;
   /// `nodes` may differ from the mover's own.
   Task run(Mover& mover, const NodeLayout& nodes) const;
   /// The same bits, when this rank can read the whole data of every rank in host memory.

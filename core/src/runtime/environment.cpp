@@ -200,6 +200,8 @@ std::exception_ptr agree_on_limits(MPI_Comm world) {
 }
 
 void open_runtime(int* argc, char*** argv) {
+  // Lets several NCCL communicators work at once. Here, since no thread may read it meanwhile.
+  setenv("NCCL_LAUNCH_ORDER_IMPLICIT", "1", 0);
   const bool threaded = start_mpi(argc, argv);
   runtime.state = State::starting;
   runtime.exceptions_at_start = std::uncaught_exceptions();

@@ -69,7 +69,12 @@ void GradientReducer::expect_new_gradients(std::span<const Tensor> parameters) {
 void GradientReducer::catch_up(bool reduced) {
   const NoGrad no_grad;
   if (reduction_ == Reduction::interrupted) return finish_interrupted_reduction();
-  if (rests() || reduction_ == Reduction::running || (reduced && !share_ && !answer_)) return;
+  if (rests()) {
+    next_weight_.reset();
+    batch_is_new_ = false;
+    return;
+  }
+  if (reduction_ == Reduction::running || (reduced && !share_ && !answer_)) return;
   const double weight = batch_is_new_ ? batches_.back().weight : 0;
   start_pass({}, std::exchange(next_weight_, {}).value_or(weight), true);
   on_pass_end();

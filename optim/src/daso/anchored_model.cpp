@@ -1,38 +1,31 @@
 #include "daso/anchored_model.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <hearth/core/tensor_functions.hpp>
 
 #include "base/check.hpp"
 #include "base/dispatch.hpp"
 #include "daso/assign.hpp"
+#include "masters.hpp"
 
 namespace hearth::detail {
 namespace {
 
-/// In float64 the mean of equal values is exact, so buffers that never change do not drift.
-void average_exactly(const std::vector<Anchored>& buffers, const Communicator& node) {
-  if (buffers.empty()) return;
-  std::vector<Tensor> parts;
-  parts.reserve(buffers.size());
-  for (const Anchored& x : buffers) {
-    parts.push_back(x.live.to(x.anchor.device()).astype(float64).reshape({-1}));
-  }
-  const Tensor total = concat(parts);
-  node.allreduce(total);
-  total /= node.size();
-  Index start = 0;
-  for (const Anchored& x : buffers) {
-    x.live.copy_(total.narrow(0, start, x.live.size()).reshape(x.live.shape()));
-    start += x.live.size();
-  }
+/// Updates below a 16-bit parameter's last place live in its master, which must be what travels.
+Tensor precise_form(const Tensor& parameter, const optim::Optimizer& optimizer) {
+  const Tensor own = parameter.detach();
+  Tensor master = optimizer.master_of(parameter);
+  if (!master.defined()) return own.astype(float32);
+  assign(master, master, own.to(master.device()), &newest_of);
+  return master;
 }
 
-void check_shape(const char* what, const std::string& name, const Tensor& saved,
-                 const Tensor& own) {
-  if (saved.shape() == own.shape()) return;
-  fail<ValueError>("load_state_dict: the {} of \"{}\" has shape {}, where the model's has {}", what,
-                   name, saved.shape(), own.shape());
+void check_form(const char* what, const std::string& name, const Tensor& saved, const Tensor& own) {
+  if (saved.shape() == own.shape() && kind_of(saved.dtype()) == kind_of(own.dtype())) return;
+  fail<ValueError>(
+      "load_state_dict: the {} of \"{}\" is {} of shape {}, where the model has {} of shape {}",
+      what, name, saved.dtype(), saved.shape(), own.dtype(), own.shape());
 }
 
 }  // namespace
@@ -53,9 +46,10 @@ bool AnchoredModel::has_parameter(const Tensor& x) const {
                      [&](const NamedTensor& own) { return own.tensor.is(x); });
 }
 
-void AnchoredModel::set_anchor(const std::string& name, const Tensor& values) {
-  anchors_[name] = Tensor::empty(values.shape(), {compute_dtype(values.dtype()), values.device()})
-                       .copy_(values.detach());
+const Tensor& AnchoredModel::set_anchor(const std::string& name, const Tensor& values) {
+  return anchors_[name] =
+             Tensor::empty(values.shape(), {compute_dtype(values.dtype()), values.device()})
+                 .copy_(values.detach());
 }
 
 void AnchoredModel::reset_anchors() {
@@ -66,13 +60,33 @@ void AnchoredModel::reset_anchors() {
   }
 }
 
-void AnchoredModel::anchor_thawed_parameters() {
+std::vector<Tensor> AnchoredModel::anchor_thawed_parameters() {
+  std::vector<Tensor> added;
   for (const auto& [name, x] : parameters_) {
-    if (x.requires_grad() && !anchors_.contains(name)) set_anchor(name, x);
+    if (x.requires_grad() && !anchors_.contains(name)) added.push_back(set_anchor(name, x));
+  }
+  return added;
+}
+
+void AnchoredModel::anchor_differing_parameters(const Communicator& comm) {
+  std::vector<NamedTensor> frozen;
+  std::vector<Index> extremes;
+  for (const auto& [name, x] : parameters_) {
+    if (anchors_.contains(name) || !is_floating(x.dtype())) continue;
+    frozen.push_back({name, x});
+    const auto checksum =
+        std::bit_cast<Index>(sum(x.detach(), {}, {.dtype = float64}).item<double>());
+    extremes.insert(extremes.end(), {checksum, ~checksum});
+  }
+  if (frozen.empty()) return;
+  comm.allreduce(Tensor::from_memory(extremes.data(), {std::ssize(extremes)}, int64), Reduce::Max);
+  for (std::size_t i = 0; i < frozen.size(); ++i) {
+    if (extremes[2 * i] == ~extremes[2 * i + 1]) continue;
+    comm.broadcast(set_anchor(frozen[i].name, frozen[i].tensor));
   }
 }
 
-std::vector<Anchored> AnchoredModel::anchored() {
+std::vector<Anchored> AnchoredModel::anchored(const optim::Optimizer& optimizer) {
   std::vector<Anchored> result;
   const std::vector<NamedTensor> all = tensors();
   for (std::size_t number = 0; number < all.size(); ++number) {
@@ -87,38 +101,14 @@ std::vector<Anchored> AnchoredModel::anchored() {
     // The model may have been moved or converted.
     Tensor& anchor = found->second;
     anchor = anchor.to(all[0].tensor.device()).astype(compute_dtype(x.dtype()));
-    if (x.size() > 0) result.push_back({name, x.detach(), anchor, is_buffer});
+    if (x.size() == 0) continue;
+    if (is_buffer || !is_16_bit_float(x.dtype())) {
+      result.push_back({name, x.detach(), anchor, is_buffer});
+    } else {
+      result.push_back({name, precise_form(x, optimizer), anchor, false, x.detach()});
+    }
   }
   return result;
-}
-
-void AnchoredModel::average(const Communicator& node, bool with_parameters) {
-  if (node.size() == 1) return;
-  std::vector<Anchored> buffers;
-  std::vector<Pending<Tensor>> means;
-  for (const Anchored& x : anchored()) {
-    if (x.is_buffer) {
-      buffers.push_back(x);
-    } else if (with_parameters) {
-      means.push_back(node.iweighted_sum(x.live, 1.0 / node.size()));
-    }
-  }
-  average_exactly(buffers, node);
-  for (Pending<Tensor>& mean : means) mean.wait();
-}
-
-void AnchoredModel::merge(double share) {
-  for (const Anchored& x : anchored()) {
-    if (share == 1) {
-      x.live.copy_(x.anchor);
-      continue;
-    }
-    assign(x.live, x.live, x.anchor.to(x.live.device()), [&](Expr own, Expr mean) {
-      const Expr merged = own + (mean - own) * share;
-      // A mask of infinities has no difference.
-      return x.is_buffer ? where(own == mean, mean, merged) : merged;
-    });
-  }
 }
 
 void AnchoredModel::broadcast_unanchored_buffers(const Communicator& comm) const {
@@ -137,8 +127,12 @@ void AnchoredModel::check_state(const StateDict& values, const StateDict& anchor
   StateDict own;
   for (const auto& [name, x] : tensors()) {
     own.set(name, x);
-    check_shape("replica", name, values.tensor(name), x);
-    if (anchors.contains(name)) check_shape("anchor", name, anchors.tensor(name), x);
+    check_form("replica", name, values.tensor(name), x);
+    if (anchors.contains(name)) check_form("anchor", name, anchors.tensor(name), x);
+  }
+  for (const auto& [name, x] : buffers_()) {
+    if (!is_floating(x.dtype()) || anchors.contains(name)) continue;
+    fail<ValueError>("load_state_dict: the anchor of \"{}\" is missing", name);
   }
   for (const StateDict* saved : {&values, &anchors}) {
     for (const auto& [name, value] : *saved) {
@@ -147,14 +141,9 @@ void AnchoredModel::check_state(const StateDict& values, const StateDict& anchor
   }
 }
 
-void AnchoredModel::load_state(const StateDict& values, const StateDict& anchors,
-                               const Communicator& comm) {
-  for (const auto& [name, x] : tensors()) {
-    x.detach().copy_(values.tensor(name));
-    // It was frozen when it was saved. If it is not now, its anchor must be the same everywhere.
-    if (is_floating(x.dtype()) && !anchors.contains(name)) comm.broadcast(x.detach());
-  }
-  reset_anchors();
+void AnchoredModel::load_state(const StateDict& values, const StateDict& anchors) {
+  for (const auto& [name, x] : tensors()) x.detach().copy_(values.tensor(name));
+  anchors_.clear();
   for (const auto& [name, value] : anchors) set_anchor(name, anchors.tensor(name));
 }
 

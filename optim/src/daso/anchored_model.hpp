@@ -1,22 +1,14 @@
 #pragma once
 
-#include <hearth/core/state_dict.hpp>
+#include <hearth/optim/optimizer.hpp>
 #include <map>
+
+#include "daso/averaging.hpp"
 
 namespace hearth::detail {
 
-/// A tensor that is averaged between nodes.
-struct Anchored {
-  std::string name;
-  Tensor live;
-  /// The last mean over nodes, with the same bits on all ranks. In row order, of at least 32 bits,
-  /// and on the same device as all other anchors.
-  Tensor anchor;
-  bool is_buffer;
-};
-
 /// The model that a DASO keeps in step. Its floating buffers have anchors, and so have its
-/// parameters from their first trainable step on. The rest is the same on all ranks, or is made so.
+/// parameters once they are trainable or differ by rank. Only tensors with anchors travel.
 class AnchoredModel {
  public:
   using BufferSource = std::function<std::vector<NamedTensor>()>;
@@ -27,28 +19,28 @@ class AnchoredModel {
 
   /// The parameters, then the buffers.
   std::vector<NamedTensor> tensors() const;
-  std::vector<Anchored> anchored();
+  std::size_t parameter_count() const { return parameters_.size(); }
   bool has_parameter(const Tensor& x) const;
+
+  /// What is written to them reaches 16-bit parameters through `round_into_parameters`.
+  std::vector<Anchored> anchored(const optim::Optimizer& optimizer);
 
   /// Takes the present values for the anchors. The ranks hold the same.
   void reset_anchors();
-  void anchor_thawed_parameters();
-
-  /// Makes the buffers of a node's ranks their mean, and the parameters too if asked. Collective.
-  void average(const Communicator& node, bool with_parameters);
-  /// Moves each tensor this share of the way to its anchor.
-  void merge(double share);
+  /// Returns the new anchors, which the caller has to make equal on all ranks.
+  std::vector<Tensor> anchor_thawed_parameters();
+  /// For frozen ones that the program itself updates, such as a moving average. Collective.
+  void anchor_differing_parameters(const Communicator& comm);
   /// Gives all ranks rank 0's buffers of dtypes that have no mean. Collective.
   void broadcast_unanchored_buffers(const Communicator& comm) const;
 
   StateDict anchors() const;
   /// Refuses values or anchors that do not fit.
   void check_state(const StateDict& values, const StateDict& anchors) const;
-  /// Collective.
-  void load_state(const StateDict& values, const StateDict& anchors, const Communicator& comm);
+  void load_state(const StateDict& values, const StateDict& anchors);
 
  private:
-  void set_anchor(const std::string& name, const Tensor& values);
+  const Tensor& set_anchor(const std::string& name, const Tensor& values);
 
   std::vector<NamedTensor> parameters_;
   BufferSource buffers_;

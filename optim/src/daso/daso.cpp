@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstdio>
 #include <hearth/optim/lr_scheduler.hpp>
 
@@ -53,25 +54,13 @@ void DASO::State::check_parameters_are_followed(const AnchoredModel& followed) c
   }
 }
 
-void DASO::State::meet_optimizer() {
-  if (!knows_optimizer) diverged |= !optimizer.local_optimizer().state_dict().empty();
+void DASO::State::note_prior_state() {
+  if (!prior_state_known) diverged |= !optimizer.local_optimizer().state_dict().empty();
 }
 
-void DASO::State::agree_on_optimizer() {
-  if (std::exchange(knows_optimizer, true)) return;
+void DASO::State::agree_on_prior_state() {
+  if (std::exchange(prior_state_known, true)) return;
   comm.allreduce(Tensor::from_memory(&diverged, {}, bool_), Reduce::Or);
-}
-
-void DASO::State::adopt(AnchoredModel followed) {
-  drop_exchange();
-  model = std::move(followed);
-  knows_optimizer = false;
-  checked_parameters = parameter_count(optimizer.local_optimizer());
-}
-
-void DASO::State::send(Index index) {
-  exchange.start(followed_model("step").anchored(),
-                 {stop_requested, index, last_batch.value_or(-1)});
 }
 
 void DASO::State::receive() {
@@ -82,11 +71,16 @@ void DASO::State::receive() {
   merge_batch = due;
 }
 
-void DASO::State::merge(double share) {
+void DASO::State::conclude_exchange(const std::vector<detail::Anchored>& tensors, double share) {
   receive();
   merge_batch.reset();
-  if (comm.node_count() > 1) followed_model("step").merge(share);
+  if (comm.node_count() > 1) move_to_anchors(tensors, share);
   stops = stop_received;
+}
+
+void DASO::State::forget_stop() {
+  stop_requested = false;
+  stop_received = stops = false;
 }
 
 void DASO::State::drop_exchange() {
@@ -102,22 +96,23 @@ void DASO::State::synchronize(Index index, bool is_last) {
   if (!merges && !sends) return;
 
   AnchoredModel& followed = followed_model("step");
-  followed.average(node, diverged);
+  if (is_last) followed.anchor_differing_parameters(comm);
+  const std::vector<detail::Anchored> tensors = followed.anchored(optimizer.local_optimizer());
+  // Ranks that have always had the same gradients have the same parameters, unless the program has
+  // changed some. The end of an epoch makes sure.
+  average_in_node(tensors, node, diverged || is_last);
   if (merges) {
     const double nodes = comm.node_count();
-    merge(nodes / (2 * static_cast<double>(skips.batches_to_wait) + nodes));
+    conclude_exchange(tensors, nodes / (2 * static_cast<double>(skips.batches_to_wait) + nodes));
   }
-  if (sends) send(index);
+  if (sends) exchange.start(tensors, {stop_requested, index, last_batch.value_or(-1)});
   if (blocks) {
-    merge(1);
+    conclude_exchange(tensors, 1);
   } else if (sends) {
     merge_batch = index + std::min(skips.batches_to_wait, INT64_MAX - index);
   }
-  if (!is_last) return;
-  followed.broadcast_unanchored_buffers(comm);
-  if (comm.node_count() > 1 || diverged) return;
-  // No exchange would otherwise undo what a program has changed on some ranks only.
-  for (const detail::Anchored& x : followed.anchored()) comm.broadcast(x.live);
+  round_into_parameters(tensors);
+  if (is_last) followed.broadcast_unanchored_buffers(comm);
 }
 
 void DASO::State::prepare_next_batch() {
@@ -133,19 +128,34 @@ DASO::~DASO() {
   if (const auto wrapper = state_->reducer.lock()) wrapper->set_paused(false);
 }
 
-void DASO::follow(std::vector<NamedTensor> parameters, BufferSource buffers) {
-  AnchoredModel followed(std::move(parameters), std::move(buffers));
-  state_->comm.fail_together([&] { state_->check_parameters_are_followed(followed); });
-  detail::replicate("DASO", followed.tensors(), "", state_->comm);
-  followed.reset_anchors();
-  state_->adopt(std::move(followed));
+void DASO::restart_from(std::vector<NamedTensor> parameters,
+                        const std::vector<NamedTensor>& buffers) {
+  State& s = *state_;
+  const bool is_wrapped = s.model && !s.reducer.expired();
+  s.comm.fail_together([&] {
+    const auto is_followed = [&](const NamedTensor& x) { return s.model->has_parameter(x.tensor); };
+    if (is_wrapped && (parameters.size() != s.model->parameter_count() ||
+                       !std::all_of(parameters.begin(), parameters.end(), is_followed))) {
+      fail<ValueError>(
+          "DASO: set_model got another module than the wrapped one; wrap that instead");
+    }
+  });
+  parameters.insert(parameters.end(), buffers.begin(), buffers.end());
+  s.drop_exchange();
+  detail::replicate("DASO", parameters, "", s.comm);
+  if (is_wrapped) s.model->reset_anchors();
+  s.prior_state_known = false;
 }
 
 void DASO::attach(const std::shared_ptr<detail::GradientReducer>& reducer,
-                  std::vector<NamedTensor> parameters, BufferSource buffers) {
+                  std::vector<NamedTensor> parameters,
+                  std::function<std::vector<NamedTensor>()> buffers) {
   AnchoredModel followed(std::move(parameters), std::move(buffers));
   state_->comm.fail_together([&] { state_->check_parameters_are_followed(followed); });
-  state_->adopt(std::move(followed));
+  state_->drop_exchange();
+  state_->model = std::move(followed);
+  state_->prior_state_known = false;
+  state_->checked_parameters = parameter_count(local_optimizer());
   if (const auto previous = state_->reducer.lock()) previous->set_paused(false);
   state_->reducer = reducer;
   state_->prepare_next_batch();
@@ -163,8 +173,8 @@ bool DASO::step_with(GradScaler* scaler, bool updates_scale) {
     s.check_parameters_are_followed(followed);
     s.checked_parameters = count;
   }
-  s.meet_optimizer();
-  followed.anchor_thawed_parameters();
+  s.note_prior_state();
+  const std::vector<Tensor> new_anchors = followed.anchor_thawed_parameters();
 
   bool updated = true;
   if (scaler == nullptr) {
@@ -176,7 +186,8 @@ bool DASO::step_with(GradScaler* scaler, bool updates_scale) {
   // After an overflow too, or the nodes' rates would drift apart.
   if (s.options.scheduler != nullptr) s.options.scheduler->step();
   // Only now, since a rank that ran no backward pass joins the others in the step above.
-  s.agree_on_optimizer();
+  s.agree_on_prior_state();
+  for (const Tensor& anchor : new_anchors) s.comm.broadcast(anchor);
   s.diverged |= !s.averages_gradients;
 
   const bool is_last = s.batch >= *s.last_batch;
@@ -237,7 +248,7 @@ void DASO::reset() {
   }
   s.schedule = DASOSchedule(s.options);
   s.batch = 0;
-  s.stop_requested = s.stop_received = s.stops = false;
+  s.forget_stop();
   s.prepare_next_batch();
 }
 

@@ -52,6 +52,7 @@ void NodeExchange::start(std::vector<Anchored> tensors, const Riders& riders) {
            -riders.last_batch};
   const Tensor words = Tensor::from_memory(&own, {sizeof own / sizeof(Index)}, int64).clone();
   news_ = news_comm_.iallreduce(words, Reduce::Max);
+  for (Anchored& x : tensors_) x.live = Tensor();
 }
 
 void NodeExchange::lay_out_wire() {

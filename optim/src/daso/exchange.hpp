@@ -1,7 +1,7 @@
 #pragma once
 
 #include "comm/nodes.hpp"
-#include "daso/anchored_model.hpp"
+#include "daso/averaging.hpp"
 
 namespace hearth::detail {
 

@@ -1,6 +1,8 @@
 // DASO's state. An exchange in flight is saved as arrived: in the anchors, with its merge still
 // due.
 
+#include <hearth/optim/lr_scheduler.hpp>
+
 #include "base/check.hpp"
 #include "daso/state.hpp"
 #include "state/replicas.hpp"
@@ -25,19 +27,26 @@ std::optional<Index> saved_batch(const StateDict& state, const char* name, Index
   return index == none ? std::nullopt : std::optional(index);
 }
 
-/// Loads on all ranks or on none.
-void load_together(Optimizer& optimizer, const StateDict& state, const Communicator& comm) {
+/// Loads both on all ranks, or nothing on any.
+void load_together(Optimizer& optimizer, const StateDict& moments, LRScheduler* scheduler,
+                   const StateDict& rates, const Communicator& comm) {
   const std::vector<ParamGroup> groups = optimizer.param_groups();
-  const StateDict previous = optimizer.state_dict();
-  bool loaded = false;
+  const StateDict previous_moments = optimizer.state_dict();
+  const StateDict previous_rates = scheduler != nullptr ? scheduler->state_dict() : StateDict();
+  bool touched = false;
   try {
     comm.fail_together([&] {
-      optimizer.load_state_dict(state);
-      loaded = true;
+      if (!rates.empty() && scheduler == nullptr) {
+        fail<ValueError>("load_state_dict: the state has a scheduler's; give the DASO one");
+      }
+      optimizer.load_state_dict(moments);
+      touched = true;
+      if (!rates.empty()) scheduler->load_state_dict(rates);
     });
   } catch (...) {
-    if (loaded) {
-      optimizer.load_state_dict(previous);
+    if (touched) {
+      optimizer.load_state_dict(previous_moments);
+      if (scheduler != nullptr) scheduler->load_state_dict(previous_rates);
       optimizer.param_groups() = groups;
     }
     throw;
@@ -49,8 +58,8 @@ void load_together(Optimizer& optimizer, const StateDict& state, const Communica
 StateDict DASO::state_dict() {
   State& s = *state_;
   const detail::AnchoredModel& model = s.followed_model("state_dict");
-  s.meet_optimizer();
-  s.agree_on_optimizer();
+  s.note_prior_state();
+  s.agree_on_prior_state();
   s.receive();
   StateDict own;
   for (const auto& [name, x] : model.tensors()) own.set("model." + name, x);
@@ -59,6 +68,7 @@ StateDict DASO::state_dict() {
 
   StateDict state;
   state.merge("schedule.", s.schedule.state_dict());
+  if (s.options.scheduler != nullptr) state.merge("scheduler.", s.options.scheduler->state_dict());
   state.set("batch", Scalar(s.batch));
   state.set("last_batch", Scalar(s.last_batch.value_or(none)));
   state.set("merge_batch", Scalar(s.merge_batch.value_or(none)));
@@ -85,6 +95,11 @@ void DASO::load_state_dict(const StateDict& state) {
     batch = saved_batch(state, "batch", 0);
     last_batch = saved_batch(state, "last_batch");
     merge_batch = saved_batch(state, "merge_batch");
+    if (merge_batch && (merge_batch < batch ||
+                        *merge_batch - batch.value_or(0) >= schedule.skips().batches_to_wait)) {
+      fail<ValueError>("load_state_dict: no merge can be due at batch {} in this state",
+                       *merge_batch);
+    }
     diverged = state.scalar("diverged").to<bool>();
   });
 
@@ -103,18 +118,20 @@ void DASO::load_state_dict(const StateDict& state) {
     }
     GradScaler(*s.scaler).load_state_dict(scale);
   });
-  load_together(local_optimizer(), own.section("optimizer."), s.comm);
+  load_together(local_optimizer(), own.section("optimizer."), s.options.scheduler,
+                state.section("scheduler."), s.comm);
 
   s.drop_exchange();
   if (!scale.empty()) s.scaler->load_state_dict(scale);
-  model.load_state(values, anchors, s.comm);
+  model.load_state(values, anchors);
   if (!same_layout) model.reset_anchors();
+  s.forget_stop();
   s.schedule = schedule;
   s.batch = batch.value_or(0);
   if (!s.last_batch) s.last_batch = last_batch;
   s.merge_batch = same_layout ? merge_batch : std::nullopt;
   s.diverged = same_layout && diverged;
-  s.knows_optimizer = true;
+  s.prior_state_known = true;
   s.prepare_next_batch();
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/check.hpp"
 #include "daso/options.hpp"
+#include "option_checks.hpp"
 
 namespace hearth::optim {
 namespace {
@@ -67,7 +68,12 @@ void DASOSchedule::load_state_dict(const StateDict& state) {
   const DASOSkips skips{count("global_skip"), count("local_skip"), count("batches_to_wait")};
   const bool is_cycle = skips.local_skip >= 1 && skips.batches_to_wait >= 1 &&
                         skips.batches_to_wait <= skips.global_skip;
-  if (epoch < 0 || (!is_cycle && skips != DASOSkips())) {
+  detail::check_option("load_state_dict", "epoch", static_cast<double>(epoch), detail::saved_count);
+  if (skips.global_skip > max_global_skips_) {
+    detail::fail<ValueError>("load_state_dict: the global_skip {} is above max_global_skips, {}",
+                             skips.global_skip, max_global_skips_);
+  }
+  if (!is_cycle && skips != DASOSkips()) {
     detail::fail<ValueError>("load_state_dict: no schedule has the skips ({}, {}, {}) at epoch {}",
                              skips.global_skip, skips.local_skip, skips.batches_to_wait, epoch);
   }

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <hearth/optim/daso.hpp>
 
+#include "daso/anchored_model.hpp"
 #include "daso/exchange.hpp"
 
 namespace hearth::optim {
@@ -13,18 +14,18 @@ struct DASO::State {
   /// Refuses to go on without one.
   detail::AnchoredModel& followed_model(const char* op);
   void check_parameters_are_followed(const detail::AnchoredModel& followed) const;
-  /// State that the optimizer brings along may differ by rank.
-  void meet_optimizer();
-  /// Collective, the first time.
-  void agree_on_optimizer();
-  void adopt(detail::AnchoredModel followed);
+  /// State that the optimizer brings along may differ by rank. Call it before the first update.
+  void note_prior_state();
+  /// Collective, the first time after `note_prior_state`.
+  void agree_on_prior_state();
 
   /// Sends and merges, after the update of batch `index`.
   void synchronize(Index index, bool is_last);
-  void send(Index index);
-  /// Takes in the exchange in flight, if any. The merge stays due.
+  /// Takes in the exchange in flight, if any. Its merge stays due.
   void receive();
-  void merge(double share);
+  /// Receives, merges with this share for the mean, and acts on a request to stop.
+  void conclude_exchange(const std::vector<detail::Anchored>& tensors, double share);
+  void forget_stop();
   void drop_exchange();
   /// Tells the wrapper whether to average the gradients of the next batch.
   void prepare_next_batch();
@@ -47,7 +48,7 @@ struct DASO::State {
   bool averages_gradients = true;
   /// Whether a node's ranks may have stepped on their own. Their optimizers then differ for good.
   bool diverged = false;
-  bool knows_optimizer = false;
+  bool prior_state_known = false;
 
   std::atomic<bool> stop_requested = false;
   bool stop_received = false;

@@ -3,12 +3,11 @@
 #include <hearth/core/elementwise.hpp>
 
 #include "base/dispatch.hpp"
+#include "masters.hpp"
 #include "tensor/tensor_impl.hpp"
 
 namespace hearth::detail {
 namespace {
-
-constexpr const char* master_name = "master_param";
 
 bool has_master(const Algorithm& algorithm, const Tensor& parameter) {
   return algorithm.master_weights && is_16_bit_float(parameter.dtype());
@@ -24,17 +23,11 @@ void conform(Tensor& x, Device device, DType dtype, const Shape& strides) {
   x = with_strides(x, strides);
 }
 
-/// Where someone else has written to the parameter, its value wins over the master's.
 Tensor current_master(const Tensor& parameter, optim::ParameterState& state) {
   Tensor& master = state_tensor(state, master_name);
   if (!master.defined()) return master = parameter.astype(float32);
   conform(master, parameter.device(), float32, strides_like(parameter));
-  if (state.stamp != stamp_of(parameter)) {
-    const auto newest = [](Expr kept, Expr own) {
-      return where(kept.astype(own.dtype()) == own, kept, own);
-    };
-    master = fuse(newest, master, parameter);
-  }
+  if (state.stamp != stamp_of(parameter)) master = fuse(newest_of, master, parameter);
   return master;
 }
 

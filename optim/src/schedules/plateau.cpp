@@ -56,7 +56,12 @@ StateDict DetectMetricPlateau::state_dict() const {
 void DetectMetricPlateau::load_state_dict(const StateDict& state) {
   const auto best = state.scalar("best").to<double>();
   const auto bad_epochs = state.scalar("num_bad_epochs").to<Index>();
-  cooldown_left_ = state.scalar("cooldown_counter").to<Index>();
+  const auto cooldown_left = state.scalar("cooldown_counter").to<Index>();
+  const ScheduleCheck check{"load_state_dict"};
+  check("best", best, {-unbounded, unbounded, true, true});
+  check("num_bad_epochs", static_cast<double>(bad_epochs), saved_count);
+  check("cooldown_counter", static_cast<double>(cooldown_left), saved_count);
+  cooldown_left_ = cooldown_left;
   best_ = best;
   bad_epochs_ = bad_epochs;
 }

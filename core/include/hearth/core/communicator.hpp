@@ -25,7 +25,7 @@ struct CommunicationStats {
   Index internode_bytes = 0;
   /// The part of both that went from GPU to GPU.
   Index nccl_bytes = 0;
-  /// Spent in blocking calls and in `wait`.
+  /// Spent by the host in blocking calls and in `wait`. A GPU's own waiting is not in it.
   double wait_seconds = 0;
 
   friend CommunicationStats operator-(const CommunicationStats& a, const CommunicationStats& b) {

@@ -39,6 +39,7 @@ namespace {
   X(ncclGetErrorString)          \
   X(ncclGetLastError)            \
   X(ncclGetUniqueId)             \
+  X(ncclGetVersion)              \
   X(ncclGroupEnd)                \
   X(ncclGroupStart)              \
   X(ncclRecv)                    \
@@ -149,9 +150,15 @@ class NcclNetwork final : public GpuNetwork {
   NcclNetwork(const Nccl& nccl, Context& context)
       : nccl_(nccl),
         context_(context),
-        identity_(std::hash<std::string>()(host_identity() + ' ' + context.bus_address()) | 1U) {}
+        identity_(std::hash<std::string>()(host_identity() + ' ' + context.bus_address()) | 1U) {
+    int version = 0;
+    nccl_.check(nccl_.ncclGetVersion(&version), "report its version");
+    // The Environment turns it on, unless the user has a say.
+    keeps_launch_order_ = version >= 22600 && integer_setting("NCCL_LAUNCH_ORDER_IMPLICIT") == 1;
+  }
 
   std::uint64_t identity() const override { return identity_; }
+  bool keeps_launch_order() const override { return keeps_launch_order_; }
 
   std::string make_ticket() override {
     const auto current = context_.select();
@@ -168,6 +175,7 @@ class NcclNetwork final : public GpuNetwork {
   Nccl nccl_;
   Context& context_;
   std::uint64_t identity_;
+  bool keeps_launch_order_ = false;
 };
 
 }  // namespace

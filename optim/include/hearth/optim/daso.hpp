@@ -123,12 +123,11 @@ class DASO {
   /// scaler must outlive the DASO.
   void add_scaler(GradScaler& scaler);
 
-  /// Names the module whose parameters and buffers are kept in step, and gives all ranks those of
-  /// rank 0. `nn::DataParallelMultiGPU` does so itself; call it again after loading weights into
-  /// the model, or they count as an update and are rounded. Collective.
+  /// Gives all ranks the parameters and buffers of rank 0, as wrapping does. Call it with the
+  /// wrapped module after loading weights, or they count as an update and are rounded. Collective.
   template <class Module>
   void set_model(Module& model) {
-    follow(model.named_parameters(), [&model] { return model.named_buffers(); });
+    restart_from(model.named_parameters(), model.named_buffers());
   }
 
   /// Goes back to the first epoch, from rank 0's model. An exchange in flight is dropped, and the
@@ -140,8 +139,8 @@ class DASO {
   void request_stop();
   bool should_stop() const;
 
-  /// All that resuming needs, at any step: the schedule, an exchange in flight, and each rank's
-  /// model, optimizer and scaler as Replicas. Collective.
+  /// After any step: the schedule, the scheduler, an exchange in flight, and each rank's model,
+  /// optimizer and added scaler as Replicas. The place in the data is not in it. Collective.
   StateDict state_dict();
   /// On the same ranks and nodes, training goes on bit for bit. On others, all ranks start from the
   /// mean of the replicas. A state that does not fit changes nothing. Collective.
@@ -158,12 +157,11 @@ class DASO {
   friend class nn::DataParallelMultiGPU;
   struct State;
 
-  using BufferSource = std::function<std::vector<NamedTensor>()>;
-
-  void follow(std::vector<NamedTensor> parameters, BufferSource buffers);
+  void restart_from(std::vector<NamedTensor> parameters, const std::vector<NamedTensor>& buffers);
   /// For the wrapper, which has made the ranks' models equal.
   void attach(const std::shared_ptr<detail::GradientReducer>& reducer,
-              std::vector<NamedTensor> parameters, BufferSource buffers);
+              std::vector<NamedTensor> parameters,
+              std::function<std::vector<NamedTensor>()> buffers);
   bool step_with(GradScaler* scaler, bool updates_scale);
 
   std::unique_ptr<State> state_;

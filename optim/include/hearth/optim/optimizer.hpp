@@ -57,6 +57,9 @@ class Optimizer {
   /// Those of all groups, in order.
   std::vector<Tensor> parameters() const;
 
+  /// The float32 copy that is updated in a 16-bit parameter's place; undefined if it has none yet.
+  Tensor master_of(const Tensor& parameter) const;
+
   /// Empty until a parameter has state. Then "param_groups.G.OPTION" and "state.P.NAME", where P
   /// counts parameters through all groups.
   StateDict state_dict() const;
