@@ -158,9 +158,10 @@ TEST_P(DasoTraining, OnlyExchangesCrossNodes) {
     // Batches 0, 4, 8 and 11 send the model once each way.
     const auto payload = static_cast<double>(Index{4} * 2 * 20100 * itemsize(wire));
     EXPECT_GE(sent, payload);
-    // In at most 13 roll calls each rank tells each other 56 bytes, and in five up to 48 more. NCCL
-    // has a ticket of 128.
-    EXPECT_LE(sent, payload + (13 * 56 + 5 * 48 + 128) * ranks() * (ranks() - 1));
+    // In a roll call each rank tells each other 56 bytes, and in five up to 48 more. There are four
+    // at the start, and two for each exchange. NCCL takes two more for each, and a ticket of 128.
+    const int overhead = (4 + 4 * 2) * 56 + 5 * 48 + (device().is_cpu() ? 0 : 4 * 2 * 56 + 128);
+    EXPECT_LE(sent, payload + overhead * ranks() * (ranks() - 1));
   }
 }
 
