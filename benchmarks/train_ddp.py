@@ -17,9 +17,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import distributed
-
 from peers import TRAINING_CASES, make_model
+from torch import distributed
 
 
 def load_part(folder: Path, part: str) -> tuple[Any, Any]:

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "optim/daso_simulation.hpp"
+#include "optim/lenet.hpp"
 
 namespace hearth::test {
 namespace {
@@ -189,22 +190,6 @@ TEST_P(DasoTraining, AnExchangeProceedsWhileARankComputes) {
   job.daso.epoch_loss_logic(1.0);
   EXPECT_TRUE(same_on_all_ranks(job.net.bias.tolist<double>()));
 }
-
-struct LeNet : nn::Sequential {
-  LeNet() {
-    for (const auto& [in, out] : {std::pair(1, 6), {6, 16}}) {
-      append<nn::Conv2d>(in, out, 5);
-      append<nn::ReLU>();
-      append<nn::MaxPool2d>(2);
-    }
-    append<nn::Flatten>();
-    for (const auto& [in, out] : {std::pair(400, 120), {120, 84}}) {
-      append<nn::Linear>(in, out);
-      append<nn::ReLU>();
-    }
-    append<nn::Linear>(84, 10);
-  }
-};
 
 void expect_lenet_to_learn(DASOOptions options, bool mixed_precision) {
   constexpr Index batches = 20;

@@ -4,6 +4,7 @@
 #include <hearth/core/tensor_functions.hpp>
 #include <hearth/nn/layers.hpp>
 
+#include "optim/lenet.hpp"
 #include "optim/reference.hpp"
 
 namespace hearth::test {
@@ -13,20 +14,10 @@ using namespace optim;
 
 HEARTH_DEVICE_SUITE(LocalHybrid);
 
-struct Net : nn::Sequential {
-  Net() {
+struct Net : LeNet {
+  Net() : LeNet(3) {
     random::seed(1);
-    for (const auto& [in, out] : {std::pair(3, 6), {6, 16}}) {
-      append<nn::Conv2d>(in, out, 5);
-      append<nn::ReLU>();
-      append<nn::MaxPool2d>(2);
-    }
-    append<nn::Flatten>();
-    for (const auto& [in, out] : {std::pair(400, 120), {120, 84}}) {
-      append<nn::Linear>(in, out);
-      append<nn::ReLU>();
-    }
-    append<nn::Linear>(84, 10);
+    load_state_dict(LeNet(3).state_dict());
   }
 
   std::vector<ParamGroup> groups(bool halves) const {

@@ -82,11 +82,16 @@ Task SharedTransport::barrier() {
 }
 
 Task SharedTransport::reduce(const Reduction& reduction) {
-  PerRank<std::byte*> mapped = Segment::map_neighbours(*this, reduction.data);
-  return mapped.empty() ? reduce_staged(reduction) : reduce_in_place(reduction, std::move(mapped));
+  const PerRank<std::byte*> mapped = Segment::map_neighbours(*this, reduction.data);
+  if (mapped.empty()) {
+    co_await reduce_staged(reduction);
+  } else {
+    co_await reduce_in_place(reduction, mapped);
+  }
 }
 
-Task SharedTransport::reduce_in_place(const Reduction& reduction, PerRank<std::byte*> mapped) {
+Task SharedTransport::reduce_in_place(const Reduction& reduction,
+                                      const PerRank<std::byte*>& mapped) {
   stats::count_sent_in_node(reduction.bytes_sent(rank()));
   auto inputs = PerRank<const std::byte*>::filled(size(), nullptr);
   auto outputs = PerRank<std::byte*>::filled(size(), nullptr);

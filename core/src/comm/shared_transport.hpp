@@ -25,7 +25,7 @@ class SharedTransport : public Transport {
   Slot& slot(int rank) const;
   Task await_entries() const;
   Task barrier();
-  Task reduce_in_place(const Reduction& reduction, PerRank<std::byte*> mapped);
+  Task reduce_in_place(const Reduction& reduction, const PerRank<std::byte*>& mapped);
   Task reduce_staged(const Reduction& reduction);
 
   std::shared_ptr<Segment> control_;
