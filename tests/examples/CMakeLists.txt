@@ -34,6 +34,7 @@ endfunction()
 
 hearth_add_run(example-arrays hearth-example-arrays)
 hearth_add_run(example-regression hearth-example-regression MESSAGE "mean squared error 0\\.000")
+hearth_add_run(example-heat-equation hearth-example-heat_equation MESSAGE "the peak is 0\\.381")
 hearth_add_run(train-bad-flag hearth-train ARGS --model vgg FAILS MESSAGE "--model: vgg")
 hearth_add_run(train-bad-device hearth-train ARGS --device fpu FAILS MESSAGE "unknown device .fpu.")
 hearth_add_run(train-missing-file hearth-train ARGS --data none.h5 FAILS MESSAGE "IOError.*none.h5")

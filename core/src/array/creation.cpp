@@ -38,45 +38,15 @@ struct Piece {
   }
 };
 
-/// Every check comes after the exchange and looks at all pieces, so that all ranks throw together.
-Partition join_pieces(const char* op, const Shape& shape, int is_split, DType dtype, Device device,
-                      const Communicator& comm) {
-  Piece own{is_split,
-            static_cast<Index>(dtype),
-            static_cast<Index>(device.type),
-            std::min(shape.size(), max_ndim + 1),
-            {}};
-  std::copy_n(shape.begin(), own.ndim, own.extents);
-  const Tensor gathered =
-      comm.allgather(Tensor::from_memory(&own, {sizeof(Piece) / sizeof(Index)}, int64));
-  const std::span pieces(static_cast<const Piece*>(gathered.raw_data()), comm.size());
-
-  Shape whole = pieces[0].shape();
-  const int axis = detail::checked_axis(op, pieces[0].axis, whole.size());
-  whole[axis] = 0;
-  Counts counts;
-  for (const Piece& piece : pieces) {
-    if (!pieces[0].joins(piece, axis)) {
-      fail<ValueError>(
-          "{}: the pieces may differ in the length of the is_split axis only, but rank 0 has {} "
-          "and rank {} has {}",
-          op, pieces[0].describe(), counts.size(), piece.describe());
-    }
-    detail::checked_size(op, piece.shape());
-    counts.push_back(piece.extents[axis]);
-    whole[axis] += counts.back();
-    detail::checked_size(op, whole);
-  }
-  return {whole, axis, counts};
-}
-
 /// The partition that the options ask for, given the shape of the whole or of a piece.
 Partition plan(const char* op, const Shape& shape, const ArrayOptions& options, DType dtype,
                Device device, const Communicator& comm) {
   if (options.split && options.is_split) {
     fail<ValueError>("{}: give split to cut a whole or is_split to join pieces, not both", op);
   }
-  if (options.is_split) return join_pieces(op, shape, *options.is_split, dtype, device, comm);
+  if (options.is_split) {
+    return detail::join_pieces(op, shape, *options.is_split, dtype, device, comm);
+  }
   detail::checked_size(op, shape);
   if (options.split) detail::checked_axis(op, *options.split, shape.size());
   return {shape, options.split, comm.size()};
@@ -122,6 +92,38 @@ DNDarray convert(const char* op, const Tensor& x, const ArrayOptions& options, C
 }  // namespace
 
 namespace detail {
+
+// Every check comes after the exchange and looks at all pieces, so that all ranks throw together.
+Partition join_pieces(const char* op, const Shape& shape, int is_split, DType dtype, Device device,
+                      const Communicator& comm) {
+  Piece own{is_split,
+            static_cast<Index>(dtype),
+            static_cast<Index>(device.type),
+            std::min(shape.size(), max_ndim + 1),
+            {}};
+  std::copy_n(shape.begin(), own.ndim, own.extents);
+  const Tensor gathered =
+      comm.allgather(Tensor::from_memory(&own, {sizeof(Piece) / sizeof(Index)}, int64));
+  const std::span pieces(static_cast<const Piece*>(gathered.raw_data()), comm.size());
+
+  Shape whole = pieces[0].shape();
+  const int axis = checked_axis(op, pieces[0].axis, whole.size());
+  whole[axis] = 0;
+  Counts counts;
+  for (const Piece& piece : pieces) {
+    if (!pieces[0].joins(piece, axis)) {
+      fail<ValueError>(
+          "{}: the pieces may differ in the length of the is_split axis only, but rank 0 has {} "
+          "and rank {} has {}",
+          op, pieces[0].describe(), counts.size(), piece.describe());
+    }
+    checked_size(op, piece.shape());
+    counts.push_back(piece.extents[axis]);
+    whole[axis] += counts.back();
+    checked_size(op, whole);
+  }
+  return {whole, axis, counts};
+}
 
 DNDarray allocate(const char* op, const Shape& shape, const ArrayOptions& options, DType dtype) {
   const Communicator comm = comm_of(options);

@@ -11,6 +11,11 @@ namespace hearth::detail {
 /// An uninitialised array as the options ask, by default of `dtype`. Collective with `is_split`.
 DNDarray allocate(const char* op, const Shape& shape, const ArrayOptions& options, DType dtype);
 
+/// The partition of the array whose pieces, each rank's as described, join along `is_split`.
+/// Collective.
+Partition join_pieces(const char* op, const Shape& shape, int is_split, DType dtype, Device device,
+                      const Communicator& comm);
+
 /// `generate` for a distributed array: `positions` apply to global indices.
 void generate(const DNDarray& out, Positions positions, const std::function<Expr(Expr)>& function);
 

@@ -9,18 +9,37 @@
 namespace hearth::detail {
 namespace {
 
-/// The part of `x`, which holds the block `own`, that lies in `other`. Undefined if none does.
-Tensor shared_part(const Tensor& x, const Block& own, const Block& other) {
+/// Where `other` meets `own`, counted from the origin of `own`.
+Block overlap(const Block& own, const Block& other) {
   Block part = own;
   for (int axis = 0; axis < own.shape.size(); ++axis) {
     const Index begin = std::max(own.origin[axis], other.origin[axis]);
     const Index end =
         std::min(own.origin[axis] + own.shape[axis], other.origin[axis] + other.shape[axis]);
-    if (end <= begin) return {};
     part.origin[axis] = begin - own.origin[axis];
-    part.shape[axis] = end - begin;
+    part.shape[axis] = std::max<Index>(end - begin, 0);
   }
-  return block_view(x, part);
+  return part;
+}
+
+/// The part of `x`, which holds the block `own`, that lies in `other`. Undefined if none does.
+Tensor shared_part(const Tensor& x, const Block& own, const Block& other) {
+  const Block part = overlap(own, other);
+  return product(part.shape) > 0 ? block_view(x, part) : Tensor();
+}
+
+/// Whether any rank's block of `to` has elements of `x` that the rank does not hold.
+bool must_move(const DNDarray& x, const Placement& to) {
+  if (!x.split()) return false;
+  const Placement from = placement_of(x.partition());
+  const Block whole{Shape::filled(x.ndim(), 0), x.shape()};
+  for (int rank = 0; rank < x.comm().size(); ++rank) {
+    const Block wanted = to(rank);
+    if (product(overlap(wanted, from(rank)).shape) < product(overlap(wanted, whole).shape)) {
+      return true;
+    }
+  }
+  return false;
 }
 
 Tensor moved_shard(const DNDarray& x, const Partition& target) {
@@ -62,10 +81,31 @@ void transfer(const Communicator& comm, const Tensor& source, const Placement& f
     outgoing[rank] = shared_part(source, held, to(rank));
     incoming[rank] = shared_part(target, wanted, from(rank));
   }
-  const Tensor staying = std::exchange(outgoing[own], Tensor());
+  // Empty rather than undefined, so that a rank with nothing to move still names its GPU.
+  const Tensor staying = std::exchange(outgoing[own], strided_view(source, {0}, {1}));
   const Tensor place = std::exchange(incoming[own], Tensor());
   if (staying.defined()) place.copy_(staying);
   comm.exchange(outgoing, incoming);
+}
+
+void fetch_block(const DNDarray& x, const Tensor& target, const Placement& to) {
+  const Placement from = placement_of(x.partition());
+  if (must_move(x, to)) {
+    return transfer(x.comm(), x.local().detach().astype(target.dtype()), from, target, to);
+  }
+  const Block held = from(x.comm().rank());
+  const Block wanted = to(x.comm().rank());
+  const Tensor part = shared_part(x.local(), held, wanted);
+  if (part.defined()) shared_part(target, wanted, held).copy_(part);
+}
+
+Partition bands_of(const Partition& partition) {
+  const Shape& shape = partition.shape();
+  const Index* split = shape.begin() + *partition.split();
+  const Index inner = product(Shape(split + 1, shape.end()));
+  Counts widths = partition.counts();
+  for (Index& width : widths) width *= inner;
+  return {{product(Shape(shape.begin(), split)), *split * inner}, 1, widths};
 }
 
 DNDarray redistribute(const DNDarray& x, const Partition& target) {

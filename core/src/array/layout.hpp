@@ -29,6 +29,13 @@ Placement placement_of(const Partition& partition);
 void transfer(const Communicator& comm, const Tensor& source, const Placement& from,
               const Tensor& target, const Placement& to);
 
+/// Fills each rank's `target`, which stands for its block of `to`, wherever that block meets `x`,
+/// and converts the dtype. Collective if elements must move, and unseen by autograd.
+void fetch_block(const DNDarray& x, const Tensor& target, const Placement& to);
+
+/// A split array seen as a matrix whose rows start at the split axis, cut into bands of columns.
+Partition bands_of(const Partition& partition);
+
 /// A view of `x` with the given block's elements.
 Tensor block_view(const Tensor& x, const Block& block);
 

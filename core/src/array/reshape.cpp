@@ -22,18 +22,12 @@ Index product_of(const Shape& shape, int begin, int end) {
 
 /// A split array as that matrix.
 struct Bands {
-  Bands(const Partition& partition, int split) : rows(product_of(partition.shape(), 0, split)) {
-    const Shape& shape = partition.shape();
-    const Index inner = product_of(shape, split + 1, shape.size());
-    Counts widths = partition.counts();
-    for (Index& width : widths) width *= inner;
-    columns = shape[split] * inner;
-    cut = Partition({rows, columns}, 1, widths);
-  }
+  explicit Bands(const Partition& partition)
+      : cut(detail::bands_of(partition)), rows(cut.shape()[0]), columns(cut.shape()[1]) {}
 
-  Index rows;
-  Index columns = 0;
   Partition cut;
+  Index rows;
+  Index columns;
 };
 
 /// A run of a matrix's row order is the end of a row, some whole rows and the start of a row.
@@ -145,7 +139,7 @@ DNDarray DNDarray::reshape(const Shape& shape, std::optional<int> new_split) con
   const int axis = new_split.value_or(std::min(*old_split, resolved.size() - 1));
   Partition target(resolved, axis, comm_.size());
   const Tensor shard = Tensor::empty(target.local_shape(comm_.rank()), {dtype(), device()});
-  if (size() > 0) move_elements(*this, {partition_, *old_split}, shard, {target, axis});
+  if (size() > 0) move_elements(*this, Bands(partition_), shard, Bands(target));
   return {detail::crossed_ranks("reshape", shard, local_), std::move(target), comm_};
 }
 

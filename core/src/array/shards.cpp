@@ -1,0 +1,103 @@
+#include <hearth/core/shards.hpp>
+
+#include "array/access.hpp"
+#include "array/factory.hpp"
+#include "array/layout.hpp"
+#include "autograd/node.hpp"
+#include "base/check.hpp"
+#include "base/shapes.hpp"
+
+namespace hearth {
+
+using detail::fail;
+
+DNDarray redistribute(const DNDarray& x, const Counts& counts, std::optional<int> axis) {
+  if (!axis && !x.split()) {
+    fail<ValueError>("redistribute: the array is replicated; name the axis to cut");
+  }
+  const int along = axis ? detail::checked_axis("redistribute", *axis, x.ndim()) : *x.split();
+  Index left = x.shape(along);
+  for (const Index count : counts) left = count < 0 || count > left ? -1 : left - count;
+  if (left != 0 || std::ssize(counts) != x.comm().size()) {
+    fail<ValueError>("redistribute: the counts {} do not cut axis {} of shape {} over {} ranks",
+                     Shape(counts.begin(), counts.end()), along, x.shape(), x.comm().size());
+  }
+  const Partition target(x.shape(), along, counts);
+  const DNDarray result = detail::redistribute(x, target);
+  // A copy in any case, so that whether it aliases does not depend on the number of ranks.
+  return !x.split() || x.partition() == target ? result.copy() : result;
+}
+
+DNDarray collect(const DNDarray& x, int rank) {
+  if (rank < 0 || rank >= x.comm().size()) {
+    fail<ValueError>("collect: rank {} is not among 0 to {}", rank, x.comm().size() - 1);
+  }
+  if (!x.split()) return x.copy();
+  Counts counts(x.comm().size());
+  counts[rank] = x.shape(*x.split());
+  return redistribute(x, counts);
+}
+
+namespace detail {
+namespace {
+
+constexpr const char* op = "map_blocks";
+
+/// The part of each array that meets this rank's shard of the first.
+std::vector<Tensor> aligned_blocks(const std::vector<DNDarray>& arrays) {
+  const DNDarray& first = arrays[0];
+  for (const DNDarray& x : arrays) {
+    check_same_ranks(op, first.comm(), x.comm());
+    if (!broadcasts_to(x.shape(), first.shape())) {
+      fail<ValueError>("{}: shape {} does not broadcast to the first array's {}", op, x.shape(),
+                       first.shape());
+    }
+  }
+  std::vector<Tensor> blocks;
+  blocks.reserve(arrays.size());
+  for (const DNDarray& x : arrays) blocks.push_back(aligned_shard(op, x, first.partition()));
+  return blocks;
+}
+
+}  // namespace
+
+DNDarray compute_blocks(const std::function<Tensor(Blocks)>& kernel,
+                        const std::vector<DNDarray>& arrays) {
+  const DNDarray& x = arrays[0];
+  const std::vector<Tensor> blocks = aligned_blocks(arrays);
+  Tensor piece;
+  x.comm().fail_together([&] {
+    piece = kernel(blocks);
+    if (!piece.defined()) fail<ValueError>("{}: the kernel returned an undefined tensor", op);
+  });
+  if (!piece.requires_grad()) {
+    piece = without_derivative(op, "autograd did not see how the kernel made its result", piece,
+                               blocks);
+  }
+  Partition partition = x.split() ? join_pieces(op, piece.shape(), *x.split(), piece.dtype(),
+                                                piece.device(), x.comm())
+                                  : Partition(piece.shape());
+  return {std::move(piece), std::move(partition), x.comm()};
+}
+
+void update_blocks(const std::function<void(Blocks)>& kernel, const std::vector<DNDarray>& arrays) {
+  const DNDarray& x = arrays[0];
+  write_in_place(op, x, Write::updates, [&] {
+    std::vector<Tensor> blocks = aligned_blocks(arrays);
+    // On other ranks these may have moved, and would then not show the kernel's writes.
+    for (Tensor& block : std::span(blocks).subspan(1)) {
+      if (may_overlap(block, x.local())) block = block.clone();
+    }
+    x.comm().fail_together([&] {
+      if (needs_recording(Blocks(blocks))) {
+        fail<ValueError>("{}: autograd cannot follow a kernel's writes; use NoGrad", op);
+      }
+      check_writable(op, x.local());
+      mark_modified(x.local());
+      kernel(blocks);
+    });
+  });
+}
+
+}  // namespace detail
+}  // namespace hearth
