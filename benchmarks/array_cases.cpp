@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <cmath>
+#include <hearth/core/scans.hpp>
 #include <hearth/hearth.hpp>
 #include <numeric>
 
@@ -49,6 +51,18 @@ Values deviation(const Values& v) {
 
 Values axpy(const Values& v) { return {v[0] + v[1] * v[2]}; }
 
+Values running_totals(const Values& v) {
+  Values totals(v.size());
+  std::partial_sum(v.begin(), v.end(), totals.begin());
+  return totals;
+}
+
+Values upper_half(const Values& v) {
+  Values chosen;
+  std::copy_if(v.begin(), v.end(), std::back_inserter(chosen), [](double x) { return x > 0.5; });
+  return chosen;
+}
+
 }  // namespace
 
 Cases array_cases() {
@@ -69,6 +83,12 @@ Cases array_cases() {
                    table, 1, [](const Arrays& x) { return ht::sum(x[0], 0); }, summed)},
       {"std0", array_case(
                    table, 1, [](const Arrays& x) { return ht::stddev(x[0], 0); }, deviation)},
+      {"cumsum", array_case(
+                     large, 1, [](const Arrays& x) { return ht::cumulative_sum(x[0]); },
+                     running_totals, true)},
+      {"mask",
+       array_case(
+           {10'000'000}, 1, [](const Arrays& x) { return x[0][x[0] > 0.5]; }, upper_half, true)},
       {"small-add", array_case(
                         {1000}, 2, [](const Arrays& x) { return x[0] + x[1]; }, summed)},
       {"small-mean", array_case(

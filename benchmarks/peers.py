@@ -32,6 +32,8 @@ ARRAY_SHAPES = {
     "exp": (50_000_000,),
     "sum0": (20_000, 2_500),
     "std0": (20_000, 2_500),
+    "cumsum": (50_000_000,),
+    "mask": (10_000_000,),
     "small-add": (1_000,),
     "small-mean": (1_000,),
     "resplit": (8_000, 8_000),
@@ -243,6 +245,8 @@ def array_operation(peer: str, case: str) -> Callable[..., Any]:
         "exp": xp.exp,
         "sum0": lambda a: a.sum(0),
         "std0": lambda a: a.std(0),
+        "cumsum": lambda a: xp.cumsum(a, 0),
+        "mask": lambda a: a[a > 0.5],
         "small-add": lambda a, b: a + b,
         "small-mean": lambda a: a.mean(),
         "resplit": lambda a: xp.resplit(a, 1),
@@ -266,7 +270,11 @@ def time_array(job: Job, case: str, repeats: int) -> dict[str, Any]:
     ms = job.median_ms(lambda: operation(*operands), repeats)
 
     # The last entries of the last axis depend on those of the operands alone.
-    tail = (...,) if case == "small-mean" else (..., slice(-100, None))
+    tail: tuple[Any, ...] = (..., slice(-100, None))
+    if case in ("small-mean", "mask"):
+        tail = (...,)
+    elif case == "cumsum":  # NumPy carries it in float32, so only its start is right.
+        tail = (slice(1000),)
     expected = values[0][tail]
     if case != "resplit":
         expected = array_operation("numpy", case)(*(x[tail].astype(np.float64) for x in values))

@@ -4,28 +4,13 @@
 #include <algorithm>
 
 #include "array/access.hpp"
+#include "array/index_origin.hpp"
 #include "array/layout.hpp"
 #include "base/check.hpp"
 #include "base/shapes.hpp"
 
 namespace hearth {
 namespace detail {
-
-/// Ties a copy that indexing made to the array that it stands for a part of.
-struct IndexOrigin {
-  /// Copies of copies keep each other alive, so `x = x[key]` in a loop must not chain for ever.
-  static constexpr int max_depth = 3;
-
-  struct Link {
-    DNDarray source;
-    Indexers key;
-    DNDarray copy;
-  };
-
-  int depth = 1;
-  std::optional<Link> link;  ///< None past `max_depth`.
-};
-
 namespace {
 
 using Kind = AxisSelection::Kind;
@@ -147,7 +132,7 @@ void write_back(const Selection& selection, const DNDarray& copy) {
 
 void write_in_place(const char* op, const DNDarray& target, Write kind, FunctionRef<void()> write) {
   const auto& origin = ArrayAccess::origin(target);
-  if (origin == nullptr) return write();
+  if (origin == nullptr || origin->selection != nullptr) return write();
   if (!origin->link) {
     fail<ValueError>(
         "{}: this array comes from more than {} indexings that copy, so a write would not reach "

@@ -1,144 +1,219 @@
-// The driver that gathers by global index: each rank asks the owners for the entries that it needs.
+// Selection by index arrays. The indices into several axes become positions along one merged axis.
 
 #include "tensor/take.hpp"
 
-#include <algorithm>
 #include <hearth/core/array_functions.hpp>
-#include <hearth/core/tensor_functions.hpp>
+#include <hearth/core/selection.hpp>
 #include <numeric>
 
+#include "array/index_route.hpp"
 #include "array/layout.hpp"
+#include "array/selection.hpp"
 #include "base/check.hpp"
-#include "base/shapes.hpp"
+#include "tensor/selection.hpp"
 
 namespace hearth {
+namespace detail {
 namespace {
 
-using detail::fail;
-
-void check_indices(const DNDarray& indices, int axis, Index extent) {
-  if (!is_integer(indices.dtype())) {
-    fail<TypeError>("take: expected integer indices, got {}", indices.dtype());
+/// Which ranks ask for which of the points that index arrays name, and where those lie.
+class Points {
+ public:
+  Points(const char* op, const DNDarray& x, AxisRun axes, const std::vector<DNDarray>& indices)
+      : op_(op), x_(x), axes_(axes), indices_(indices), order_(Shape::filled(x.ndim(), 0)) {
+    std::iota(order_.begin(), order_.end(), 0);
+    // With the split axis first among the merged ones, a shard is one run of the positions.
+    if (are_spread()) {
+      std::rotate(&order_[axes.first], &order_[*x.split()], order_.begin() + *x.split() + 1);
+    }
   }
-  if (indices.ndim() != 1) {
-    fail<ValueError>("take: expected indices with one axis, got shape {}", indices.shape());
+
+  bool are_spread() const { return axes_.holds(x_.split()); }
+
+  Shape shape() const {
+    Shape shape;
+    for (const DNDarray& index : indices_) shape = broadcast_shapes(op_, shape, index.shape());
+    return shape;
+  }
+
+  /// How the points are shared out for a read.
+  Partition cut() const {
+    const Shape all = shape();
+    if (all.empty() || (x_.split() && !are_spread())) return Partition(all);
+    for (const DNDarray& index : indices_) {
+      if (!index.split()) continue;
+      const int axis = *index.split() + all.size() - index.ndim();
+      if (index.shape(*index.split()) == all[axis]) return index.partition().same_cut(all, axis);
+    }
+    const auto is_split = [](const DNDarray& index) { return index.split().has_value(); };
+    if (!x_.split() && std::none_of(indices_.begin(), indices_.end(), is_split)) {
+      return Partition(all);
+    }
+    const auto longest = static_cast<int>(std::max_element(all.begin(), all.end()) - all.begin());
+    return {all, longest, x_.comm().size()};
+  }
+
+  /// The partition of the selected values, for points that are shared out as `cut`.
+  Partition selected(const Partition& cut) const {
+    if (x_.split() && !are_spread()) return axes_.replaced(x_.partition(), cut.shape());
+    const Shape shape = axes_.replaced(x_.shape(), cut.shape());
+    return cut.split() ? cut.same_cut(shape, axes_.first + *cut.split()) : Partition(shape);
+  }
+
+  /// This rank's points, in row order, as positions along the merged axis.
+  Tensor positions(const Partition& cut) const {
+    Tensor total;
+    for (int place = axes_.first; place < axes_.first + axes_.count; ++place) {
+      const Index extent = x_.shape()[order_[place]];
+      const auto wrapped = [extent](Expr index) {
+        const Expr wide = index.astype(int64);
+        return where(wide < 0, wide + extent, wide);
+      };
+      const auto appended = [&](Expr outer, Expr index) { return outer * extent + wrapped(index); };
+      const Tensor own =
+          aligned_shard(op_, indices_[order_[place] - axes_.first], cut).to(x_.device());
+      total = total.defined() ? fuse(appended, std::move(total), own) : fuse(wrapped, own);
+    }
+    return total.reshape({total.size()});
+  }
+
+  /// The shard, with the axes in the order in which they are merged.
+  Tensor shard() const { return x_.local().detach().permute(order_); }
+
+  IndexRoute route(Tensor positions) const {
+    Shape others = axes_.extents(x_.shape());
+    others.erase_at(*x_.split() - axes_.first);
+    Counts counts = x_.partition().counts();
+    for (Index& count : counts) count *= product(others);
+    const Partition merged({product(axes_.extents(x_.shape()))}, 0, counts);
+    return {x_.comm(), merged, std::move(positions)};
+  }
+
+ private:
+  const char* op_;
+  const DNDarray& x_;
+  AxisRun axes_;
+  const std::vector<DNDarray>& indices_;
+  Shape order_;
+};
+
+/// The index arrays of `take_along_axis`: `indices`, and for each other axis its own positions.
+std::vector<DNDarray> line_indices(const DNDarray& x, const DNDarray& indices, int axis) {
+  std::vector<DNDarray> arrays(x.ndim(), indices);
+  for (int other = 0; other < x.ndim(); ++other) {
+    if (other == axis) continue;
+    Shape shape = Shape::filled(x.ndim(), 1);
+    shape[other] = x.shape(other);
+    arrays[other] = {Tensor::arange(shape[other], {int64, x.device()}).reshape(shape),
+                     Partition(shape), x.comm()};
+  }
+  return arrays;
+}
+
+}  // namespace
+
+void check_indices(const char* op, const DNDarray& indices, int axis, Index extent) {
+  if (!is_integer(indices.dtype())) {
+    fail<TypeError>("{}: expected integer indices, got {}", op, indices.dtype());
   }
   if (indices.size() == 0) return;
   for (const Scalar& extreme : {min(indices).item(), max(indices).item()}) {
     const auto index = extreme.to<Index>();
     if (extreme.dtype() == uint64 || index < -extent || index >= extent) {
-      fail<IndexError>("take: index {} is out of range for axis {} of length {}", extreme, axis,
+      fail<IndexError>("{}: index {} is out of range for axis {} of length {}", op, extreme, axis,
                        extent);
     }
   }
 }
 
-/// The positions that a rank wants, sorted by their owners.
-struct Requests {
-  Counts counts;   ///< For each owner.
-  Tensor entries;  ///< Counted within the owners' shards.
-  Tensor slots;    ///< Where each wanted position went in that order.
-};
-
-Requests sort_by_owner(std::vector<Index> positions, const Partition& partition, Index extent) {
-  const auto count = static_cast<Index>(positions.size());
-  Requests requests{Counts(partition.ranks()), Tensor::empty({count}, {int64, cpu}),
-                    Tensor::empty({count}, {int64, cpu})};
-  auto* entries = requests.entries.data<Index>();
-  auto* slots = requests.slots.data<Index>();
-  std::vector<int> owners(count);
-  for (Index i = 0; i < count; ++i) {
-    if (positions[i] < 0) positions[i] += extent;
-    owners[i] = partition.owner(positions[i]);
-    ++requests.counts[owners[i]];
-  }
-  Counts next(partition.ranks());
-  std::exclusive_scan(requests.counts.begin(), requests.counts.end(), next.begin(), Index{0});
-  for (Index i = 0; i < count; ++i) {
-    slots[i] = next[owners[i]]++;
-    entries[slots[i]] = positions[i] - partition.offset(owners[i]);
-  }
-  return requests;
+DNDarray take_points(const char* op, const DNDarray& x, AxisRun axes,
+                     const std::vector<DNDarray>& indices) {
+  const Points points(op, x, axes, indices);
+  const Partition cut = points.cut();
+  const Partition result = points.selected(cut);
+  const Tensor source = axes.merged(points.shard());
+  const Tensor shard = points.are_spread() && x.comm().size() > 1
+                           ? points.route(points.positions(cut)).fetch(source, axes.first)
+                           : take_unchecked(source, points.positions(cut), axes.first);
+  return {shard.reshape(result.local_shape(x.comm().rank())), result, x.comm()};
 }
 
-/// Skewed indices can ask one rank for the whole result, so it answers in rounds, none much larger
-/// than a shard. Collective.
-Index count_rounds(const Communicator& comm, Index asked_of_us, Index largest_shard) {
-  Index sizes[] = {asked_of_us, largest_shard};
-  comm.allreduce(Tensor::from_memory(sizes, {2}, int64), Reduce::Max);
-  return detail::ceil_div(sizes[0], 2 * std::max<Index>(sizes[1], 1));
-}
-
-/// The entries of `x` at this rank's own `positions` along the split axis, `axis`. Collective.
-Tensor fetch(const DNDarray& x, int axis, std::vector<Index> positions) {
-  const Communicator& comm = x.comm();
-  const Tensor source = x.local().detach().contiguous();
-  Shape shape = x.shape();
-  shape[axis] = static_cast<Index>(positions.size());
-  const Requests own = sort_by_owner(std::move(positions), x.partition(), x.shape()[axis]);
-  const Tensor answers = Tensor::empty(shape, {x.dtype(), x.device()});
-
-  const Counts asked =
-      comm.alltoall(Tensor::from_vector(own.counts, {}, {.device = cpu})).tolist<Index>();
-  const Index rounds = count_rounds(comm, std::accumulate(asked.begin(), asked.end(), Index{0}),
-                                    std::max(shape[axis], source.shape(axis)));
-  for (Index round = 0; round < rounds; ++round) {
-    const auto share = [&](Index count) {
-      const Index size = detail::ceil_div(count, rounds);
-      const Index begin = std::min(round * size, count);
-      return std::pair(begin, std::min(size, count - begin));
-    };
-    std::vector<Tensor> questions(comm.size());
-    std::vector<Tensor> received(comm.size());
-    std::vector<Tensor> places(comm.size());
-    Index first = 0;
-    for (int rank = 0; rank < comm.size(); first += own.counts[rank++]) {
-      if (const auto [begin, length] = share(own.counts[rank]); length > 0) {
-        questions[rank] = own.entries.narrow(0, first + begin, length);
-        places[rank] = answers.narrow(axis, first + begin, length);
-      }
-      if (const Index length = share(asked[rank]).second; length > 0) {
-        received[rank] = Tensor::empty({length}, {int64, cpu});
-      }
+void put_points(const char* op, const DNDarray& x, AxisRun axes,
+                const std::vector<DNDarray>& indices, const DNDarray& values) {
+  const Points points(op, x, axes, indices);
+  const Partition cut = points.are_spread() ? points.cut() : Partition(points.shape());
+  DNDarray own = redistribute(values, points.selected(cut));
+  Tensor positions = points.positions(cut);
+  const AxisRun listed{axes.first, cut.shape().size()};
+  Tensor entries;
+  if (cut.split() > 0) {
+    // The last in row order must win, so the ranks must hold the points in that order.
+    const DNDarray grid(positions.reshape(cut.local_shape(x.comm().rank())), cut, x.comm());
+    const DNDarray list = grid.reshape({grid.size()}, 0);
+    own = own.reshape(listed.merged(own.shape()), axes.first);
+    entries = redistribute(own, list.partition().same_cut(own.shape(), axes.first)).local();
+    positions = list.local();
+  } else {
+    entries = listed.merged(own.local());
+  }
+  axes.write_merged(points.shard(), [&](const Tensor& target) {
+    if (points.are_spread() && x.comm().size() > 1) {
+      points.route(std::move(positions)).store(target, axes.first, entries);
+    } else {
+      put_unchecked(target, positions, entries, axes.first, Repeats::possible);
     }
-    comm.exchange(questions, received);
-    for (Tensor& entry : received) {
-      if (entry.defined()) entry = detail::take_unchecked(source, entry.to(x.device()), axis);
-    }
-    comm.exchange(received, places);
-  }
-  return detail::take_unchecked(answers, own.slots.to(x.device()), axis);
+  });
 }
 
-}  // namespace
+}  // namespace detail
 
 DNDarray take(const DNDarray& x, const DNDarray& indices, int axis) {
   axis = detail::checked_axis("take", axis, x.ndim());
   detail::check_same_ranks("take", x.comm(), indices.comm());
-  check_indices(indices, axis, x.shape()[axis]);
-  Shape shape = x.shape();
-  shape[axis] = indices.size();
-
-  const auto split = x.split();
-  if (split && *split != axis) {
-    return {take(x.local(), gather(indices).to(x.device()), axis),
-            x.partition().same_cut(shape, *split), x.comm()};
+  if (indices.ndim() != 1) {
+    detail::fail<ValueError>("take: expected indices with one axis, got shape {}", indices.shape());
   }
-  if (!split && !indices.split()) {
-    return {take(x.local(), indices.local().to(x.device()), axis), Partition(shape), x.comm()};
-  }
-  const DNDarray wanted =
-      indices.split() ? indices
-                      : detail::redistribute(indices, {indices.shape(), 0, x.comm().size()});
-  const Tensor shard = split ? fetch(x, axis, wanted.tolist<Index>(true))
-                             : take(x.local().detach(), wanted.local().to(x.device()), axis);
-  return {detail::crossed_ranks("take", shard, x.local()), wanted.partition().same_cut(shape, axis),
-          x.comm()};
+  detail::check_indices("take", indices, axis, x.shape(axis));
+  return detail::refusing_gradients("take", detail::take_points("take", x, {axis}, {indices}), x);
 }
 
 DNDarray take(const DNDarray& x, const std::vector<Index>& indices, int axis) {
   const Tensor list = Tensor::from_vector(indices, {}, {.device = cpu});
   return take(x, DNDarray(list, Partition(list.shape()), x.comm()), axis);
+}
+
+DNDarray take_along_axis(const DNDarray& x, const DNDarray& indices, int axis) {
+  const char* op = "take_along_axis";
+  axis = detail::checked_axis(op, axis, x.ndim());
+  detail::check_same_ranks(op, x.comm(), indices.comm());
+  bool fits = indices.ndim() == x.ndim();
+  for (int other = 0; fits && other < x.ndim(); ++other) {
+    const Index extent = indices.shape(other);
+    fits = other == axis || extent == x.shape(other) || extent == 1 || x.shape(other) == 1;
+  }
+  if (!fits) {
+    detail::fail<ValueError>("{}: indices of shape {} do not match shape {} off axis {}", op,
+                             indices.shape(), x.shape(), axis);
+  }
+  detail::check_indices(op, indices, axis, x.shape(axis));
+  const auto pick = [&](const DNDarray& source, const DNDarray& chosen) {
+    return detail::take_points(op, source, {0, x.ndim()},
+                               detail::line_indices(source, chosen, axis));
+  };
+  Shape shape = x.shape();
+  shape[axis] = indices.shape(axis);
+  shape = detail::broadcast_shapes(op, shape, indices.shape());
+  const auto split = x.split();
+  if (!split || *split == axis || x.shape(*split) != shape[*split]) {
+    return detail::refusing_gradients(op, pick(x, indices), x);
+  }
+  // Each line lies within a shard.
+  const auto alone = [](const Tensor& shard) {
+    return DNDarray(shard, Partition(shard.shape()), Communicator::self());
+  };
+  const Partition result = x.partition().same_cut(shape, *split);
+  const DNDarray own = pick(alone(x.local()), alone(detail::aligned_shard(op, indices, result)));
+  return detail::refusing_gradients(op, {own.local(), result, x.comm()}, x);
 }
 
 }  // namespace hearth

@@ -49,7 +49,11 @@ class Backend {
 
   virtual void map(const MapCall& call) = 0;
   virtual void reduce(const ReduceCall& call) = 0;
+  virtual void scan(const ScanCall& call) = 0;
+  virtual void count(const CountCall& call) = 0;
+  virtual void compact(const CompactCall& call) = 0;
   virtual void take(const TakeCall& call) = 0;
+  virtual void put(const PutCall& call) = 0;
   /// Whether `matmul` takes this 16-bit dtype. All take float32, float64 and the complex ones.
   virtual bool multiplies(DType dtype) = 0;
   virtual void matmul(const MatmulCall& call) = 0;

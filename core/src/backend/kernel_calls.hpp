@@ -35,6 +35,56 @@ struct ReduceCall {
   double scale = 1;
 };
 
+enum class ScanKind : std::uint8_t { sum, prod };
+
+/// What a scan of `dtype` is carried in. Integers wrap.
+constexpr DType carry_dtype(DType dtype) {
+  if (is_complex(dtype)) return complex128;
+  return is_floating(dtype) ? float64 : int64;
+}
+
+/// Whether a line must be scanned from its start, and not in parts. The product of a part can
+/// overflow where no running product does, and would turn the zeros after a 0 into NaN.
+constexpr bool scans_in_order(ScanKind kind, DType dtype) {
+  return kind == ScanKind::prod && carry_dtype(dtype) != int64;
+}
+
+/// Running sums or products along the middle axis of a contiguous [outer, length, inner] array.
+/// Both dtypes have the same `carry_dtype`.
+struct ScanCall {
+  ScanKind kind;
+  const void* input;
+  DType dtype;
+  Index outer, length, inner;
+  void* out;  ///< Null if only `end` is wanted.
+  DType out_dtype;
+  Index out_length;  ///< `out` is the start of an [outer, out_length, inner] array.
+  // Each is [outer, inner] in the carry's dtype, or null.
+  const void* start;  ///< What comes before each line; by default 0 or 1.
+  void* end;          ///< Receives each line's last value. Does not overlap `start`.
+};
+
+/// A mask is compacted in runs of this many elements, which need nothing from each other.
+inline constexpr Index mask_run = 2048;
+
+/// Counts the true elements in each run of a contiguous mask.
+struct CountCall {
+  const bool* mask;
+  Index size;
+  Index* counts;
+};
+
+/// Packs the elements of a contiguous `source` at which the mask is true, in their order. Without a
+/// source it packs their positions, and `dtype` is int64.
+struct CompactCall {
+  const bool* mask;
+  Index size;
+  const Index* offsets;  ///< The true elements before each run, and then all of them.
+  const void* source;
+  DType dtype;
+  void* out;
+};
+
 /// out[o, i] = source[o, indices[i]], for entries of `entry_bytes` in contiguous arrays. The
 /// indices are in [0, length).
 struct TakeCall {
@@ -42,6 +92,15 @@ struct TakeCall {
   const Index* indices;
   void* out;
   Index outer, length, count, entry_bytes;
+};
+
+/// target[o, indices[i]] = values[o, i], the inverse of a TakeCall. Of equal indices the last wins.
+struct PutCall {
+  void* target;
+  const Index* indices;
+  const void* values;
+  Index outer, length, count, entry_bytes;
+  bool distinct;  ///< Promises that no index repeats, which saves work.
 };
 
 /// A matrix in a stack. Its rows are contiguous, `leading` elements apart, or if `transposed` its

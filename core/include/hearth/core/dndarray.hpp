@@ -11,7 +11,14 @@ class DNDarray;
 namespace detail {
 struct ArrayAccess;
 struct IndexOrigin;
+
+/// If `x` is what a mask or index arrays selected, writes its values back to their places.
+void store_selection(const DNDarray& x);
 }  // namespace detail
+
+/// One entry of `x[{mask, 0, Slice{1}, indices}]`. An array is bool or holds integers.
+using ArrayIndexer = std::variant<Indexer, DNDarray>;
+using ArrayIndexers = std::vector<ArrayIndexer>;
 
 /// The whole array, on every rank. Collective if `x` is split, and otherwise its own shard.
 Tensor gather(const DNDarray& x);
@@ -27,12 +34,12 @@ class DNDarray {
   DNDarray(DNDarray&&) = default;
   ~DNDarray() = default;
 
-  /// Assigning to a variable rebinds it; assigning to a view, as in `x[0] = y`, writes elements.
+  /// Assigning to a variable rebinds it; assigning to `x[key]` writes elements.
   DNDarray& operator=(const DNDarray&) & = default;
   DNDarray& operator=(DNDarray&&) & = default;
   // NOLINTBEGIN(misc-unconventional-assign-operator)
-  void operator=(const DNDarray& values) && { copy_(values); }
-  void operator=(const Scalar& value) && { fill_(value); }
+  void operator=(const DNDarray& values) && { detail::store_selection(copy_(values)); }
+  void operator=(const Scalar& value) && { detail::store_selection(fill_(value)); }
   // NOLINTEND(misc-unconventional-assign-operator)
 
   /// This rank's shard. `local` is the same.
@@ -76,10 +83,16 @@ class DNDarray {
   /// Indexing gives a view, split along the same data, and is not collective. The exceptions are an
   /// integer on the split axis (the result is replicated) and a negative step on it (the default
   /// cut): these copy, collectively. Writing in place to such a copy still reaches this array.
-  DNDarray operator[](Index position) const { return index({position}); }
-  DNDarray operator[](const Slice& slice) const { return index({slice}); }
-  DNDarray operator[](std::initializer_list<Indexer> key) const { return index(key); }
+  DNDarray operator[](Index position) const { return index(Indexers{position}); }
+  DNDarray operator[](const Slice& slice) const { return index(Indexers{slice}); }
   DNDarray index(const Indexers& key) const;
+
+  /// A key that holds a mask or index arrays gives a copy, as in NumPy, and is collective if any
+  /// array is split. `x[key] = y` and `x[key] += y` write to this array; no other write does.
+  DNDarray operator[](const DNDarray& key) const;
+  DNDarray operator[](std::initializer_list<ArrayIndexer> key) const;
+  DNDarray index(std::initializer_list<ArrayIndexer> key) const;
+  DNDarray index(const ArrayIndexers& key) const;
 
   // Views, whose split follows its axis. Not collective.
   DNDarray permute(const Shape& axes) const;
@@ -113,6 +126,26 @@ class DNDarray {
   Communicator comm_;
   std::shared_ptr<const detail::IndexOrigin> origin_;  // Set where indexing had to copy.
 };
+
+// `x[mask] += y` and its like. Any other temporary is updated as a variable would be.
+#define HEARTH_UPDATE_SELECTION(op)                        \
+  template <class B>                                       \
+    requires detail::Operands<DNDarray, B>                 \
+  const DNDarray& operator op(DNDarray&& target, B&& b) {  \
+    detail::store_selection(target op std::forward<B>(b)); \
+    return target;                                         \
+  }
+HEARTH_UPDATE_SELECTION(+=)
+HEARTH_UPDATE_SELECTION(-=)
+HEARTH_UPDATE_SELECTION(*=)
+HEARTH_UPDATE_SELECTION(/=)
+HEARTH_UPDATE_SELECTION(%=)
+HEARTH_UPDATE_SELECTION(&=)
+HEARTH_UPDATE_SELECTION(|=)
+HEARTH_UPDATE_SELECTION(^=)
+HEARTH_UPDATE_SELECTION(<<=)
+HEARTH_UPDATE_SELECTION(>>=)
+#undef HEARTH_UPDATE_SELECTION
 
 /// Prints as NumPy does, and gives the same text on every rank. Collective if split: to print once,
 /// call `to_string` on all ranks and write the text on one. Only what is shown is gathered.

@@ -37,7 +37,11 @@ class CpuBackend final : public Backend {
 
   void map(const MapCall& call) override { host::map(call); }
   void reduce(const ReduceCall& call) override { host::reduce(call); }
+  void scan(const ScanCall& call) override { host::scan(call); }
+  void count(const CountCall& call) override { host::count(call); }
+  void compact(const CompactCall& call) override { host::compact(call); }
   void take(const TakeCall& call) override { host::take(call); }
+  void put(const PutCall& call) override { host::put(call); }
   bool multiplies(DType /*dtype*/) override { return false; }
   void matmul(const MatmulCall& call) override { host::matmul(call); }
   void max_pool(const PoolCall& call) override { host::max_pool(call); }

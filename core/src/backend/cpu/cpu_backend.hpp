@@ -14,10 +14,14 @@ Buffer scratch(Index count) {
   return {memory(), static_cast<std::size_t>(count) * sizeof(T)};
 }
 
-// The kernels, one file each. Backend documents them.
+// The kernels, a file for each subject. Backend documents them.
 void map(const MapCall& call);
 void reduce(const ReduceCall& call);
+void scan(const ScanCall& call);
+void count(const CountCall& call);
+void compact(const CompactCall& call);
 void take(const TakeCall& call);
+void put(const PutCall& call);
 void matmul(const MatmulCall& call);
 void max_pool(const PoolCall& call);
 void max_pool_backward(const PoolCall& call);

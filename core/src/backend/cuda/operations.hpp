@@ -8,7 +8,11 @@ namespace hearth::detail::cuda {
 
 void map(Launcher& gpu, const MapCall& call);
 void reduce(Launcher& gpu, const ReduceCall& call);
+void scan(Launcher& gpu, const ScanCall& call);
+void count(Launcher& gpu, const CountCall& call);
+void compact(Launcher& gpu, const CompactCall& call);
 void take(Launcher& gpu, const TakeCall& call);
+void put(Launcher& gpu, const PutCall& call);
 void max_pool(Launcher& gpu, const PoolCall& call);
 void max_pool_backward(Launcher& gpu, const PoolCall& call);
 void cross_entropy(Launcher& gpu, const CrossEntropyCall& call);

@@ -22,7 +22,11 @@ class CudaBackend final : public Backend {
 
   void map(const MapCall& call) override { run(cuda::map, call); }
   void reduce(const ReduceCall& call) override { run(cuda::reduce, call); }
+  void scan(const ScanCall& call) override { run(cuda::scan, call); }
+  void count(const CountCall& call) override { run(cuda::count, call); }
+  void compact(const CompactCall& call) override { run(cuda::compact, call); }
   void take(const TakeCall& call) override { run(cuda::take, call); }
+  void put(const PutCall& call) override { run(cuda::put, call); }
   void max_pool(const PoolCall& call) override { run(cuda::max_pool, call); }
   void max_pool_backward(const PoolCall& call) override { run(cuda::max_pool_backward, call); }
   void cross_entropy(const CrossEntropyCall& call) override { run(cuda::cross_entropy, call); }

@@ -20,15 +20,20 @@ struct KernelTemplate {
 };
 
 namespace kernels {
+inline constexpr KernelTemplate claim{"take", "Claim"};
+inline constexpr KernelTemplate compact{"compact", "Compact"};
 inline constexpr KernelTemplate conv_image{"conv", "ConvImage"};
 inline constexpr KernelTemplate conv_weights{"conv", "ConvWeights"};
 inline constexpr KernelTemplate count_labels{"cross_entropy", "CountLabels"};
+inline constexpr KernelTemplate count_true{"compact", "CountTrue"};
 inline constexpr KernelTemplate cross_entropy{"cross_entropy", "CrossEntropy"};
 inline constexpr KernelTemplate max_pool{"pool", "MaxPool"};
 inline constexpr KernelTemplate max_pool_backward{"pool", "MaxPoolBackward"};
+inline constexpr KernelTemplate put{"take", "Put"};
 inline constexpr KernelTemplate reduce_extreme{"reduce", "ReduceExtreme"};
 inline constexpr KernelTemplate reduce_moments{"reduce", "ReduceMoments"};
 inline constexpr KernelTemplate reduce_total{"reduce", "ReduceTotal"};
+inline constexpr KernelTemplate scan{"scan", "Scan"};
 inline constexpr KernelTemplate small_matmul{"matmul", "SmallMatmul"};
 inline constexpr KernelTemplate take{"take", "Take"};
 inline constexpr KernelTemplate update{"update", "Update"};

@@ -47,10 +47,42 @@ struct ReduceArguments {
   Splits splits;
 };
 
+/// The neighbouring elements of a line that a thread scans at a time.
+constexpr int scan_depth = 4;
+
+/// Each line is cut into `chunks` of `chunk` elements. The three arrays of carries may be null.
+struct ScanArguments {
+  const void* input;
+  void* out;
+  Index outer, length, inner, out_length;
+  Index chunks, chunk;
+  const void* start;    ///< [outer, inner]: what comes before a line.
+  const void* running;  ///< [outer, chunks, inner]: the line's value at the end of each chunk.
+  void* ends;           ///< The same shape. Receives each chunk's last value.
+};
+
+/// A warp takes one `run` of the mask.
+struct CompactArguments {
+  const bool* mask;
+  Index size, run;
+  const Index* offsets;
+  const void* source;
+  void* out;
+};
+
 struct TakeArguments {
   const void* source;
   const Index* indices;
   void* out;
+  Index total, length;
+  Divisor count, entry;
+};
+
+struct PutArguments {
+  void* target;
+  const Index* indices;
+  const void* values;
+  long long* winners;  ///< For each index in use, its last place in the list. Null if none repeats.
   Index total, length;
   Divisor count, entry;
 };
