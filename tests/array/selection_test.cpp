@@ -51,6 +51,7 @@ std::vector<Case> cases(unsigned variant) {
   static const Shape a{2, 0, 2, 1, 2, 0};
   static const Shape b{1, 2, 1, 0, 1, 1};
   static const Shape some{0, 3, 4, 9, 13, 14};
+  static const Shape far{2, 13, 16, 44, 45};
   const DNDarray list = made({6}, Values(a.begin(), a.end()), uint8);
   const DNDarray other = made({6}, Values(b.begin(), b.end()), int64);
   const DNDarray grid = made({2, 3}, Values(a.begin(), a.end()), int32);
@@ -74,8 +75,8 @@ std::vector<Case> cases(unsigned variant) {
       {"[:, array(-2)]", {every, made({}, {-2}, int64)}, {4, 3},
        [](At i) { return Shape{i[0], 3, i[1]}; }},
       {"[no indices]", {made({0}, {}, int64)}, {0, 5, 3}, {}},
-      {"[mask of 3 axes]", {mask({4, 5, 3}, some)}, {6},
-       [](At i) { return Shape{0, some[i[0]] / 3, some[i[0]] % 3}; }},
+      {"[mask of 3 axes]", {mask({4, 5, 3}, far)}, {5},
+       [](At i) { return Shape{far[i[0]] / 15, far[i[0]] / 3 % 5, far[i[0]] % 3}; }},
       {"[mask of 2 axes]", {mask({4, 5}, some)}, {6, 3},
        [](At i) { return Shape{some[i[0]] / 5, some[i[0]] % 5, i[1]}; }},
       {"[::-2, mask of 2 axes]", {Slice{.step = -2}, mask({5, 3}, some)}, {2, 6},
