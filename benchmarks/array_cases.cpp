@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <hearth/core/scans.hpp>
 #include <hearth/hearth.hpp>
 #include <numeric>
 

@@ -5,8 +5,6 @@
 //     mpirun -n 3 build/bin/hearth-example-heat_equation
 
 #include <cmath>
-#include <hearth/core/halo.hpp>
-#include <hearth/core/manipulation.hpp>
 #include <hearth/hearth.hpp>
 #include <iostream>
 #include <numbers>

@@ -7,7 +7,12 @@
 #include <hearth/core/dndarray.hpp>
 #include <hearth/core/environment.hpp>
 #include <hearth/core/grad_mode.hpp>
+#include <hearth/core/halo.hpp>
+#include <hearth/core/manipulation.hpp>
 #include <hearth/core/random.hpp>
+#include <hearth/core/scans.hpp>
+#include <hearth/core/selection.hpp>
+#include <hearth/core/shards.hpp>
 #include <hearth/core/state_dict.hpp>
 #include <hearth/core/tensor_functions.hpp>
 #include <hearth/io/hdf5.hpp>

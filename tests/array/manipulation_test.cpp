@@ -152,6 +152,16 @@ TEST_P(Manipulation, BroadcastsKeepTheirSplit) {
   });
 }
 
+TEST_P(Manipulation, AllRanksRefuseAWriteToABroadcastView) {
+  for_each_layout(counting({1, 2}), [&](const DNDarray& x) {
+    const DNDarray y = broadcast_to(x, {3, 2});
+    EXPECT_TRUE(throws<ValueError>("broadcast view", [&] { y += 1; }));
+    EXPECT_TRUE(throws<ValueError>("broadcast view", [&] { y[0] = 7; }));
+    EXPECT_TRUE(throws<ValueError>("broadcast view", [&] { y[y > 0] = 7; }));
+    EXPECT_TRUE(holds(x, counting({1, 2})));
+  });
+}
+
 TEST_P(Manipulation, GridsAreCutAlike) {
   for_each_layout(counting({5}), [](const DNDarray& a) {
     for_each_layout(counting({3}), [&](const DNDarray& b) {

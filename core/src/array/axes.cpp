@@ -17,10 +17,14 @@ void check_has_axes(const char* op, const DNDarray& x, int least) {
   }
 }
 
-DNDarray index_axis(const DNDarray& x, int axis, const Indexer& entry) {
+Indexers at_axis(int axis, const Indexer& entry) {
   Indexers key(axis + 1, Slice{});
   key.back() = entry;
-  return x.index(key);
+  return key;
+}
+
+DNDarray index_axis(const DNDarray& x, int axis, const Indexer& entry) {
+  return x.index(at_axis(axis, entry));
 }
 
 DNDarray with_new_axes(const DNDarray& x, int before, int after) {

@@ -9,6 +9,9 @@ namespace hearth::detail {
 /// Refuses an array with fewer than `least` axes.
 void check_has_axes(const char* op, const DNDarray& x, int least);
 
+/// The key that applies `entry` to one axis alone.
+Indexers at_axis(int axis, const Indexer& entry);
+
 /// `x` indexed by `entry` at `axis` alone.
 DNDarray index_axis(const DNDarray& x, int axis, const Indexer& entry);
 

@@ -4,6 +4,7 @@
 
 #include "array/access.hpp"
 #include "array/axes.hpp"
+#include "array/index_origin.hpp"
 #include "array/layout.hpp"
 #include "base/check.hpp"
 #include "base/shapes.hpp"
@@ -32,7 +33,11 @@ DNDarray broadcast_to(const DNDarray& x, const Shape& shape) {
     partition = shape[axis] == x.shape(*old_split) ? x.partition().same_cut(shape, axis)
                                                    : Partition(shape, axis, x.comm().size());
   }
-  return detail::view_of(x, stretched_shard("broadcast_to", x, partition), partition);
+  DNDarray view = detail::view_of(x, stretched_shard("broadcast_to", x, partition), partition);
+  if (view.size() <= x.size()) return view;
+  static const auto read_only = std::make_shared<const detail::IndexOrigin>(
+      detail::IndexOrigin{0, std::nullopt, nullptr, true});
+  return detail::ArrayAccess::with_origin(std::move(view), read_only);
 }
 
 std::vector<DNDarray> broadcast_arrays(const std::vector<DNDarray>& arrays) {

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "array/access.hpp"
+#include "array/axes.hpp"
 #include "array/index_origin.hpp"
 #include "array/layout.hpp"
 #include "base/check.hpp"
@@ -30,13 +31,6 @@ Indexer as_indexer(const AxisSelection& entry) {
   if (entry.length == 0) return Slice{entry.start, entry.start};
   const Index stop = entry.start + (entry.length - 1) * entry.step + (entry.step > 0 ? 1 : -1);
   return Slice{entry.start, stop < 0 ? std::nullopt : std::optional(stop), entry.step};
-}
-
-/// The key that applies `entry` to one axis alone.
-Indexers at_axis(int axis, const Indexer& entry) {
-  Indexers key(axis, Slice{});
-  key.push_back(entry);
-  return key;
 }
 
 AxisSelection ascending(const AxisSelection& entry) {
@@ -133,6 +127,8 @@ void write_back(const Selection& selection, const DNDarray& copy) {
 void write_in_place(const char* op, const DNDarray& target, Write kind, FunctionRef<void()> write) {
   const auto& origin = ArrayAccess::origin(target);
   if (origin == nullptr || origin->selection != nullptr) return write();
+  if (origin->is_broadcast)
+    fail<ValueError>("{}: cannot write to a broadcast view; copy() it first", op);
   if (!origin->link) {
     fail<ValueError>(
         "{}: this array comes from more than {} indexings that copy, so a write would not reach "
