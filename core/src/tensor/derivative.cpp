@@ -19,8 +19,10 @@ template <class Functor>
 std::optional<Expr> rule_of(int which, Expr a, Expr b, Expr y, Expr dy) {
   if constexpr (requires { &Functor::template grad<Expr>; }) {
     return Functor::grad(a, y, dy);
-  } else if constexpr (requires { &Functor::template grad_a<Expr>; }) {
+  } else if constexpr (requires { &Functor::template grad_b<Expr>; }) {
     return which == 0 ? Functor::grad_a(a, b, y, dy) : Functor::grad_b(a, b, y, dy);
+  } else if constexpr (requires { &Functor::template grad_a<Expr>; }) {
+    if (which == 0) return Functor::grad_a(a, b, y, dy);
   }
   return std::nullopt;
 }

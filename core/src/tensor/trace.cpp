@@ -1,6 +1,7 @@
 #include "tensor/trace.hpp"
 
 #include <algorithm>
+#include <hearth/core/dtype_functions.hpp>
 #include <limits>
 
 #include "backend/portable/binary_ops.hpp"
@@ -28,28 +29,21 @@ OpInfo info_of(Op op) {
 }
 
 bool needs_range(Op op) {
-  return op == Op::exp || op == Op::log || op == Op::pow || op == Op::square || op == Op::rsqrt;
+  using enum Op;
+  constexpr Op ranged[] = {cosh, exp, exp2,  expm1, log,    log10, log1p,
+                           log2, pow, rsqrt, sinh,  square, tan};
+  return std::find(std::begin(ranged), std::end(ranged), op) != std::end(ranged);
 }
 
-bool holds(DType dtype, const Scalar& value) {
-  if (!is_integer(dtype) || !is_integer(value.dtype())) return true;
-  if (value.dtype() == uint64) return dtype == uint64;
-  const auto number = value.to<std::int64_t>();
-  if (itemsize(dtype) == 8) return dtype == int64 || number >= 0;
-  const std::int64_t range = std::int64_t{1} << (8 * itemsize(dtype));
-  const std::int64_t lowest = is_signed_integer(dtype) ? -range / 2 : 0;
-  return number >= lowest && number < lowest + range;
-}
-
-/// A number changes the dtype only if its kind is higher. A comparison widens instead of rounding
-/// or refusing, since its result shows no dtype.
-DType promote_with_number(DType dtype, const Scalar& value, bool compares) {
-  if (kind_of(value.dtype()) <= kind_of(dtype)) {
-    if (!compares || holds(dtype, value)) return dtype;
+/// A comparison widens instead of rounding or refusing a number, since its result shows no dtype.
+DType compared_dtype(DType dtype, const Scalar& value) {
+  if (!can_hold(dtype, value)) {
     return dtype == uint64 || value.dtype() == uint64 ? float64 : int64;
   }
-  if (compares && kind_of(dtype) <= ops::kind::integer) return value.dtype();
-  return result_type(dtype, value.default_dtype());
+  if (kind_of(value.dtype()) > kind_of(dtype) && kind_of(dtype) <= ops::kind::integer) {
+    return value.dtype();
+  }
+  return promote_with_number(dtype, value);
 }
 
 DType common_dtype(std::span<Operand<Expr>> operands, bool compares) {
@@ -59,7 +53,7 @@ DType common_dtype(std::span<Operand<Expr>> operands, bool compares) {
   }
   for (const auto& operand : operands) {
     if (const auto* value = std::get_if<Scalar>(&operand)) {
-      common = promote_with_number(common, *value, compares);
+      common = compares ? compared_dtype(common, *value) : promote_with_number(common, *value);
     }
   }
   return common;
@@ -80,9 +74,26 @@ DType operand_dtype(const OpInfo& op, std::span<Operand<Expr>> operands) {
 
 const char* name_of(Op op) { return info_of(op).name; }
 
+bool can_hold(DType dtype, const Scalar& value) {
+  if (!is_integer(dtype) || !is_integer(value.dtype())) return true;
+  if (value.dtype() == uint64) return dtype == uint64;
+  const auto number = value.to<std::int64_t>();
+  if (itemsize(dtype) == 8) return dtype == int64 || number >= 0;
+  const std::int64_t range = std::int64_t{1} << (8 * itemsize(dtype));
+  const std::int64_t lowest = is_signed_integer(dtype) ? -range / 2 : 0;
+  return number >= lowest && number < lowest + range;
+}
+
 Trace& Trace::of(const Expr& x) {
   if (x.trace_ == nullptr) fail<ValueError>("fuse: an Expr has no value");
   return *x.trace_;
+}
+
+Trace& Trace::of(std::span<Operand<Expr>> operands) {
+  const auto first = std::find_if(operands.begin(), operands.end(), [](const auto& operand) {
+    return std::holds_alternative<Expr>(operand);
+  });
+  return of(std::get<Expr>(*first));
 }
 
 int Trace::append(Op op, DType dtype, int a, int b, int c) {
@@ -99,7 +110,7 @@ int Trace::append(Op op, DType dtype, int a, int b, int c) {
 Expr Trace::input(int slot, DType dtype, Op op) { return value(append(op, dtype, slot)); }
 
 Expr Trace::constant(const char* op, const Scalar& number, DType dtype) {
-  if (!holds(dtype, number)) {
+  if (!can_hold(dtype, number)) {
     fail<ValueError>("{}: {} does not fit in {}; convert the array with astype", op, number, dtype);
   }
   constants.push_back({});
@@ -132,24 +143,34 @@ Expr Trace::select(std::span<Operand<Expr>> operands) {
   return {this, append(Op::where, compute_dtype(dtype), condition, a, b), dtype};
 }
 
+std::array<Expr, 2> Trace::promote(const char* op, ops::Signature signature,
+                                   std::span<Operand<Expr>> operands) {
+  const DType common = operand_dtype({op, signature}, operands);
+  // A number is compared as the array would store it, so that x == 0.1 can hold in 16 bits.
+  const bool compares = signature.gives == ops::Gives::boolean;
+  std::array<Expr, 2> promoted;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    const auto* number = std::get_if<Scalar>(&operands[i]);
+    const int held =
+        held_as(op, compares && number != nullptr ? constant(op, *number, common) : operands[i],
+                compute_dtype(common));
+    promoted[i] = {this, held, common};
+  }
+  return promoted;
+}
+
 Expr Trace::apply(Op op, std::span<Operand<Expr>> operands) {
   if (op == Op::where) return select(operands);
   const OpInfo info = info_of(op);
-  const DType common = operand_dtype(info, operands);
-  // A number is compared as the array would store it, so that x == 0.1 can hold in 16 bits.
-  const bool compares = info.signature.gives == ops::Gives::boolean;
-  int args[2] = {-1, -1};
-  for (std::size_t i = 0; i < operands.size(); ++i) {
-    const auto* number = std::get_if<Scalar>(&operands[i]);
-    args[i] =
-        held_as(info.name,
-                compares && number != nullptr ? constant(info.name, *number, common) : operands[i],
-                compute_dtype(common));
+  const auto [a, b] = promote(info.name, info.signature, operands);
+  DType result = info.signature.gives == ops::Gives::boolean ? bool_ : a.dtype();
+  if (info.signature.gives == ops::Gives::real) result = real_dtype(result);
+  if (is_16_bit_float(result)) {
+    if (op == Op::nextafter) op = result == float16 ? Op::next_float16 : Op::next_bfloat16;
+    if (needs_range(op)) result = ranged_dtype(result);
   }
-  DType result = compares ? bool_ : common;
-  if (info.signature.gives == ops::Gives::real) result = real_dtype(common);
-  if (needs_range(op)) result = ranged_dtype(result);
-  return {this, append(op, compute_dtype(result), args[0], args[1]), result};
+  const int second = operands.size() > 1 ? b.value_ : -1;
+  return {this, append(op, compute_dtype(result), a.value_, second), result};
 }
 
 SmallVector<int, 8> Trace::prune() {
@@ -189,11 +210,7 @@ SmallVector<int, 8> Trace::prune() {
 const char* Formula::name() const { return call_ != nullptr ? name_ : name_of(op_); }
 
 Expr Formula::operator()(std::span<Operand<Expr>> operands) const {
-  if (call_ != nullptr) return call_(function_, operands);
-  const auto first = std::find_if(operands.begin(), operands.end(), [](const auto& operand) {
-    return std::holds_alternative<Expr>(operand);
-  });
-  return Trace::of(std::get<Expr>(*first)).apply(op_, operands);
+  return call_ != nullptr ? call_(function_, operands) : Trace::of(operands).apply(op_, operands);
 }
 
 Expr map(const Formula& formula, std::span<Operand<Expr>> operands) { return formula(operands); }

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <hearth/core/elementwise.hpp>
 
+#include "backend/portable/signature.hpp"
 #include "backend/program.hpp"
 
 namespace hearth::detail {
@@ -17,6 +19,9 @@ class Trace {
   Expr input(int slot, DType dtype, Op op = Op::input);
   Expr constant(const char* op, const Scalar& value, DType dtype);
   Expr apply(Op op, std::span<Operand<Expr>> operands);
+  /// One or two operands, in the dtype in which an op of this signature would take them.
+  std::array<Expr, 2> promote(const char* op, ops::Signature signature,
+                              std::span<Operand<Expr>> operands);
   Expr cast(const Expr& x, DType dtype);
   /// The result of an instruction, in the dtype that it is held in.
   Expr value(int instruction) { return {this, instruction, program.code[instruction].dtype}; }
@@ -29,6 +34,8 @@ class Trace {
   SmallVector<int, 8> prune();
 
   static Trace& of(const Expr& x);
+  /// At least one is an Expr.
+  static Trace& of(std::span<Operand<Expr>> operands);
   static int instruction_of(const Expr& x) { return x.value_; }
 
  private:
@@ -39,5 +46,8 @@ class Trace {
 };
 
 const char* name_of(Op op);
+
+/// False only for an integer outside the range of an integer dtype.
+bool can_hold(DType dtype, const Scalar& value);
 
 }  // namespace hearth::detail

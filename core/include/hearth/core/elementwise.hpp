@@ -1,7 +1,8 @@
 #pragma once
 
 // Elementwise functions and operators, for Tensors, for DNDarrays and inside `fuse`. Operands
-// broadcast, and numbers mix with any of the three. detail/op_list.hpp names the functions.
+// broadcast, and numbers mix with any of the three. detail/op_list.hpp names the functions, and
+// math_functions.hpp has more.
 //
 // On DNDarrays the result is cut like the first operand that is split along a full-length axis.
 // The call is collective only if another operand is cut differently; operands never change.
@@ -48,6 +49,8 @@ HEARTH_DEFINE_BINARY(operator%, remainder)
 HEARTH_DEFINE_BINARY(operator&, bitwise_and)
 HEARTH_DEFINE_BINARY(operator|, bitwise_or)
 HEARTH_DEFINE_BINARY(operator^, bitwise_xor)
+HEARTH_DEFINE_BINARY(operator<<, bitwise_left_shift)
+HEARTH_DEFINE_BINARY(operator>>, bitwise_right_shift)
 HEARTH_DEFINE_BINARY(operator==, equal)
 HEARTH_DEFINE_BINARY(operator!=, not_equal)
 HEARTH_DEFINE_BINARY(operator<, less)
@@ -58,6 +61,12 @@ HEARTH_DEFINE_IN_PLACE(operator+=, add)
 HEARTH_DEFINE_IN_PLACE(operator-=, subtract)
 HEARTH_DEFINE_IN_PLACE(operator*=, multiply)
 HEARTH_DEFINE_IN_PLACE(operator/=, divide)
+HEARTH_DEFINE_IN_PLACE(operator%=, remainder)
+HEARTH_DEFINE_IN_PLACE(operator&=, bitwise_and)
+HEARTH_DEFINE_IN_PLACE(operator|=, bitwise_or)
+HEARTH_DEFINE_IN_PLACE(operator^=, bitwise_xor)
+HEARTH_DEFINE_IN_PLACE(operator<<=, bitwise_left_shift)
+HEARTH_DEFINE_IN_PLACE(operator>>=, bitwise_right_shift)
 
 #undef HEARTH_UNARY_FUNCTION
 #undef HEARTH_BINARY_FUNCTION
@@ -84,6 +93,15 @@ auto fused_argument(const Operand<Expr>& operand) {
   }
 }
 
+/// Calls `function` with the last of the arguments, one for each of `Ts`.
+template <class... Ts, class Function>
+Expr call_fused(const Function& function, std::span<Operand<Expr>> arguments) {
+  const auto own = arguments.last(sizeof...(Ts));
+  return [&]<std::size_t... I>(std::index_sequence<I...>) {
+    return function(fused_argument<std::remove_cvref_t<Ts>>(own[I])...);
+  }(std::index_sequence_for<Ts...>());
+}
+
 }  // namespace detail
 
 /// Evaluates an elementwise expression in one pass over memory, and its gradient in another:
@@ -96,12 +114,22 @@ auto fused_argument(const Operand<Expr>& operand) {
 template <class Function, class... Ts>
   requires detail::Operands<Ts...>
 auto fuse(const Function& function, Ts&&... operands) {
-  const auto trace = [&](std::span<detail::Operand<Expr>> args) -> Expr {
-    return [&]<std::size_t... I>(std::index_sequence<I...>) {
-      return function(detail::fused_argument<std::remove_cvref_t<Ts>>(args[I])...);
-    }(std::index_sequence_for<Ts...>());
-  };
+  const auto trace = [&](auto arguments) { return detail::call_fused<Ts...>(function, arguments); };
   return detail::evaluate(detail::Formula("fuse", trace), std::forward<Ts>(operands)...);
+}
+
+/// `fuse` with the result stored in `out`, which is how any elementwise function takes one:
+///
+///     fuse_into(y, [](auto x) { return exp(x); }, x);
+///
+/// As with `+=`, `out` keeps its shape, dtype and cut, may overlap the operands, and refuses a
+/// result of a higher kind.
+template <class Array, class Function, class... Ts>
+  requires(!detail::Is<Array, Expr> && detail::Operands<Array> && detail::OperandsOf<Array, Ts...>)
+const Array& fuse_into(const Array& out, const Function& function, Ts&&... operands) {
+  const auto trace = [&](auto arguments) { return detail::call_fused<Ts...>(function, arguments); };
+  detail::evaluate_into(detail::Formula("fuse_into", trace), out, std::forward<Ts>(operands)...);
+  return out;
 }
 
 }  // namespace hearth

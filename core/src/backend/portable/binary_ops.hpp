@@ -1,5 +1,7 @@
 #pragma once
 
+#include "backend/portable/complex_math.hpp"
+#include "backend/portable/floating_ops.hpp"
 #include "backend/portable/philox.hpp"
 #include "backend/portable/signature.hpp"
 
@@ -73,19 +75,36 @@ struct Divide {
   }
 };
 
-/// Has the sign of `b`, as in Python. An integer divisor of 0 gives 0, as in NumPy.
+/// Has the sign of `a`, as in C. An integer divisor of 0 gives 0, as in NumPy.
+struct Fmod {
+  static constexpr Signature signature{kind::real};
+  template <class T>
+  static T apply(T a, T b) {
+    if constexpr (is_float<T>) {
+      return math::fmod(a, b);
+    } else {
+      // The smallest integer divided by -1 traps.
+      return b == 0 || (is_signed<T>() && b == T(-1)) ? T(0) : T(a % b);
+    }
+  }
+  template <class V>
+  static V grad_a(V /*a*/, V /*b*/, V /*y*/, V dy) {
+    return dy;
+  }
+  template <class V>
+  static V grad_b(V a, V b, V /*y*/, V dy) {
+    return -dy * round((a - fmod(a, b)) / b);
+  }
+};
+
+/// Has the sign of `b`, as in Python.
 struct Remainder {
   static constexpr Signature signature{kind::real};
   template <class T>
   static T apply(T a, T b) {
-    T rest;
+    const T rest = Fmod::apply(a, b);
     if constexpr (is_float<T>) {
-      rest = math::fmod(a, b);
       if (rest == 0) return math::copysign(T(0), b);
-    } else {
-      // The smallest integer divided by -1 traps.
-      if (b == 0 || (is_signed<T>() && b == T(-1))) return 0;
-      rest = T(a % b);
     }
     return rest != 0 && (rest < T(0)) != (b < T(0)) ? T(rest + b) : rest;
   }
@@ -118,12 +137,27 @@ struct FloorDivide {
   }
 };
 
-/// A negative integer exponent gives the truncated result, as in PyTorch.
-struct Pow {
-  static constexpr Signature signature{kind::real};
+struct Gcd {
+  static constexpr Signature signature{kind::integer};
   template <class T>
   static T apply(T a, T b) {
-    if constexpr (is_float<T>) {
+    while (b != 0) {
+      const T rest = Fmod::apply(a, b);
+      a = b;
+      b = rest;
+    }
+    return a < T(0) ? T(0ULL - convert<unsigned long long>(a)) : a;
+  }
+};
+
+/// A negative integer exponent gives the truncated result, as in PyTorch.
+struct Pow {
+  static constexpr Signature signature{kind::number};
+  template <class T>
+  static T apply(T a, T b) {
+    if constexpr (is_complex<T>) {
+      return convert<T>(math::pow(convert<Complex<double>>(a), convert<Complex<double>>(b)));
+    } else if constexpr (is_float<T>) {
       return b == T(2) ? a * a : math::pow(a, b);
     } else {
       if (b < T(0) && a != T(1) && a != T(-1)) return 0;
@@ -258,6 +292,10 @@ struct LogicalOr : BitwiseOr {
   static constexpr Signature signature = logical;
 };
 
+struct LogicalXor : BitwiseXor {
+  static constexpr Signature signature = logical;
+};
+
 /// Shifts by the width or more leave no bits of `a`, where C++ leaves them undefined.
 struct BitwiseLeftShift {
   static constexpr Signature signature{kind::integer};
@@ -283,6 +321,15 @@ struct Gate {
   template <class T>
   static T apply(T a, T b) {
     return a <= T(0) ? T(0) : b;
+  }
+};
+
+/// a + bi for real `a` and `b`. Arithmetic would spoil infinities and the sign of a zero.
+struct JoinParts {
+  static constexpr Signature signature{kind::complex};
+  template <class T>
+  static T apply(T a, T b) {
+    return {a.re, b.re};
   }
 };
 

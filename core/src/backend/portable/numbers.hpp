@@ -8,19 +8,37 @@
 #if !defined(__CUDACC_RTC__) && defined(__x86_64__) && defined(HEARTH_HAS_LIBMVEC) && \
     !defined(__clang__)
 // glibc declares its vector variants only under -ffast-math, which would break NaN and infinity.
-#define HEARTH_VECTOR_MATH [[gnu::simd("notinbranch")]]
+#define HEARTH_VECTOR_1(name)                                 \
+  [[gnu::simd("notinbranch")]] float name##f(float) noexcept; \
+  [[gnu::simd("notinbranch")]] double name(double) noexcept;
+#define HEARTH_VECTOR_2(name)                                        \
+  [[gnu::simd("notinbranch")]] float name##f(float, float) noexcept; \
+  [[gnu::simd("notinbranch")]] double name(double, double) noexcept;
 extern "C" {
-HEARTH_VECTOR_MATH float expf(float) noexcept;
-HEARTH_VECTOR_MATH double exp(double) noexcept;
-HEARTH_VECTOR_MATH float logf(float) noexcept;
-HEARTH_VECTOR_MATH double log(double) noexcept;
-HEARTH_VECTOR_MATH float sinf(float) noexcept;
-HEARTH_VECTOR_MATH double sin(double) noexcept;
-HEARTH_VECTOR_MATH float cosf(float) noexcept;
-HEARTH_VECTOR_MATH double cos(double) noexcept;
-HEARTH_VECTOR_MATH float tanhf(float) noexcept;
-HEARTH_VECTOR_MATH double tanh(double) noexcept;
+HEARTH_VECTOR_1(acos)
+HEARTH_VECTOR_1(acosh)
+HEARTH_VECTOR_1(asin)
+HEARTH_VECTOR_1(asinh)
+HEARTH_VECTOR_1(atan)
+HEARTH_VECTOR_1(atanh)
+HEARTH_VECTOR_1(cos)
+HEARTH_VECTOR_1(cosh)
+HEARTH_VECTOR_1(exp)
+HEARTH_VECTOR_1(exp2)
+HEARTH_VECTOR_1(expm1)
+HEARTH_VECTOR_1(log)
+HEARTH_VECTOR_1(log10)
+HEARTH_VECTOR_1(log1p)
+HEARTH_VECTOR_1(log2)
+HEARTH_VECTOR_1(sin)
+HEARTH_VECTOR_1(sinh)
+HEARTH_VECTOR_1(tan)
+HEARTH_VECTOR_1(tanh)
+HEARTH_VECTOR_2(atan2)
+HEARTH_VECTOR_2(hypot)
 }
+#undef HEARTH_VECTOR_1
+#undef HEARTH_VECTOR_2
 #endif
 
 namespace hearth::ops {
@@ -133,19 +151,39 @@ namespace math {
   inline float name(float a, float b) { return HEARTH_LIBM(name##f)(a, b); } \
   inline double name(double a, double b) { return HEARTH_LIBM(name)(a, b); }
 
+HEARTH_MATH_1(acos)
+HEARTH_MATH_1(acosh)
+HEARTH_MATH_1(asin)
+HEARTH_MATH_1(asinh)
+HEARTH_MATH_1(atan)
+HEARTH_MATH_1(atanh)
 HEARTH_MATH_1(ceil)
 HEARTH_MATH_1(cos)
+HEARTH_MATH_1(cosh)
 HEARTH_MATH_1(exp)
+HEARTH_MATH_1(exp2)
+HEARTH_MATH_1(expm1)
 HEARTH_MATH_1(fabs)
 HEARTH_MATH_1(floor)
 HEARTH_MATH_1(log)
+HEARTH_MATH_1(log1p)
+HEARTH_MATH_1(log2)
+HEARTH_MATH_1(rint)
 HEARTH_MATH_1(sin)
+HEARTH_MATH_1(sinh)
 HEARTH_MATH_1(sqrt)
+HEARTH_MATH_1(tan)
 HEARTH_MATH_1(tanh)
+HEARTH_MATH_1(trunc)
+HEARTH_MATH_2(atan2)
 HEARTH_MATH_2(copysign)
 HEARTH_MATH_2(fmod)
 HEARTH_MATH_2(hypot)
 HEARTH_MATH_2(pow)
+
+inline double log10(double x) { return HEARTH_LIBM(log10)(x); }
+/// Through double, since glibc's vector form for float misses whole results: 2.0000002 for 100.
+inline float log10(float x) { return static_cast<float>(log10(static_cast<double>(x))); }
 
 #undef HEARTH_MATH_1
 #undef HEARTH_MATH_2
@@ -155,6 +193,10 @@ template <class T>
 inline T infinity() {
   return detail::same_bits<float>(0x7f800000U);
 }
+
+constexpr double pi = 3.14159265358979323846;
+constexpr double ln2 = 0.69314718055994530942;
+constexpr double ln10 = 2.30258509299404568402;
 
 }  // namespace math
 }  // namespace hearth::ops

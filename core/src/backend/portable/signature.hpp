@@ -5,8 +5,8 @@
 // An elementwise op is a struct with:
 //   signature    the dtypes that it takes and gives;
 //   apply        its value, for bool, integers, float, double or Complex (never 16-bit floats);
-//   grad(x, y, dy), or grad_a and grad_b(a, b, y, dy), unless its derivative is 0. These are traced
-//                into a program, so the backward pass fuses too. `y` is the op's result.
+//   grad(x, y, dy), or grad_a and grad_b(a, b, y, dy), each unless it is 0. These are traced into
+//                a program, so the backward pass fuses too. `y` is the op's result.
 
 namespace hearth::ops {
 
@@ -22,6 +22,7 @@ struct Signature {
 };
 
 constexpr Signature real_function{kind::floating, Gives::same, Otherwise::to_float};
+constexpr Signature complex_function{kind::inexact, Gives::same, Otherwise::to_float};
 constexpr Signature logical{kind::boolean, Gives::same, Otherwise::to_bool};
 
 }  // namespace hearth::ops

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backend/portable/signature.hpp"
+#include "backend/portable/analytic_ops.hpp"
 
 namespace hearth::ops {
 
@@ -37,11 +37,15 @@ struct Abs {
 };
 
 struct Sign {
-  static constexpr Signature signature{kind::real};
+  static constexpr Signature signature{kind::number};
   template <class T>
   static T apply(T x) {
-    if (x > T(0)) return T(1);
-    return x < T(0) ? T(-1) : x;
+    if constexpr (is_complex<T>) {
+      return convert<T>(math::direction(convert<Complex<double>>(x)));
+    } else {
+      if (x > T(0)) return T(1);
+      return x < T(0) ? T(-1) : x;
+    }
   }
 };
 
@@ -57,18 +61,6 @@ struct Square {
   }
 };
 
-struct Sqrt {
-  static constexpr Signature signature = real_function;
-  template <class T>
-  static T apply(T x) {
-    return math::sqrt(x);
-  }
-  template <class V>
-  static V grad(V /*x*/, V y, V dy) {
-    return dy / (y * 2);
-  }
-};
-
 struct Rsqrt {
   static constexpr Signature signature = real_function;
   template <class T>
@@ -78,66 +70,6 @@ struct Rsqrt {
   template <class V>
   static V grad(V /*x*/, V y, V dy) {
     return dy * y * y * y * -0.5;
-  }
-};
-
-struct Exp {
-  static constexpr Signature signature = real_function;
-  template <class T>
-  static T apply(T x) {
-    return math::exp(x);
-  }
-  template <class V>
-  static V grad(V /*x*/, V y, V dy) {
-    return dy * y;
-  }
-};
-
-struct Log {
-  static constexpr Signature signature = real_function;
-  template <class T>
-  static T apply(T x) {
-    return math::log(x);
-  }
-  template <class V>
-  static V grad(V x, V /*y*/, V dy) {
-    return dy / x;
-  }
-};
-
-struct Sin {
-  static constexpr Signature signature = real_function;
-  template <class T>
-  static T apply(T x) {
-    return math::sin(x);
-  }
-  template <class V>
-  static V grad(V x, V /*y*/, V dy) {
-    return dy * cos(x);
-  }
-};
-
-struct Cos {
-  static constexpr Signature signature = real_function;
-  template <class T>
-  static T apply(T x) {
-    return math::cos(x);
-  }
-  template <class V>
-  static V grad(V x, V /*y*/, V dy) {
-    return -dy * sin(x);
-  }
-};
-
-struct Tanh {
-  static constexpr Signature signature = real_function;
-  template <class T>
-  static T apply(T x) {
-    return math::tanh(x);
-  }
-  template <class V>
-  static V grad(V /*x*/, V y, V dy) {
-    return dy * (1 - y * y);
   }
 };
 
@@ -179,6 +111,26 @@ struct Ceil {
   template <class T>
   static T apply(T x) {
     if constexpr (is_float<T>) return math::ceil(x);
+    return x;
+  }
+};
+
+struct Trunc {
+  static constexpr Signature signature{kind::real};
+  template <class T>
+  static T apply(T x) {
+    if constexpr (is_float<T>) return math::trunc(x);
+    return x;
+  }
+};
+
+/// A tie goes to the even neighbour.
+struct Round {
+  static constexpr Signature signature{kind::number};
+  template <class T>
+  static T apply(T x) {
+    if constexpr (is_complex<T>) return {math::rint(x.re), math::rint(x.im)};
+    if constexpr (is_float<T>) return math::rint(x);
     return x;
   }
 };
@@ -249,6 +201,14 @@ struct IsFinite {
     } else {
       return math::fabs(x) < math::infinity<T>();
     }
+  }
+};
+
+struct SignBit {
+  static constexpr Signature signature{kind::floating, Gives::boolean, Otherwise::to_float};
+  template <class T>
+  static bool apply(T x) {
+    return math::copysign(T(1), x) < 0;
   }
 };
 
