@@ -35,6 +35,10 @@ Matrix usable_matrix(const Tensor& x, Tensor& packed) {
   return usable_matrix(packed, packed);
 }
 
+Shape stack_of(const Shape& shape) {
+  return {shape.begin(), shape.begin() + std::max(shape.size() - 2, 0)};
+}
+
 /// `x` broadcast to the stack's shape, with the stack's axes merged into one.
 Tensor as_stack(const Tensor& x, Shape stack) {
   const Index count = product(stack);
@@ -73,9 +77,12 @@ void matmul_into(const Tensor& out, const Tensor& a, const Tensor& b, const Tens
     bias.defined() ? out.copy_(bias) : out.zero_();
     return;
   }
-  if (is_16_bit_float(out.dtype()) && !backend_of(out).multiplies(out.dtype())) {
+  if (is_integer(out.dtype())) return integer_matmul_into(out, a, b);
+  // A sum of zeros and ones may round, but never to 0, so float32 serves for bool too.
+  if (out.dtype() == bool_ ||
+      (is_16_bit_float(out.dtype()) && !backend_of(out).multiplies(out.dtype()))) {
     const Tensor wide = empty_strided(out.shape(), strides_like(out), float32, out.device());
-    matmul_into(wide, widened(a), widened(b), widened(bias));
+    matmul_into(wide, a.astype(float32), b.astype(float32), widened(bias));
     out.copy_(wide);
     return;
   }
@@ -88,32 +95,42 @@ void matmul_into(const Tensor& out, const Tensor& a, const Tensor& b, const Tens
   if (packed[2].defined()) out.copy_(packed[2]);
 }
 
+Shape matmul_shape(const Shape& a, const Shape& b) {
+  if (a.empty() || b.empty()) {
+    fail<ValueError>("matmul: both need an axis, but the shapes are {} and {}; use *", a, b);
+  }
+  if (a.back() != b[std::max(b.size() - 2, 0)]) {
+    fail<ValueError>("matmul: inner sizes differ: {} and {}", a, b);
+  }
+  Shape shape = broadcast_shapes("matmul", stack_of(a), stack_of(b));
+  if (a.size() > 1) shape.push_back(a[a.size() - 2]);
+  if (b.size() > 1) shape.push_back(b.back());
+  checked_size("matmul", shape);
+  return shape;
+}
+
+DType matmul_dtype(DType a, DType b) {
+  const DType dtype = result_type(a, b);
+  return compute_dtype(dtype) == float32 ? get_autocast_dtype().value_or(dtype) : dtype;
+}
+
+Tensor matmul_as(DType dtype, const Tensor& a, const Tensor& b) {
+  const Shape shape = matmul_shape(a.shape(), b.shape());
+  const Tensor left = (a.ndim() == 1 ? a[{newaxis}] : a).astype(dtype);
+  const Tensor right = (b.ndim() == 1 ? b[{ellipsis, newaxis}] : b).astype(dtype);
+  if (product(stack_of(b.shape())) == 1) {
+    const Tensor matrix = right.ndim() == 2 ? right : right.flatten(0, -2);
+    return multiply_matrices(left.flatten(0, -2), matrix).reshape(shape);
+  }
+  const Shape stack = broadcast_shapes("matmul", stack_of(a.shape()), stack_of(b.shape()));
+  return multiply_matrices(as_stack(left, stack), as_stack(right, stack)).reshape(shape);
+}
+
 }  // namespace detail
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
-  using detail::fail;
   detail::check_same_device("matmul", a, b);
-  if (a.ndim() == 0 || b.ndim() == 0 || a.shape(-1) != b.shape(b.ndim() == 1 ? 0 : -2)) {
-    fail<ValueError>("matmul: inner sizes differ: {} and {}", a.shape(), b.shape());
-  }
-  DType dtype = result_type(a.dtype(), b.dtype());
-  if (detail::compute_dtype(dtype) == float32) dtype = get_autocast_dtype().value_or(dtype);
-  if (!is_floating(dtype) && !is_complex(dtype)) {
-    fail<TypeError>("matmul: {} is not supported; convert it with astype", dtype);
-  }
-  const Tensor left = (a.ndim() == 1 ? a[{newaxis}] : a).astype(dtype);
-  const Tensor right = (b.ndim() == 1 ? b[{ellipsis, newaxis}] : b).astype(dtype);
-  const Shape stack =
-      detail::broadcast_shapes("matmul", {left.shape().begin(), left.shape().end() - 2},
-                               {right.shape().begin(), right.shape().end() - 2});
-  Shape shape = stack;
-  if (a.ndim() > 1) shape.push_back(a.shape(-2));
-  if (b.ndim() > 1) shape.push_back(b.shape(-1));
-  const Tensor result = right.ndim() == 2
-                            ? detail::multiply_matrices(left.flatten(0, -2), right)
-                            : detail::multiply_matrices(detail::as_stack(left, stack),
-                                                        detail::as_stack(right, stack));
-  return result.reshape(shape);
+  return detail::matmul_as(detail::matmul_dtype(a.dtype(), b.dtype()), a, b);
 }
 
 }  // namespace hearth

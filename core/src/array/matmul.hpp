@@ -1,0 +1,11 @@
+#pragma once
+
+#include <hearth/core/dndarray.hpp>
+
+namespace hearth::detail {
+
+/// `matmul`, moving about `panel_elements` at a time. By default that follows from a rank's share.
+DNDarray matmul_in_panels(const DNDarray& a, const DNDarray& b,
+                          std::optional<Index> panel_elements = std::nullopt);
+
+}  // namespace hearth::detail
