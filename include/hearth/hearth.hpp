@@ -5,10 +5,13 @@
 #include <hearth/core/communicator.hpp>
 #include <hearth/core/creation.hpp>
 #include <hearth/core/dndarray.hpp>
+#include <hearth/core/dtype_functions.hpp>
 #include <hearth/core/environment.hpp>
 #include <hearth/core/grad_mode.hpp>
 #include <hearth/core/halo.hpp>
 #include <hearth/core/manipulation.hpp>
+#include <hearth/core/math_functions.hpp>
+#include <hearth/core/products.hpp>
 #include <hearth/core/random.hpp>
 #include <hearth/core/scans.hpp>
 #include <hearth/core/selection.hpp>

@@ -32,7 +32,7 @@ GradScaler::GradScaler(const GradScalerOptions& options)
                {1, detail::unbounded, false, false});
   check_option("GradScaler", "backoff_factor", options.backoff_factor, {0, 1, false, false});
   check_option("GradScaler", "growth_interval", static_cast<double>(options.growth_interval),
-               detail::positive);
+               detail::above_zero);
 }
 
 Tensor GradScaler::scale(const Tensor& loss) const {

@@ -12,7 +12,7 @@ struct Range {
 
 inline constexpr double unbounded = std::numeric_limits<double>::infinity();
 inline constexpr Range non_negative{0, unbounded, true, false};
-inline constexpr Range positive{0, unbounded, false, false};
+inline constexpr Range above_zero{0, unbounded, false, false};
 /// Leaves room to count on.
 inline constexpr Range saved_count{0, 0x1p62, true, true};
 inline constexpr Range fraction{0, 1, true, true};

@@ -14,8 +14,8 @@ void check_count(const char* option, Index value, const Range& range) {
 
 void check_options(const optim::DASOOptions& options) {
   check_schedule_options(options);
-  check_count("sending_chunk_size", options.sending_chunk_size, positive);
-  check_count("ranks_per_node", options.ranks_per_node.value_or(1), positive);
+  check_count("sending_chunk_size", options.sending_chunk_size, above_zero);
+  check_count("ranks_per_node", options.ranks_per_node.value_or(1), above_zero);
   if (options.downcast_type != float32 && !is_16_bit_float(options.downcast_type)) {
     fail<TypeError>("DASO: downcast_type must be bfloat16, float16 or float32, not {}",
                     options.downcast_type);
@@ -25,12 +25,12 @@ void check_options(const optim::DASOOptions& options) {
 }  // namespace
 
 void check_schedule_options(const optim::DASOOptions& options) {
-  check_count("total_epochs", options.total_epochs, positive);
+  check_count("total_epochs", options.total_epochs, above_zero);
   check_count("warmup_epochs", options.warmup_epochs, non_negative);
   check_count("cooldown_epochs", options.cooldown_epochs, non_negative);
   check_count("max_global_skips", options.max_global_skips, non_negative);
-  check_count("skip_reduction_factor", options.skip_reduction_factor, positive);
-  check_count("local_skip_factor", options.local_skip_factor, positive);
+  check_count("skip_reduction_factor", options.skip_reduction_factor, above_zero);
+  check_count("local_skip_factor", options.local_skip_factor, above_zero);
   check_option("DASO", "stability_level", options.stability_level, non_negative);
 }
 

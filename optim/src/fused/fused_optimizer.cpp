@@ -87,7 +87,7 @@ void FusedOptimizer::step(const StepOptions& options) {
   for (const ParamGroup& group : param_groups()) count += group.params.size();
   check_length(name, "grads", options.grads, count);
   check_length(name, "output_params", options.output_params, count);
-  detail::check_option(name, "grad_scale", options.grad_scale, detail::positive);
+  detail::check_option(name, "grad_scale", options.grad_scale, detail::above_zero);
 
   std::vector<detail::GroupPlan> plans;
   std::size_t number = 0;

@@ -29,9 +29,9 @@ ScheduleFormula formula_of(const Optimizer& optimizer, const CyclicLROptions& o)
   check.per_group("base_lr", o.base_lr, optimizer);
   check_shared_options(check, optimizer, o);
   const Index down = o.step_size_down.value_or(o.step_size_up);
-  check("step_size_up", o.step_size_up, positive);
+  check("step_size_up", o.step_size_up, above_zero);
   check("step_size_down", down);
-  check("gamma", o.gamma, positive);
+  check("gamma", o.gamma, above_zero);
   const int mode = check.choice("mode", o.mode, {"triangular", "triangular2", "exp_range"});
   return [=](ParamGroup& group, std::size_t number, Index epoch) {
     const Index period = o.step_size_up + down;
@@ -51,10 +51,10 @@ ScheduleFormula formula_of(const Optimizer& optimizer, const CyclicLROptions& o)
 ScheduleFormula formula_of(const Optimizer& optimizer, const OneCycleLROptions& o) {
   const ScheduleCheck check{"OneCycleLR"};
   check_shared_options(check, optimizer, o);
-  check("total_steps", o.total_steps, positive);
+  check("total_steps", o.total_steps, above_zero);
   check("pct_start", o.pct_start, fraction);
-  check("div_factor", o.div_factor, positive);
-  check("final_div_factor", o.final_div_factor, positive);
+  check("div_factor", o.div_factor, above_zero);
+  check("final_div_factor", o.final_div_factor, above_zero);
   const auto anneal = check.choice("anneal_strategy", o.anneal_strategy, {"cos", "linear"}) == 0
                           ? along_cosine
                           : along_line;

@@ -20,7 +20,7 @@ ScheduleFormula multiplying(Factor factor) {
 
 ScheduleFormula formula_of(const StepLROptions& o) {
   const ScheduleCheck check{"StepLR"};
-  check("step_size", o.step_size, positive);
+  check("step_size", o.step_size, above_zero);
   check("gamma", o.gamma);
   return multiplying(
       [o](Index epoch) { return epoch > 0 && epoch % o.step_size == 0 ? o.gamma : 1; });
@@ -36,7 +36,7 @@ ScheduleFormula formula_of(const MultiStepLROptions& o) {
 }
 
 ScheduleFormula formula_of(const ExponentialLROptions& o) {
-  ScheduleCheck{"ExponentialLR"}("gamma", o.gamma, positive);
+  ScheduleCheck{"ExponentialLR"}("gamma", o.gamma, above_zero);
   return multiplying([o](Index epoch) { return epoch > 0 ? o.gamma : 1; });
 }
 
@@ -44,7 +44,7 @@ ScheduleFormula formula_of(const LinearLROptions& o) {
   const ScheduleCheck check{"LinearLR"};
   check("start_factor", o.start_factor, {0, 1, false, true});
   check("end_factor", o.end_factor, fraction);
-  check("total_iters", o.total_iters, positive);
+  check("total_iters", o.total_iters, above_zero);
   const auto level = [o](Index epoch) {
     return epoch < 0 ? 1 : along_line(o.start_factor, o.end_factor, ratio(epoch, o.total_iters));
   };
@@ -55,7 +55,7 @@ ScheduleFormula formula_of(const LinearLROptions& o) {
 
 ScheduleFormula formula_of(const PolynomialLROptions& o) {
   const ScheduleCheck check{"PolynomialLR"};
-  check("total_iters", o.total_iters, positive);
+  check("total_iters", o.total_iters, above_zero);
   check("power", o.power);
   return multiplying([o](Index epoch) {
     const Index left = o.total_iters - epoch;
@@ -65,7 +65,7 @@ ScheduleFormula formula_of(const PolynomialLROptions& o) {
 
 ScheduleFormula formula_of(const CosineAnnealingOptions& o) {
   const ScheduleCheck check{"CosineAnnealingLR"};
-  check("T_max", o.T_max, positive);
+  check("T_max", o.T_max, above_zero);
   check("eta_min", o.eta_min);
   return [o](ParamGroup& group, std::size_t /*number*/, Index epoch) {
     if (epoch == 0) return;
@@ -82,8 +82,8 @@ ScheduleFormula formula_of(const CosineAnnealingOptions& o) {
 
 ScheduleFormula formula_of(const WarmRestartsOptions& o) {
   const ScheduleCheck check{"CosineAnnealingWarmRestarts"};
-  check("T_0", o.T_0, positive);
-  check("T_mult", o.T_mult, positive);
+  check("T_0", o.T_0, above_zero);
+  check("T_mult", o.T_mult, above_zero);
   check("eta_min", o.eta_min);
   return [o](ParamGroup& group, std::size_t /*number*/, Index epoch) {
     Index period = o.T_0;

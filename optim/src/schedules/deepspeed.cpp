@@ -20,7 +20,7 @@ ScheduleFormula formula_of(const Optimizer& optimizer, const OneCycleOptions& o)
   const Index stairs_down = o.cycle_second_stair_count.value_or(o.cycle_first_stair_count);
   check.per_group("cycle_min_lr", o.cycle_min_lr, optimizer);
   check.per_group("cycle_max_lr", o.cycle_max_lr, optimizer);
-  check("cycle_first_step_size", up, positive);
+  check("cycle_first_step_size", up, above_zero);
   check("cycle_second_step_size", down);
   check("cycle_first_stair_count", o.cycle_first_stair_count);
   check("cycle_second_stair_count", stairs_down);
@@ -56,9 +56,9 @@ class Warmup {
   Warmup(const ScheduleCheck& check, const Options& o)
       : length_(std::max<Index>(o.warmup_num_steps, 2)),
         is_log_(check.choice("warmup_type", o.warmup_type, {"log", "linear"}) == 0) {
-    check("warmup_num_steps", o.warmup_num_steps, positive);
+    check("warmup_num_steps", o.warmup_num_steps, above_zero);
     if constexpr (requires { o.total_num_steps; }) {
-      check("total_num_steps", o.total_num_steps, positive);
+      check("total_num_steps", o.total_num_steps, above_zero);
       total_ = o.total_num_steps;
     }
   }

@@ -28,7 +28,7 @@ bool array_equal(const Tensor& a, const Tensor& b);
 /// Whether all elements, after broadcasting, are close.
 bool allclose(const Tensor& a, const Tensor& b, const CloseOptions& options = {});
 
-/// The matrix product of floating or complex tensors, with NumPy's rules for vectors and stacks.
+/// The matrix product, exact for integers, with NumPy's rules for vectors and stacks.
 Tensor matmul(const Tensor& a, const Tensor& b);
 
 /// The entries of `axis` at the given positions, which have one axis and may be negative.
