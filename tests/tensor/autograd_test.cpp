@@ -109,6 +109,7 @@ TEST_P(LocalAutograd, MisuseIsNamed) {
   EXPECT_TRUE(throws<ValueError>("through prod", [&] { prod(x).backward(); }));
   EXPECT_THROW(Tensor::arange(2).requires_grad_(), TypeError);
   EXPECT_TRUE(throws<TypeError>("complex", [&] { Tensor::empty({2}, {complex64}).copy_(x); }));
+  EXPECT_TRUE(throws<TypeError>("complex", [&] { prod(x, {}, {.dtype = complex64}); }));
   const NoGrad no_grad;
   EXPECT_TRUE(throws<ValueError>("does not depend", [&] { sum(x).backward(); }));
 }

@@ -149,7 +149,12 @@ void record(const char* name, const Tensor& result, std::initializer_list<Tensor
 
 Tensor without_derivative(const char* name, const char* reason, const Tensor& result,
                           std::span<const Tensor> inputs) {
-  if (!is_floating(result.dtype()) || !needs_recording(inputs)) return result;
+  if (!needs_recording(inputs)) return result;
+  if (is_complex(result.dtype())) {
+    fail<TypeError>("{}: autograd does not follow complex numbers; detach() the operand first",
+                    name);
+  }
+  if (!is_floating(result.dtype())) return result;
   Tensor alias = result.detach();
   attach(alias, std::make_shared<Node>(name, inputs), [name, reason](BackwardContext&) {
     fail<ValueError>("backward: cannot pass through {}: {}", name, reason);
