@@ -9,13 +9,16 @@
 #include <hearth/core/environment.hpp>
 #include <hearth/core/grad_mode.hpp>
 #include <hearth/core/halo.hpp>
+#include <hearth/core/histograms.hpp>
 #include <hearth/core/manipulation.hpp>
 #include <hearth/core/math_functions.hpp>
 #include <hearth/core/products.hpp>
+#include <hearth/core/quantiles.hpp>
 #include <hearth/core/random.hpp>
 #include <hearth/core/scans.hpp>
 #include <hearth/core/selection.hpp>
 #include <hearth/core/shards.hpp>
+#include <hearth/core/sorting.hpp>
 #include <hearth/core/state_dict.hpp>
 #include <hearth/core/tensor_functions.hpp>
 #include <hearth/io/hdf5.hpp>

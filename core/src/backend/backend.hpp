@@ -54,6 +54,9 @@ class Backend {
   virtual void compact(const CompactCall& call) = 0;
   virtual void take(const TakeCall& call) = 0;
   virtual void put(const PutCall& call) = 0;
+  virtual void sort(const SortCall& call) = 0;
+  virtual void search(const SearchCall& call) = 0;
+  virtual void tally(const TallyCall& call) = 0;
   /// Whether `matmul` takes this 16-bit dtype. All take float32, float64 and the complex ones.
   virtual bool multiplies(DType dtype) = 0;
   virtual void matmul(const MatmulCall& call) = 0;

@@ -103,6 +103,35 @@ struct PutCall {
   bool distinct;  ///< Promises that no index repeats, which saves work.
 };
 
+/// Sorts each line of contiguous [lines, length] keys in place. They are uint16, uint32 or uint64.
+struct SortCall {
+  void* keys;
+  DType dtype;
+  Index lines, length;
+  /// If not null, receives where in its line each key was. Equal keys keep their order.
+  Index* order;
+};
+
+/// For each query, how many of the sorted keys are less, or with `or_equal` not greater. Both are
+/// of one of SortCall's dtypes.
+struct SearchCall {
+  const void* keys;
+  const void* queries;
+  DType dtype;
+  Index length, count;
+  bool or_equal;
+  Index* out;
+};
+
+/// Adds 1 to the int64 total that each index names, or its weight to a float64 one. Indices outside
+/// [0, bins) are passed over.
+struct TallyCall {
+  const Index* indices;
+  const double* weights;  ///< May be null.
+  Index count, bins;
+  void* totals;
+};
+
 /// A matrix in a stack. Its rows are contiguous, `leading` elements apart, or if `transposed` its
 /// columns are. `leading` is at least the length of those.
 struct Matrix {

@@ -34,6 +34,11 @@ DNDarray randn(const Shape& shape, const ArrayOptions& options = {});
 DNDarray normal(double mean, double stddev, const Shape& shape, const ArrayOptions& options = {});
 /// Uniform integers in [low, high), int64 by default.
 DNDarray randint(Index low, Index high, const Shape& shape, const ArrayOptions& options = {});
+/// The integers below `count` in a random order, int64 by default.
+DNDarray permutation(Index count, const ArrayOptions& options = {});
+/// A copy with the entries of axis 0 in the order that `permutation(x.shape(0))` would give. It has
+/// the split of `x`, and along axis 0 the default cut.
+DNDarray permutation(const DNDarray& x);
 
 // These fill a floating tensor, also a parameter, with the numbers that an array of its shape would
 // get. Not collective, and unseen by autograd.

@@ -42,6 +42,9 @@ class CpuBackend final : public Backend {
   void compact(const CompactCall& call) override { host::compact(call); }
   void take(const TakeCall& call) override { host::take(call); }
   void put(const PutCall& call) override { host::put(call); }
+  void sort(const SortCall& call) override { host::sort(call); }
+  void search(const SearchCall& call) override { host::search(call); }
+  void tally(const TallyCall& call) override { host::tally(call); }
   bool multiplies(DType /*dtype*/) override { return false; }
   void matmul(const MatmulCall& call) override { host::matmul(call); }
   void max_pool(const PoolCall& call) override { host::max_pool(call); }

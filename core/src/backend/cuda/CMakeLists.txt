@@ -1,5 +1,5 @@
-# The CUDA back end, a library of its own that is loaded at the first use of a GPU. It is plain C++:
-# NVRTC compiles the kernels at run time, from the headers embedded here.
+# The CUDA back end, a library of its own that is loaded at the first use of a GPU. NVRTC compiles
+# our kernels at run time, from the headers embedded here. Only CUB's sorts need nvcc.
 
 find_package(CUDAToolkit 12 QUIET)
 if(CUDAToolkit_FOUND)
@@ -11,8 +11,8 @@ endif()
 
 if(NOT CUDAToolkit_FOUND)
   set(missing "the CUDA Toolkit, 12 or newer (set CUDAToolkit_ROOT)")
-elseif(NOT TARGET CUDA::nvrtc OR NOT TARGET CUDA::cublasLt)
-  set(missing "the CUDA Toolkit's NVRTC or cuBLAS")
+elseif(NOT CUDAToolkit_NVCC_EXECUTABLE OR NOT TARGET CUDA::nvrtc OR NOT TARGET CUDA::cublasLt)
+  set(missing "the CUDA Toolkit's nvcc, NVRTC or cuBLAS")
 elseif(NOT HEARTH_CUDNN_INCLUDE_DIR OR NOT HEARTH_CUDNN_LIBRARY)
   set(missing "cuDNN, 9 or newer (set CUDNN_ROOT)")
 else()
@@ -46,11 +46,31 @@ target_include_directories(hearth_cuda_compiler SYSTEM PUBLIC ${CUDAToolkit_INCL
 # Not CUDA::nvrtc, which would link the driver.
 target_link_libraries(hearth_cuda_compiler PUBLIC hearth_core fmt::fmt PRIVATE ${CUDA_nvrtc_LIBRARY})
 
+# A command of our own, since CMake's CUDA language would have to be enabled by every parent project.
+# The driver compiles the PTX for any GPU that has no machine code here.
+set(HEARTH_CUDA_ARCHITECTURES 90 CACHE STRING "The GPUs that CUB's sorts are compiled for ahead")
+if(CUDAToolkit_VERSION VERSION_LESS 13)
+  set(gpu_targets -gencode=arch=compute_60,code=compute_60)
+else()
+  set(gpu_targets -gencode=arch=compute_75,code=compute_75)
+endif()
+foreach(architecture IN LISTS HEARTH_CUDA_ARCHITECTURES)
+  list(APPEND gpu_targets -gencode=arch=compute_${architecture},code=sm_${architecture})
+endforeach()
+set(cub_object ${CMAKE_CURRENT_BINARY_DIR}/cub_sort.o)
+add_custom_command(OUTPUT ${cub_object}
+  COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -ccbin ${CMAKE_CXX_COMPILER} -std=c++17 -O2 ${gpu_targets}
+          -Wno-deprecated-gpu-targets -Xfatbin=-compress-all -Xcompiler=-fPIC,-fvisibility=hidden
+          -c ${CMAKE_CURRENT_SOURCE_DIR}/cub_sort.cu -o ${cub_object}
+  DEPENDS cub_sort.cu cub_sort.hpp
+  COMMENT "Compiling CUB's sorts"
+  VERBATIM)
+
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_library(hearth_cuda MODULE ${sources})
+add_library(hearth_cuda MODULE ${sources} ${cub_object})
 target_include_directories(hearth_cuda SYSTEM PRIVATE ${HEARTH_CUDNN_INCLUDE_DIR})
 target_link_libraries(hearth_cuda PRIVATE
-  hearth_cuda_compiler CUDA::cublasLt ${HEARTH_CUDNN_LIBRARY} ${CMAKE_DL_LIBS})
+  hearth_cuda_compiler CUDA::cublasLt CUDA::cudart_static ${HEARTH_CUDNN_LIBRARY} ${CMAKE_DL_LIBS})
 target_link_options(hearth_cuda PRIVATE LINKER:--no-undefined)
 
 # Only the header is needed here: the library is opened at run time.

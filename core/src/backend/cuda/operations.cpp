@@ -82,6 +82,22 @@ void put(Launcher& gpu, const PutCall& call) {
              ceil_div(arguments.total, block_size), &arguments);
 }
 
+void search(Launcher& gpu, const SearchCall& call) {
+  const SearchArguments arguments{call.keys, call.queries, call.out, call.length, call.count};
+  gpu.launch(gpu.kernel(kernels::search, {call.dtype, call.or_equal}),
+             ceil_div(call.count, block_size), &arguments);
+}
+
+void tally(Launcher& gpu, const TallyCall& call) {
+  constexpr Index indices_per_thread = 16;
+  const TallyArguments arguments{call.indices, call.weights, call.totals, call.count, call.bins};
+  const Kernel& kernel = gpu.kernel(kernels::tally, {call.weights != nullptr});
+  gpu.launch(
+      kernel,
+      std::min(ceil_div(call.count, block_size * indices_per_thread), kernel.resident_blocks),
+      &arguments);
+}
+
 void max_pool(Launcher& gpu, const PoolCall& call) {
   pool(gpu, kernels::max_pool, call, call.window.output);
 }

@@ -27,6 +27,9 @@ class CudaBackend final : public Backend {
   void compact(const CompactCall& call) override { run(cuda::compact, call); }
   void take(const TakeCall& call) override { run(cuda::take, call); }
   void put(const PutCall& call) override { run(cuda::put, call); }
+  void sort(const SortCall& call) override { run(cuda::sort, call); }
+  void search(const SearchCall& call) override { run(cuda::search, call); }
+  void tally(const TallyCall& call) override { run(cuda::tally, call); }
   void max_pool(const PoolCall& call) override { run(cuda::max_pool, call); }
   void max_pool_backward(const PoolCall& call) override { run(cuda::max_pool_backward, call); }
   void cross_entropy(const CrossEntropyCall& call) override { run(cuda::cross_entropy, call); }

@@ -78,6 +78,26 @@ struct TakeArguments {
   Divisor count, entry;
 };
 
+/// out[i] = i % period * step
+struct RampArguments {
+  Index* out;
+  Index count, period, step;
+};
+
+struct SearchArguments {
+  const void* keys;
+  const void* queries;
+  Index* out;
+  Index length, count;
+};
+
+struct TallyArguments {
+  const Index* indices;
+  const double* weights;
+  void* totals;
+  Index count, bins;
+};
+
 struct PutArguments {
   void* target;
   const Index* indices;

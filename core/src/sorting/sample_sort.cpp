@@ -1,0 +1,183 @@
+// A line is sorted across ranks by dividing its keys at sampled splitters, sending each part to its
+// rank, and sorting there. A splitter is a key and a position, so equal keys are shared out too.
+
+#include "sorting/sample_sort.hpp"
+
+#include <algorithm>
+#include <hearth/core/creation.hpp>
+#include <hearth/core/tensor_functions.hpp>
+#include <numeric>
+
+#include "array/layout.hpp"
+#include "sorting/lines.hpp"
+#include "sorting/sample.hpp"
+#include "tensor/selection.hpp"
+#include "tensor/take.hpp"
+
+namespace hearth::detail {
+namespace {
+
+/// Where one rank's part ends and the next begins.
+struct Splitter {
+  std::uint64_t key;
+  /// How many keys of the pile in hand lie before it. Equal ones among those go to the lower rank.
+  Index ahead;
+};
+
+std::vector<Splitter> choose_splitters(const Line& line) {
+  // A rank's part then strays from its share by about a sixteenth, or less.
+  constexpr Index samples_per_rank = 256;
+  constexpr Index extra_samples = 4096;
+  const int ranks = line.comm->size();
+  const Index count = std::min(line.length(), extra_samples + samples_per_rank * ranks);
+  const std::vector<Index> positions = sample_positions(line.length(), count);
+  const Tensor sample = keys_at(line, positions);
+  const Tensor order = order_keys(sample);
+  const Tensor keys = sample.astype(uint64);
+  std::vector<Splitter> splitters;
+  for (int rank = 1; rank < ranks; ++rank) {
+    const Index place = rank * count / ranks;
+    const Index ahead = positions[order.data<Index>()[place]] - line.offset();
+    splitters.push_back(
+        {keys.data<std::uint64_t>()[place], std::clamp<Index>(ahead, 0, line.keys.size())});
+  }
+  return splitters;
+}
+
+/// Keys in the order of their positions, and those positions if they are wanted.
+struct Pile {
+  Tensor keys;
+  Tensor positions;
+};
+
+/// Appends a pile for each rank to `piles`, halving the range of ranks at each step.
+void deal(Pile pile, std::span<Splitter> splitters, std::vector<Pile>& piles) {
+  const Index size = pile.keys.size();
+  if (splitters.empty() || size == 0) {
+    piles.insert(piles.end(), splitters.size() + 1, pile);
+    return;
+  }
+  const std::size_t middle = splitters.size() / 2;
+  const auto [key, ahead] = splitters[middle];
+  Tensor mask = Tensor::empty({size}, {bool_, pile.keys.device()});
+  fuse_into(
+      mask.narrow(0, 0, ahead), [key = key](Expr own) { return own <= key; },
+      pile.keys.narrow(0, 0, ahead));
+  fuse_into(
+      mask.narrow(0, ahead, size - ahead), [key = key](Expr own) { return own < key; },
+      pile.keys.narrow(0, ahead, size - ahead));
+
+  const auto chosen_for = [&](std::span<Splitter> further) {
+    const Compaction chosen(mask);
+    for (Splitter& splitter : further) {
+      if (splitter.ahead == 0) continue;
+      splitter.ahead = splitter.ahead == size
+                           ? chosen.count()
+                           : sum(mask.narrow(0, 0, splitter.ahead)).item<Index>();
+    }
+    return Pile{chosen.select(pile.keys, 0),
+                pile.positions.defined() ? chosen.select(pile.positions, 0) : Tensor()};
+  };
+  Pile lower = chosen_for(splitters.first(middle));
+  mask = logical_not(std::move(mask));
+  Pile upper = chosen_for(splitters.subspan(middle + 1));
+  pile = {};
+  mask = {};
+  deal(std::move(lower), splitters.first(middle), piles);
+  deal(std::move(upper), splitters.subspan(middle + 1), piles);
+}
+
+/// Sends pile r to rank r, and joins those that arrive in rank order.
+Pile deliver(const Communicator& comm, std::vector<Pile> piles) {
+  Counts offered;
+  for (const Pile& pile : piles) offered.push_back(pile.keys.size());
+  const auto counts =
+      comm.alltoall(Tensor::from_memory(offered.data(), {comm.size()}, int64)).tolist<Index>();
+  const auto joined = [&](Tensor Pile::*field) {
+    const Tensor first = piles[0].*field;
+    if (!first.defined()) return Tensor();
+    Tensor all =
+        Tensor::empty({std::reduce(counts.begin(), counts.end())}, {first.dtype(), first.device()});
+    std::vector<Tensor> outgoing;
+    std::vector<Tensor> incoming;
+    Index start = 0;
+    for (int rank = 0; rank < comm.size(); start += counts[rank++]) {
+      outgoing.push_back(std::move(piles[rank].*field));
+      incoming.push_back(all.narrow(0, start, counts[rank]));
+    }
+    comm.exchange(outgoing, incoming);
+    return all;
+  };
+  return {joined(&Pile::keys), joined(&Pile::positions)};
+}
+
+/// Returns rows of shape [1, share].
+Sorted sort_line(Line line, Wanted wanted) {
+  const Communicator comm = *line.comm;
+  std::vector<Splitter> splitters = choose_splitters(line);
+  Pile pile{std::move(line.keys), {}};
+  if (wanted != Wanted::keys) {
+    pile.positions = Tensor::arange(pile.keys.size(), {int64, pile.keys.device()}) + line.offset();
+  }
+  std::vector<Pile> piles;
+  deal(std::move(pile), splitters, piles);
+  pile = deliver(comm, std::move(piles));
+
+  const Tensor size = Tensor::full({}, pile.keys.size(), {int64, cpu});
+  const Partition parts(line.cut.shape(), 0, comm.allgather(size).tolist<Index>());
+  Sorted sorted = sort_within(std::move(pile.keys), wanted);
+  if (sorted.order.defined()) {
+    sorted.order = take_unchecked(std::exchange(pile.positions, {}), sorted.order, 0);
+  }
+  for (Tensor* part : {&sorted.keys, &sorted.order}) {
+    if (part->defined()) *part = DNDarray(*part, parts, comm).balance_().local()[{newaxis}];
+  }
+  return sorted;
+}
+
+Sorted sort_line_by_line(DNDarray keys, Wanted wanted) {
+  // Otherwise one rank could hold all splitters, and count its way to each.
+  keys.balance_();
+  if (keys.shape(0) == 1) {
+    Line line(keys, 0);
+    keys = {};  // So that they are freed once they are dealt.
+    return sort_line(std::move(line), wanted);
+  }
+  Sorted all{
+      wanted != Wanted::order ? keys.local() : Tensor(),
+      wanted != Wanted::keys ? Tensor::empty(keys.lshape(), {int64, keys.device()}) : Tensor()};
+  for (Index row = 0; row < keys.shape(0); ++row) {
+    const Sorted sorted = sort_line(Line(keys, row), wanted);
+    if (all.keys.defined()) all.keys.narrow(0, row, 1).copy_(sorted.keys);
+    if (all.order.defined()) all.order.narrow(0, row, 1).copy_(sorted.order);
+  }
+  return all;
+}
+
+}  // namespace
+
+Sorted sort_within(Tensor keys, Wanted wanted) {
+  if (wanted == Wanted::keys) {
+    sort_keys(keys);
+    return {std::move(keys), {}};
+  }
+  Tensor order = order_keys(keys);
+  return {wanted == Wanted::both ? std::move(keys) : Tensor(), std::move(order)};
+}
+
+Sorted sort_across(DNDarray keys, Wanted wanted) {
+  if (keys.size() > 0 && keys.comm().size() > 1 && works_line_by_line(keys)) {
+    return sort_line_by_line(std::move(keys), wanted);
+  }
+  if (keys.comm().size() == 1) return sort_within(keys.local(), wanted);
+  keys.resplit_(0);
+  const Partition rows = keys.partition();
+  const Communicator comm = keys.comm();
+  Sorted sorted = sort_within(std::exchange(keys, {}).local(), wanted);
+  for (Tensor* part : {&sorted.keys, &sorted.order}) {
+    if (part->defined()) *part = DNDarray(*part, rows, comm).resplit(1).local();
+  }
+  return sorted;
+}
+
+}  // namespace hearth::detail
