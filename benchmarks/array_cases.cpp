@@ -13,23 +13,29 @@ namespace ht = hearth;
 using Arrays = std::vector<ht::DNDarray>;
 using Values = std::vector<double>;
 
-/// `reference` computes the result's last entry along its last axis from those of the operands, or
-/// with `whole`, the result from all of them.
-auto array_case(const ht::Shape& shape, int operands, ht::DNDarray (*operation)(const Arrays&),
-                Values (*reference)(const Values&), bool whole = false) {
-  return [=](const Options& /*options*/) {
+using Operation = ht::DNDarray (*)(const Arrays&);
+using Reference = Values (*)(const Values&);
+/// The part of the operands, and of the result, that is checked.
+using Sample = ht::DNDarray (*)(const ht::DNDarray&);
+
+ht::DNDarray last_column(const ht::DNDarray& x) { return x[{ht::ellipsis, -1}]; }
+ht::DNDarray everything(const ht::DNDarray& x) { return x; }
+ht::DNDarray first_50m(const ht::DNDarray& x) { return x[ht::Slice{0, 50'000'000}]; }
+
+auto array_case(const ht::Shape& shape, int operands, Operation operation, Reference reference,
+                Sample sample = last_column) {
+  return [=](const Options& options) {
+    ht::Shape scaled = shape;
+    scaled[0] *= options.scale;
     Arrays arrays;
-    for (int i = 0; i < operands; ++i) arrays.push_back(ht::random::rand(shape, {.split = 0}));
-    const auto sample = [whole](const ht::DNDarray& x) {
-      return (whole ? x : x[{ht::ellipsis, -1}]).tolist<double>();
-    };
+    for (int i = 0; i < operands; ++i) arrays.push_back(ht::random::rand(scaled, {.split = 0}));
     const auto check = [=] {
       Values inputs;
       for (const ht::DNDarray& x : arrays) {
-        const Values own = sample(x);
+        const Values own = sample(x).tolist<double>();
         inputs.insert(inputs.end(), own.begin(), own.end());
       }
-      const Values actual = sample(operation(arrays));
+      const Values actual = sample(operation(arrays)).tolist<double>();
       const Values expected = reference(inputs);
       return std::equal(actual.begin(), actual.end(), expected.begin(), expected.end(),
                         [](double a, double b) { return std::abs(a - b) <= 1e-5 * std::abs(b); });
@@ -62,6 +68,24 @@ Values upper_half(const Values& v) {
   return chosen;
 }
 
+Values ascending(const Values& v) {
+  Values sorted = v;
+  std::ranges::sort(sorted);
+  return sorted;
+}
+
+Values stable_order(const Values& v) {
+  Values order(v.size());
+  std::iota(order.begin(), order.end(), 0.0);
+  std::ranges::stable_sort(order, {}, [&](double i) { return v[static_cast<std::size_t>(i)]; });
+  return order;
+}
+
+Values middle(const Values& v) {
+  const Values sorted = ascending(v);
+  return {(sorted[(v.size() - 1) / 2] + sorted[v.size() / 2]) / 2};
+}
+
 }  // namespace
 
 Cases array_cases() {
@@ -71,31 +95,48 @@ Cases array_cases() {
     return ht::fuse([](auto a, auto b, auto c) { return a + b * c; }, x[0], x[1], x[2]);
   };
   const auto summed = [](const Values& v) { return Values{total(v)}; };
+  const auto spread = [](const Arrays& x) { return ht::stddev(x[0], 0); };
+  const auto same = [](const Values& v) { return v; };
   return {
       {"axpy", array_case(
                    large, 3, [](const Arrays& x) { return x[0] + x[1] * x[2]; }, axpy)},
       {"axpy-fused", array_case(large, 3, fused, axpy)},
+      {"axpy-fused-large", array_case({1 << 28}, 3, fused, axpy)},
       {"exp", array_case(
                   large, 1, [](const Arrays& x) { return ht::exp(x[0]); },
                   [](const Values& v) { return Values{std::exp(v[0])}; })},
       {"sum0", array_case(
                    table, 1, [](const Arrays& x) { return ht::sum(x[0], 0); }, summed)},
-      {"std0", array_case(
-                   table, 1, [](const Arrays& x) { return ht::stddev(x[0], 0); }, deviation)},
+      {"std0", array_case(table, 1, spread, deviation)},
+      {"std0-large", array_case({20'000, 12'500}, 1, spread, deviation)},
       {"cumsum", array_case(
                      large, 1, [](const Arrays& x) { return ht::cumulative_sum(x[0]); },
-                     running_totals, true)},
-      {"mask",
-       array_case(
-           {10'000'000}, 1, [](const Arrays& x) { return x[0][x[0] > 0.5]; }, upper_half, true)},
+                     running_totals, first_50m)},
+      {"mask", array_case(
+                   {10'000'000}, 1, [](const Arrays& x) { return x[0][x[0] > 0.5]; }, upper_half,
+                   everything)},
       {"small-add", array_case(
                         {1000}, 2, [](const Arrays& x) { return x[0] + x[1]; }, summed)},
       {"small-mean", array_case(
                          {1000}, 1, [](const Arrays& x) { return ht::mean(x[0]); },
-                         [](const Values& v) { return Values{average(v)}; }, true)},
+                         [](const Values& v) { return Values{average(v)}; }, everything)},
       {"resplit", array_case(
-                      {8000, 8000}, 1, [](const Arrays& x) { return x[0].resplit(1); },
-                      [](const Values& v) { return v; })},
+                      {8000, 8000}, 1, [](const Arrays& x) { return x[0].resplit(1); }, same)},
+      {"reshape", array_case(
+                      {8000, 8000}, 1,
+                      [](const Arrays& x) {
+                        return x[0].reshape({-1, 4, 8000}, 1);
+                      },
+                      same)},
+      {"sort",
+       array_case(
+           {2'000'000}, 1, [](const Arrays& x) { return ht::sort(x[0]); }, ascending, everything)},
+      {"argsort", array_case(
+                      {2'000'000}, 1, [](const Arrays& x) { return ht::argsort(x[0]); },
+                      stable_order, everything)},
+      {"median",
+       array_case(
+           {1'000'000}, 1, [](const Arrays& x) { return ht::median(x[0]); }, middle, everything)},
   };
 }
 

@@ -10,6 +10,8 @@ namespace bench {
 struct Options {
   hearth::Index batch_size = 64;
   bool blocking = false;
+  /// Multiplies the first axis of arrays.
+  hearth::Index scale = 1;
 };
 
 /// A case with its data in place. Both functions are collective.

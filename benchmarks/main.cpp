@@ -81,6 +81,8 @@ void run(int argc, char** argv) {
   app.add_option("--sync", sync)->check(CLI::IsMember({"blocking", "nonblocking"}));
   app.add_option("--batch-size", options.batch_size, "Samples a rank")
       ->check(CLI::Range(1, 1 << 24));
+  app.add_option("--scale", options.scale, "Multiplies the first axis of arrays")
+      ->check(CLI::Range(1, 1 << 20));
   app.add_option("--repeats", repeats, "The median of this many counts")
       ->check(CLI::Range(1, 1000));
   if (!parse(app, argc, argv)) return;
@@ -88,7 +90,8 @@ void run(int argc, char** argv) {
   ht::use_device(device);
   if (names.empty()) {
     for (const auto& [name, make] : cases) {
-      if (ht::get_device().is_gpu() || !name.starts_with("offload")) names.push_back(name);
+      const bool for_gpus = name.starts_with("offload") || name.ends_with("-large");
+      if (ht::get_device().is_gpu() || !for_gpus) names.push_back(name);
     }
   }
   for (const std::string& name : names) report(name, cases.at(name)(options), repeats);

@@ -28,8 +28,8 @@ bool is_product(const ht::DNDarray& product, const ht::DNDarray& a, const ht::DN
 }
 
 auto matmul_case(Split a_split, Split b_split) {
-  return [=](const Options& /*options*/) {
-    const auto a = ht::random::rand({side, side}, {.split = a_split});
+  return [=](const Options& options) {
+    const auto a = ht::random::rand({side * options.scale, side}, {.split = a_split});
     const auto b = ht::random::rand({side, side}, {.split = b_split});
     return Workload{[=] { matmul(a, b); }, [=] { return is_product(matmul(a, b), a, b); }};
   };

@@ -37,12 +37,18 @@ ARRAY_SHAPES = {
     "small-add": (1_000,),
     "small-mean": (1_000,),
     "resplit": (8_000, 8_000),
+    "sort": (2_000_000,),
+    "argsort": (2_000_000,),
+    "median": (1_000_000,),
+    "axpy-fused-large": (2**28,),
+    "std0-large": (20_000, 12_500),
+    **{f"matmul-{a}{b}": (3_000, 3_000) for a in "01r" for b in "01r" if a + b != "rr"},
 }
 OPTIMIZER_CASES = ("sgd", "adam", "adagrad", "adam-small")
 CASES = (*TRAINING_CASES, *ARRAY_SHAPES, *OPTIMIZER_CASES)
 ONE_PROCESS_ARRAY_CASES = tuple(case for case in ARRAY_SHAPES if case != "resplit")
 CASES_OF_PEER = {
-    "heat": (*TRAINING_CASES, *ARRAY_SHAPES),
+    "heat": (*TRAINING_CASES, *(case for case in ARRAY_SHAPES if case != "argsort")),
     "ddp": TRAINING_CASES,
     "torch": (*TRAINING_CASES, *ONE_PROCESS_ARRAY_CASES, *OPTIMIZER_CASES),
     "numpy": ONE_PROCESS_ARRAY_CASES,
@@ -235,6 +241,13 @@ def time_optimizer(job: Job, case: str, repeats: int) -> dict[str, Any]:
 def array_operation(peer: str, case: str) -> Callable[..., Any]:
     """The case as a function of its operands, in the fastest spelling that the peer has."""
     xp = import_module(peer)
+    case = case.removesuffix("-large")
+    if case.startswith("matmul"):
+        return lambda a, b: a @ b
+    if peer == "torch" and case == "median":  # torch.median gives the lower of two.
+        return lambda a: xp.quantile(a, 0.5)
+    if peer != "numpy" and case == "sort":
+        return lambda a: xp.sort(a, 0)[0]
     if peer == "torch" and case == "axpy-fused":
         return lambda a, b, c: xp.addcmul(a, b, c)
     if peer == "torch" and case == "std0":
@@ -250,6 +263,9 @@ def array_operation(peer: str, case: str) -> Callable[..., Any]:
         "small-add": lambda a, b: a + b,
         "small-mean": lambda a: a.mean(),
         "resplit": lambda a: xp.resplit(a, 1),
+        "sort": lambda a: xp.sort(a),
+        "argsort": lambda a: xp.argsort(a, stable=True),
+        "median": lambda a: xp.median(a),
     }
     return operations[case]
 
@@ -259,11 +275,16 @@ def time_array(job: Job, case: str, repeats: int) -> dict[str, Any]:
 
     xp = import_module(job.peer)
     random = np.random.default_rng(0)
-    count = {"axpy": 3, "axpy-fused": 3, "small-add": 2}.get(case, 1)
-    values = [random.random(ARRAY_SHAPES[case], np.float32) for _ in range(count)]
+    splits: list[int | None] = [0] * (3 if "axpy" in case else 2 if case == "small-add" else 1)
+    if case.startswith("matmul"):
+        splits = [None if name == "r" else int(name) for name in case[-2:]]
+    values = [random.random(ARRAY_SHAPES[case], np.float32) for _ in splits]
     operands: list[Any] = values
     if job.peer == "heat":
-        operands = [xp.array(x, split=0, device=job.device) for x in values]
+        operands = [
+            xp.array(x, split=split, device=job.device)
+            for x, split in zip(values, splits, strict=True)
+        ]
     elif job.peer == "torch":
         operands = [xp.tensor(x, device=job.torch_device) for x in values]
     operation = array_operation(job.peer, case)
@@ -271,7 +292,7 @@ def time_array(job: Job, case: str, repeats: int) -> dict[str, Any]:
 
     # The last entries of the last axis depend on those of the operands alone.
     tail: tuple[Any, ...] = (..., slice(-100, None))
-    if case in ("small-mean", "mask"):
+    if case in ("small-mean", "mask", "sort", "argsort", "median") or case.startswith("matmul"):
         tail = (...,)
     elif case == "cumsum":  # NumPy carries it in float32, so only its start is right.
         tail = (slice(1000),)
