@@ -78,11 +78,18 @@ DNDarray convert(const char* op, const DNDarray& x, const ArrayOptions& options,
   const DNDarray source = detail::ArrayAccess::with_origin(
       {x.local(), options.is_split ? partition : x.partition(), comm},
       detail::ArrayAccess::origin(x));
+  const DType dtype = options.dtype.value_or(x.dtype());
+  const Device device = options.device.value_or(x.device());
+  const bool moves = source.split() && source.partition() != partition;
+  if (options.copy == false &&
+      (copy == Copy::always || moves || dtype != x.dtype() || device != x.device())) {
+    fail<ValueError>("{}: copy is false, but this array of shape {} and {} cannot alias its source",
+                     op, partition.shape(), dtype);
+  }
   // Cut before converting, so that no rank converts more than its share.
-  DNDarray result = detail::redistribute(source, partition);
-  result = result.astype(options.dtype.value_or(x.dtype())).to(options.device.value_or(x.device()));
+  const DNDarray result = detail::redistribute(source, partition).astype(dtype).to(device);
   const bool aliases = detail::impl(result.local()).storage == detail::impl(x.local()).storage;
-  return copy == Copy::always && aliases ? result.copy() : result;
+  return options.copy.value_or(copy == Copy::always) && aliases ? result.copy() : result;
 }
 
 DNDarray convert(const char* op, const Tensor& x, const ArrayOptions& options, Copy copy) {
@@ -170,6 +177,9 @@ DNDarray from_host(const HostValues& values, const ArrayOptions& options) {
   placed.device = sanitize_device(options.device);
   // A view of one shard would keep the whole alive.
   const bool keep = values.owner != nullptr && !options.split;
+  if (options.copy == false && values.dtype == bool_) {
+    fail<ValueError>("array: copy is false, but C++ bools are always copied");
+  }
   return convert("array", host, placed, keep ? Copy::if_needed : Copy::always);
 }
 

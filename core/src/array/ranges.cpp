@@ -121,9 +121,13 @@ DNDarray linspace(const Scalar& start, const Scalar& stop, Index count, bool end
 DNDarray eye(Index size, const ArrayOptions& options) { return eye(size, size, options); }
 
 DNDarray eye(Index rows, Index columns, const ArrayOptions& options) {
+  return eye(rows, columns, 0, options);
+}
+
+DNDarray eye(Index rows, Index columns, Index offset, const ArrayOptions& options) {
   // With these strides an element's position is its column less its row.
   return from_positions("eye", {rows, columns}, options, float32,
-                        [](Expr distance) { return distance == 0; }, {-1, 1});
+                        [offset](Expr distance) { return distance == offset; }, {-1, 1});
 }
 
 }  // namespace hearth

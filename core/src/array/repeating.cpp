@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <hearth/core/array_functions.hpp>
+#include <hearth/core/creation.hpp>
 #include <hearth/core/manipulation.hpp>
+#include <hearth/core/scans.hpp>
+#include <hearth/core/selection.hpp>
 #include <numeric>
 
 #include "array/assemble.hpp"
@@ -56,6 +59,9 @@ void check_count(const char* op, Index count) {
   if (count < 0) fail<ValueError>("{}: a count cannot be negative, got {}", op, count);
 }
 
+/// Large enough for a size to be refused, without an overflow on the way.
+constexpr Index too_many = Index{1} << 61;
+
 /// For `length` entries of the result from `first` on, the entry that each repeats.
 Tensor repeated_positions(const std::vector<Index>& counts, Index first, Index length) {
   Tensor positions = Tensor::empty({length}, {int64, cpu});
@@ -66,6 +72,32 @@ Tensor repeated_positions(const std::vector<Index>& counts, Index first, Index l
     for (Index i = std::max<Index>(begin, 0); i < end; ++i) out[i] = entry;
   }
   return positions;
+}
+
+/// The same for all `total` entries, from int64 counts. Where each run starts it notes how far the
+/// entry moves on, and then adds that up; so no rank needs all counts.
+DNDarray repeated_positions(const DNDarray& counts, Index total, std::optional<int> split) {
+  ArrayOptions options{.dtype = int64, .device = counts.device(), .comm = counts.comm()};
+  const DNDarray entries = nonzero(counts)[0];
+  const DNDarray advances = diff(entries, {.prepend = zeros({}, options)});
+  const DNDarray starts = take(cumulative_sum(counts, 0, {.include_initial = true}), entries);
+  options.split = split;
+  const DNDarray steps = zeros({total}, options);
+  steps[starts] = advances;
+  return cumulative_sum(steps);
+}
+
+void check_one_count_each(Index counts, Index length) {
+  if (counts != length)
+    fail<ValueError>("repeat: got {} counts for an axis of length {}", counts, length);
+}
+
+/// Refuses negative counts, and gives `too_many` for a sum that could overflow.
+Index total_of(const DNDarray& counts) {
+  if (is_signed_integer(counts.dtype()) && counts.size() > 0)
+    check_count("repeat", min(counts).item<Index>());
+  const auto estimate = sum(counts, {}, {.dtype = float64}).item<double>();
+  return estimate < static_cast<double>(too_many) ? sum(counts).item<Index>() : too_many;
 }
 
 }  // namespace
@@ -137,11 +169,7 @@ DNDarray repeat(const DNDarray& x, const std::vector<Index>& counts, std::option
   if (counts.size() == 1) return repeat(x, counts[0], axis);
   if (!axis) return repeat(ravel(x), counts, 0);
   const int along = checked_axis("repeat", *axis, x.ndim());
-  if (std::ssize(counts) != x.shape(along)) {
-    fail<ValueError>("repeat: got {} counts for an axis of length {}", counts.size(),
-                     x.shape(along));
-  }
-  constexpr Index too_many = Index{1} << 61;
+  check_one_count_each(std::ssize(counts), x.shape(along));
   Shape shape = x.shape();
   shape[along] = std::accumulate(counts.begin(), counts.end(), Index{0}, [&](Index sum, Index n) {
     check_count("repeat", n);
@@ -156,6 +184,26 @@ DNDarray repeat(const DNDarray& x, const std::vector<Index>& counts, std::option
   const detail::Block own = detail::placement_of(cut)(comm.rank());
   const DNDarray positions(repeated_positions(counts, own.origin[0], own.shape[0]), cut, comm);
   return take(x, positions, along);
+}
+
+DNDarray repeat(const DNDarray& x, const DNDarray& counts, std::optional<int> axis) {
+  detail::check_same_ranks("repeat", x.comm(), counts.comm());
+  if (!is_integer(counts.dtype()))
+    fail<TypeError>("repeat: expected integer counts, got {}", counts.dtype());
+  if (counts.ndim() > 1)
+    fail<ValueError>("repeat: expected counts with one axis, got shape {}", counts.shape());
+  if (counts.size() == 1) return repeat(x, total_of(counts), axis);
+  if (!axis) return repeat(ravel(x), counts, 0);
+  const int along = checked_axis("repeat", *axis, x.ndim());
+  check_one_count_each(counts.size(), x.shape(along));
+  Shape shape = x.shape();
+  shape[along] = total_of(counts);
+  checked_size("repeat", shape);
+
+  const bool splits = x.split() ? x.split() == along : counts.split().has_value();
+  const DNDarray wide = (splits ? counts : counts.resplit()).astype(int64).to(x.device());
+  return take(x, repeated_positions(wide, shape[along], splits ? std::optional(0) : std::nullopt),
+              along);
 }
 
 }  // namespace hearth

@@ -17,6 +17,8 @@ struct ArrayOptions {
   std::optional<DType> dtype = std::nullopt;
   std::optional<Device> device = std::nullopt;
   std::optional<Communicator> comm = std::nullopt;
+  /// For `asarray`: true always copies, and false makes a copy that is needed a ValueError.
+  std::optional<bool> copy = std::nullopt;
 };
 
 // float32 by default; `full` goes by the kind of its value.
@@ -43,9 +45,10 @@ DNDarray linspace(const Scalar& start, const Scalar& stop, Index count,
 DNDarray linspace(const Scalar& start, const Scalar& stop, Index count, bool endpoint,
                   const ArrayOptions& options = {});
 
-/// Ones on the main diagonal.
+/// Ones on the main diagonal, or on the one that is `offset` above it.
 DNDarray eye(Index size, const ArrayOptions& options = {});
 DNDarray eye(Index rows, Index columns, const ArrayOptions& options = {});
+DNDarray eye(Index rows, Index columns, Index offset, const ArrayOptions& options = {});
 
 // `array` always copies. `asarray` aliases its source, unless the dtype or device changes, or a
 // DNDarray's split does. Giving a split DNDarray another split is collective.

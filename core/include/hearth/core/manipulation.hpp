@@ -28,6 +28,15 @@ DNDarray fliplr(const DNDarray& x);
 /// Quarter turns from the first of two axes towards the second.
 DNDarray rot90(const DNDarray& x, int turns = 1, const Shape& axes = {0, 1});
 
+struct ReshapeOptions {
+  std::optional<int> new_split = std::nullopt;
+  /// True always copies, and false makes a copy that is needed a ValueError.
+  std::optional<bool> copy = std::nullopt;
+};
+
+/// `x.reshape`, with a say in whether it copies. Collective if `x` or the result is split.
+DNDarray reshape(const DNDarray& x, const Shape& shape, const ReshapeOptions& options);
+
 /// The elements in row order, as `reshape` gives them, so perhaps as a view. Collective if split.
 DNDarray ravel(const DNDarray& x);
 /// The same, and always a copy.
@@ -100,6 +109,9 @@ DNDarray tile(const DNDarray& x, const Shape& repetitions);
 DNDarray repeat(const DNDarray& x, Index count, std::optional<int> axis = std::nullopt);
 DNDarray repeat(const DNDarray& x, const std::vector<Index>& counts,
                 std::optional<int> axis = std::nullopt);
+/// The counts are integers, cut in any way. Split ones split a replicated `x` along the axis, and
+/// are gathered if it is split along another. Collective if either is split.
+DNDarray repeat(const DNDarray& x, const DNDarray& counts, std::optional<int> axis = std::nullopt);
 
 /// Before 1 2 3 these put the value, 1 1, 3 2, 2 1 and 2 3.
 enum class PadMode : std::uint8_t { constant, edge, reflect, symmetric, wrap };
