@@ -3,6 +3,7 @@
 #include <hearth/core/array_functions.hpp>
 #include <hearth/core/autocast.hpp>
 #include <hearth/core/communicator.hpp>
+#include <hearth/core/constants.hpp>
 #include <hearth/core/creation.hpp>
 #include <hearth/core/dndarray.hpp>
 #include <hearth/core/dtype_functions.hpp>
@@ -10,6 +11,7 @@
 #include <hearth/core/grad_mode.hpp>
 #include <hearth/core/halo.hpp>
 #include <hearth/core/histograms.hpp>
+#include <hearth/core/info.hpp>
 #include <hearth/core/manipulation.hpp>
 #include <hearth/core/math_functions.hpp>
 #include <hearth/core/products.hpp>
@@ -18,8 +20,10 @@
 #include <hearth/core/scans.hpp>
 #include <hearth/core/selection.hpp>
 #include <hearth/core/shards.hpp>
+#include <hearth/core/signal.hpp>
 #include <hearth/core/sorting.hpp>
 #include <hearth/core/state_dict.hpp>
+#include <hearth/core/statistics.hpp>
 #include <hearth/core/tensor_functions.hpp>
 #include <hearth/io/hdf5.hpp>
 #include <hearth/io/idx.hpp>
