@@ -1,6 +1,5 @@
 // Distributed convolutions. The smaller operand is the kernel, and comes to each rank in panels of
-// about a shard's length. For each, the rank fetches the entries of the signal that its results
-// need.
+// about a shard's length. For each, the rank fetches what its results need of the signal.
 
 #include "tensor/convolve.hpp"
 

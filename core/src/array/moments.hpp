@@ -53,8 +53,7 @@ class Slices {
     return length() - sum(isnan(x_), axes_, {.keepdims = true}).astype(float64);
   }
 
-  /// A result without the axes, unless they are to be kept. None of them is split, so nothing
-  /// moves.
+  /// A result without the axes, unless they are to be kept. None is split, so nothing moves.
   Array finish(const Array& result, bool keepdims) const {
     Indexers key(x_.ndim(), Slice{});
     for (int axis = 0; axis < x_.ndim(); ++axis) {

@@ -76,8 +76,7 @@ Tensor band_matrix(const Tensor& taps, Index block) {
   return band;
 }
 
-/// Adds to each of the `blocks` [..., block] the product of its `patches` [..., rows, reach] and
-/// the band.
+/// Adds to `blocks` [..., block] the products of their `patches` [..., rows, reach] and the band.
 void add_tiles(const Tensor& blocks, const Tensor& patches, const Tensor& band) {
   const Index count = blocks.size() / band.shape(1);
   if (count > 1 && patches.size() > tile_elements) {

@@ -2,9 +2,8 @@
 
 // Convolutions of distributed arrays, in every dtype. Integers are exact, and wrap on overflow.
 //
-// The result is split like the longer operand, or if that is replicated like the other: with its
-// cut if that axis keeps its length, and otherwise with the default cut. Collective if either is
-// split.
+// The result is split like the longer operand, or if that is replicated like the other. It keeps
+// that cut if the axis keeps its length, and otherwise has the default one. Collective if split.
 
 #include <hearth/core/dndarray.hpp>
 
