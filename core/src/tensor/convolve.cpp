@@ -70,7 +70,7 @@ void add_within(const Tensor& out, const Tensor& window, const Rectangle& filled
 /// For each row of the matrix `taps`, a band in which column c holds that row from place c on.
 Tensor band_matrix(const Tensor& taps, Index block) {
   const Index reach = block + taps.shape(1) - 1;
-  const Tensor band = Tensor::zeros({taps.shape(0) * reach, block}, {taps.dtype(), taps.device()});
+  Tensor band = Tensor::zeros({taps.shape(0) * reach, block}, {taps.dtype(), taps.device()});
   strided_view(band, {taps.shape(0), taps.shape(1), block}, {reach * block, block, block + 1})
       .copy_(taps[{ellipsis, newaxis}]);
   return band;
