@@ -50,6 +50,22 @@ TEST_P(Products, MatmulOnEveryPairOfCuts) {
   }
 }
 
+TEST_P(Products, ALongInnerAxisIsStreamedAndAddedUp) {
+  const Serial a = digits({400, 390}, 1);
+  const Serial b = digits({390, 3}, 2);
+  const Serial tall = multiplied(a, b);
+  const Serial wide = permuted(tall, {1, 0});
+  for (const DType dtype : {float32, float64, complex64}) {
+    for (const int split : {0, 1}) {
+      const DNDarray x = spread(a, 0, dtype, split);
+      const DNDarray y = spread(b, split, float32, 3);
+      EXPECT_TRUE(holds(detail::matmul_in_panels(x, y, 400), tall));
+      EXPECT_TRUE(holds(
+          detail::matmul_in_panels(y.transpose(0, 1), x.transpose(0, 1), 400).resplit(1), wide));
+    }
+  }
+}
+
 TEST_P(Products, MatmulInEveryDtypeAndOnViews) {
   const Serial a = digits({7, 4}, 1);
   const Serial gram = multiplied(permuted(a, {1, 0}), a);

@@ -170,10 +170,10 @@ class Product {
     return crossed_ranks("matmul", x.array.local(), x.array.local());
   }
 
-  /// Cuts an axis of the result so that an array of `elements` falls into panels along it.
-  Partition panels_of(int axis, Index elements) const {
-    const Index count = std::min(ceil_div(elements, panel_elements_), shape_[axis]);
-    return {Shape{shape_[axis]}, 0, static_cast<int>(std::max<Index>(count, 1))};
+  /// Cuts an axis so that an array of `elements` falls into panels along it.
+  Partition panels_of(Index extent, Index elements) const {
+    const Index count = std::min(ceil_div(elements, panel_elements_), extent);
+    return {Shape{extent}, 0, static_cast<int>(std::max<Index>(count, 1))};
   }
 
   /// The part of an operand's `shard` that a run of the result's `axis` needs.
@@ -194,7 +194,10 @@ class Product {
     };
     Shape shape = x.shape();
     shape[axis] = wanted[own].count;
-    Tensor panel = Tensor::empty(shape, {x.dtype(), x.device()});
+    // A panel that this rank holds is used where it is.
+    Tensor panel = part_within(x.local(), axis, held_by(own), wanted[own]);
+    const bool is_held = panel.defined() && panel.shape() == shape;
+    if (!is_held) panel = Tensor::empty(shape, {x.dtype(), x.device()});
     std::vector<Tensor> outgoing;
     std::vector<Tensor> incoming;
     for (int rank = 0; rank < comm_.size(); ++rank) {
@@ -203,14 +206,28 @@ class Product {
       outgoing.push_back(part_within(x.local(), axis, held_by(own), wanted[rank]));
       incoming.push_back(part_within(place, axis, wanted[own], held_by(rank)));
     }
+    if (is_held) outgoing[own] = incoming[own] = panel.narrow(axis, 0, 0);
     return {comm_.iexchange(std::move(outgoing), std::move(incoming)), std::move(panel)};
+  }
+
+  /// Whether the panels should cut the inner axis, and their products be added up. A matrix library
+  /// goes through that axis in such steps anyway, but repacks the other operand for any other
+  /// panel.
+  bool streams_inner_axis(const Factor& moving) const {
+    constexpr Index shortest_step = 128;
+    const Index inner = moving.array.shape()[moving.inner];
+    return shape_.size() == 2 && kind_of(dtype_) >= ops::kind::floating &&
+           !is_16_bit_float(dtype_) &&
+           inner >= shortest_step * panels_of(inner, moving.array.size()).ranks();
   }
 
   Tensor streamed(const Factor& moving) const {
     const Factor& staying = &moving == &a_ ? b_ : a_;
-    const int axis = longest_axis(
-        [&](int candidate) { return spans(moving, candidate) && candidate != cut_.split(); });
-    const Partition panels = panels_of(axis, moving.array.size());
+    const bool adds_up = streams_inner_axis(moving);
+    const int axis = adds_up ? moving.inner : longest_axis([&](int candidate) {
+      return spans(moving, candidate) && candidate != cut_.split();
+    });
+    const Partition panels = panels_of(moving.array.shape()[axis], moving.array.size());
     const int steps = panels.ranks();
     // Each rank starts at another panel, so that they do not all ask the same rank at once.
     const auto runs_at = [&](int step) {
@@ -228,9 +245,18 @@ class Product {
       const Tensor panel = std::exchange(next, {}).wait();
       if (step + 1 < steps) next = fetch(moving.array, axis, runs_at(step + 1));
       const Run run = runs_at(step)[comm_.rank()];
-      const Tensor other = part_for(staying, resident, axis, run);
-      result.narrow(axis, run.first, run.count) =
-          &moving == &a_ ? matmul_as(dtype_, panel, other) : matmul_as(dtype_, other, panel);
+      if (result.size() == 0) continue;
+      Tensor left = panel.astype(dtype_);
+      Tensor right = adds_up ? resident.narrow(staying.inner, run.first, run.count)
+                             : part_for(staying, resident, axis, run);
+      if (&moving == &b_) std::swap(left, right);
+      if (!adds_up) {
+        result.narrow(axis, run.first, run.count) = matmul_as(dtype_, left, right);
+      } else if (step == 0) {
+        matmul_into(result, left, right);
+      } else {
+        add_matmul_to(result, left, right);
+      }
     }
     return result;
   }
@@ -250,7 +276,7 @@ class Product {
     // Panels lie across the cut, so that all ranks receive a part of each.
     const int split = *cut_.split();
     const int axis = longest_axis([&](int candidate) { return candidate != split; });
-    const Partition panels = panels_of(axis, product(shape_));
+    const Partition panels = panels_of(shape_[axis], product(shape_));
     Tensor result = empty_shard();
     Pending<Tensor> total;
     const auto store = [&](int panel) {

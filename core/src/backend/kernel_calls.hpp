@@ -147,6 +147,7 @@ struct MatmulCall {
   Index batch, m, n, k;
   Matrix a, b, c;
   const void* bias = nullptr;
+  bool accumulates = false;  ///< Adds a b to c. Then there is no bias, and the batch is 1.
 };
 
 /// How an [N, C, H, W] image lies in memory, without gaps.

@@ -95,6 +95,13 @@ void matmul_into(const Tensor& out, const Tensor& a, const Tensor& b, const Tens
   if (packed[2].defined()) out.copy_(packed[2]);
 }
 
+void add_matmul_to(const Tensor& out, const Tensor& a, const Tensor& b) {
+  Tensor packed[3];
+  backend_of(out).matmul({out.dtype(), 1, out.shape(0), out.shape(1), a.shape(1),
+                          usable_matrix(a, packed[0]), usable_matrix(b, packed[1]),
+                          usable_matrix(out, packed[2]), nullptr, true});
+}
+
 Shape matmul_shape(const Shape& a, const Shape& b) {
   if (a.empty() || b.empty()) {
     fail<ValueError>("matmul: both need an axis, but the shapes are {} and {}; use *", a, b);

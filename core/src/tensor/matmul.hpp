@@ -9,7 +9,11 @@ namespace hearth::detail {
 /// order of its last axes.
 void matmul_into(const Tensor& out, const Tensor& a, const Tensor& b, const Tensor& bias = {});
 
-/// Its part for integers, none of them empty. Exact, but for wrapping around as sums do.
+/// out += a b, unseen by autograd, for matrices with elements, of one complex or 32- or 64-bit
+/// floating dtype. `out` is contiguous.
+void add_matmul_to(const Tensor& out, const Tensor& a, const Tensor& b);
+
+/// `matmul_into` for integers, none of them empty. Exact, but for wrapping around as sums do.
 void integer_matmul_into(const Tensor& out, const Tensor& a, const Tensor& b);
 
 /// The shape of `matmul`'s result. Refuses operands that do not fit.

@@ -24,7 +24,7 @@ void blas_matmul(const MatmulCall& call) {
     return x.transposed == call.c.transposed ? CblasNoTrans : CblasTrans;
   };
   const T one = ops::convert<T>(1);
-  const T kept = ops::convert<T>(call.bias != nullptr ? 1 : 0);
+  const T kept = ops::convert<T>(call.bias != nullptr || call.accumulates ? 1 : 0);
   for (Index entry = 0; entry < call.batch; ++entry) {
     const auto data = [&](const Matrix& x) {
       return static_cast<T*>(x.data) + entry * x.batch_stride;
@@ -51,7 +51,9 @@ void blas_matmul(const MatmulCall& call) {
 }  // namespace
 
 void matmul(const MatmulCall& call) {
-  if (call.dtype == float32) return is_skinny(call) ? skinny_matmul(call) : onednn_matmul(call);
+  if (call.dtype == float32) {
+    return is_skinny(call) && !call.accumulates ? skinny_matmul(call) : onednn_matmul(call);
+  }
   dispatch_among<double, ops::Complex<float>, ops::Complex<double>>(
       "matmul", call.dtype, [&]<class T>() { blas_matmul<T>(call); });
 }

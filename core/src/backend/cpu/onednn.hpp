@@ -8,11 +8,15 @@
 // Version 2 builds a primitive descriptor from an operation descriptor; version 3 has none.
 #if DNNL_VERSION_MAJOR >= 3
 #define HEARTH_DNNL_PLAN(kind, ...) dnnl::kind::primitive_desc(engine(), __VA_ARGS__)
+#define HEARTH_DNNL_PLAN_WITH(attributes, kind, ...) \
+  dnnl::kind::primitive_desc(engine(), __VA_ARGS__, attributes)
 #define HEARTH_DNNL_BACKWARD_PLAN(kind, forward, ...) \
   dnnl::kind::primitive_desc(engine(), __VA_ARGS__, forward)
 #else
 #define HEARTH_DNNL_PLAN(kind, ...) \
   dnnl::kind::primitive_desc(dnnl::kind::desc(__VA_ARGS__), engine())
+#define HEARTH_DNNL_PLAN_WITH(attributes, kind, ...) \
+  dnnl::kind::primitive_desc(dnnl::kind::desc(__VA_ARGS__), attributes, engine())
 #define HEARTH_DNNL_BACKWARD_PLAN(kind, forward, ...) \
   dnnl::kind::primitive_desc(dnnl::kind::desc(__VA_ARGS__), engine(), forward)
 #endif

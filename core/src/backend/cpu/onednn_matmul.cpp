@@ -26,7 +26,12 @@ struct MatmulPlan {
       bias = Memory::desc({1, flip ? call.n : 1, flip ? 1 : call.n}, Memory::data_type::f32,
                           Memory::format_tag::abc);
     }
-    primitive = dnnl::matmul(HEARTH_DNNL_PLAN(matmul, flip ? b : a, flip ? a : b, bias, c));
+    dnnl::post_ops afterwards;
+    if (call.accumulates) afterwards.append_sum();
+    dnnl::primitive_attr attributes;
+    attributes.set_post_ops(afterwards);
+    primitive = dnnl::matmul(
+        HEARTH_DNNL_PLAN_WITH(attributes, matmul, flip ? b : a, flip ? a : b, bias, c));
   }
 
   Memory::desc a, b, c, bias;
@@ -36,7 +41,8 @@ struct MatmulPlan {
 }  // namespace
 
 void onednn_matmul(const MatmulCall& call) {
-  std::vector<Index> key{call.batch, call.m, call.n, call.k, call.bias != nullptr ? 1 : 0};
+  std::vector<Index> key{
+      call.batch, call.m, call.n, call.k, call.bias != nullptr ? 1 : 0, call.accumulates ? 1 : 0};
   for (const Matrix& matrix : {call.a, call.b, call.c}) {
     key.insert(key.end(), {matrix.leading, matrix.transposed ? 1 : 0, matrix.batch_stride});
   }

@@ -159,9 +159,9 @@ struct Cublas::State {
     if (real_dtype(call.dtype) != float64) one = single_one;
     const Buffer workspace(gpu.context().memory(), plan.choice->workspaceSize);
     check(cublasLtMatmul(library.get(), plan.product.get(), one, call.a.data, plan.a.get(),
-                         call.b.data, plan.b.get(), zero, call.c.data, plan.c.get(), call.c.data,
-                         plan.c.get(), &plan.choice->algo, workspace.data(),
-                         plan.choice->workspaceSize, gpu.stream().handle()));
+                         call.b.data, plan.b.get(), call.accumulates ? one : zero, call.c.data,
+                         plan.c.get(), call.c.data, plan.c.get(), &plan.choice->algo,
+                         workspace.data(), plan.choice->workspaceSize, gpu.stream().handle()));
     return true;
   }
 

@@ -20,7 +20,7 @@ bool is_small_matmul(const MatmulCall& call) {
   // An edge tile costs as much as a full one, and finishing a tile about 64 steps of k. The limit
   // is some 10 microseconds on an H100, which is what a call to cuBLAS costs the host.
   constexpr Index max_tile_steps = 320'000;
-  return (call.dtype == float32 || call.dtype == float64) &&
+  return (call.dtype == float32 || call.dtype == float64) && !call.accumulates &&
          tile_count(call, 16) <= max_tile_steps / (call.k + 64);
 }
 
