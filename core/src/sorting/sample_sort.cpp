@@ -4,9 +4,7 @@
 #include "sorting/sample_sort.hpp"
 
 #include <algorithm>
-#include <hearth/core/creation.hpp>
 #include <hearth/core/tensor_functions.hpp>
-#include <numeric>
 
 #include "array/layout.hpp"
 #include "sorting/lines.hpp"
@@ -87,51 +85,75 @@ void deal(Pile pile, std::span<Splitter> splitters, std::vector<Pile>& piles) {
   deal(std::move(upper), splitters.subspan(middle + 1), piles);
 }
 
-/// Sends pile r to rank r, and joins those that arrive in rank order.
-Pile deliver(const Communicator& comm, std::vector<Pile> piles) {
-  Counts offered;
-  for (const Pile& pile : piles) offered.push_back(pile.keys.size());
-  const auto counts =
-      comm.alltoall(Tensor::from_memory(offered.data(), {comm.size()}, int64)).tolist<Index>();
-  const auto joined = [&](Tensor Pile::*field) {
-    const Tensor first = piles[0].*field;
-    if (!first.defined()) return Tensor();
-    Tensor all =
-        Tensor::empty({std::reduce(counts.begin(), counts.end())}, {first.dtype(), first.device()});
-    std::vector<Tensor> outgoing;
-    std::vector<Tensor> incoming;
-    Index start = 0;
-    for (int rank = 0; rank < comm.size(); start += counts[rank++]) {
-      outgoing.push_back(std::move(piles[rank].*field));
-      incoming.push_back(all.narrow(0, start, counts[rank]));
-    }
-    comm.exchange(outgoing, incoming);
-    return all;
-  };
-  return {joined(&Pile::keys), joined(&Pile::positions)};
+/// Sends `field` of pile r to rank r, and fills `all` with the `counts` that arrive, in rank order.
+void deliver(const Communicator& comm, std::vector<Pile>& piles, Tensor Pile::*field,
+             const Counts& counts, const Tensor& all) {
+  std::vector<Tensor> outgoing;
+  std::vector<Tensor> incoming;
+  Index start = 0;
+  for (int rank = 0; rank < comm.size(); start += counts[rank++]) {
+    outgoing.push_back(std::move(piles[rank].*field));
+    incoming.push_back(all.narrow(0, start, counts[rank]));
+  }
+  comm.exchange(outgoing, incoming);
 }
 
-/// Returns rows of shape [1, share].
+/// Room for this rank's part of a vector in two cuts. Where the parts are much the same they share
+/// their memory, so that only the ends move from one cut to the other.
+struct Room {
+  Tensor before;
+  Tensor after;  ///< Undefined if it is not shared.
+};
+
+Room room_for(const Partition& before, const Partition& after, int rank,
+              const TensorOptions& options) {
+  const Index first = std::min(before.offset(rank), after.offset(rank));
+  const Index size = std::max(before.offset(rank + 1), after.offset(rank + 1)) - first;
+  if (8 * size > 9 * after.count(rank)) return {Tensor::empty({before.count(rank)}, options), {}};
+  const Tensor both = Tensor::empty({size}, options);
+  return {both.narrow(0, before.offset(rank) - first, before.count(rank)),
+          both.narrow(0, after.offset(rank) - first, after.count(rank))};
+}
+
+/// Returns rows of shape [1, share]. The line is balanced.
 Sorted sort_line(Line line, Wanted wanted) {
   const Communicator comm = *line.comm;
+  const TensorOptions of_keys{line.keys.dtype(), line.keys.device()};
+  const TensorOptions of_positions{int64, line.keys.device()};
   std::vector<Splitter> splitters = choose_splitters(line);
-  Pile pile{std::move(line.keys), {}};
-  if (wanted != Wanted::keys) {
-    pile.positions = Tensor::arange(pile.keys.size(), {int64, pile.keys.device()}) + line.offset();
-  }
+  Pile own{std::move(line.keys), {}};
+  if (wanted != Wanted::keys)
+    own.positions = Tensor::arange(own.keys.size(), of_positions) + line.offset();
   std::vector<Pile> piles;
-  deal(std::move(pile), splitters, piles);
-  pile = deliver(comm, std::move(piles));
+  deal(std::move(own), splitters, piles);
 
-  const Tensor size = Tensor::full({}, pile.keys.size(), {int64, cpu});
-  const Partition parts(line.cut.shape(), 0, comm.allgather(size).tolist<Index>());
-  Sorted sorted = sort_within(std::move(pile.keys), wanted);
-  if (sorted.order.defined()) {
-    sorted.order = take_unchecked(std::exchange(pile.positions, {}), sorted.order, 0);
+  Counts sizes;
+  for (const Pile& pile : piles) sizes.push_back(pile.keys.size());
+  const Tensor offered = Tensor::from_memory(sizes.data(), {comm.size()}, int64);
+  const Counts counts = comm.alltoall(offered).tolist<Index>();
+  comm.allreduce(offered);
+  const Partition parts(line.cut.shape(), 0, sizes);
+  const auto balanced = [&](const Tensor& part, Tensor share) {
+    if (!share.defined())
+      share = Tensor::empty(line.cut.local_shape(comm.rank()), {part.dtype(), part.device()});
+    transfer(comm, part, placement_of(parts), share, placement_of(line.cut));
+    return share[{newaxis}];
+  };
+
+  Room keys = room_for(parts, line.cut, comm.rank(), of_keys);
+  deliver(comm, piles, &Pile::keys, counts, keys.before);
+  if (wanted == Wanted::keys) {
+    sort_keys(keys.before);
+    return {balanced(keys.before, keys.after), {}};
   }
-  for (Tensor* part : {&sorted.keys, &sorted.order}) {
-    if (part->defined()) *part = DNDarray(*part, parts, comm).balance_().local()[{newaxis}];
-  }
+  Tensor positions = Tensor::empty(keys.before.shape(), of_positions);
+  deliver(comm, piles, &Pile::positions, counts, positions);
+  Tensor order = order_keys(keys.before);
+  Sorted sorted;
+  if (wanted == Wanted::both) sorted.keys = balanced(keys.before, keys.after);
+  keys = {};
+  order = take_unchecked(std::exchange(positions, {}), order, 0);
+  sorted.order = balanced(order, {});
   return sorted;
 }
 

@@ -38,6 +38,10 @@ void copy_untracked(const Tensor& target, const Tensor& source) {
     }
     return copy_untracked(target, copy_to_device(source, target.device()));
   }
+  if (source.raw_data() == target.raw_data() && source.dtype() == target.dtype() &&
+      source.shape() == target.shape() && source.strides() == target.strides()) {
+    return detail::mark_modified(target);
+  }
   const auto identity = [](std::span<Operand<Expr>> args) { return std::get<Expr>(args[0]); };
   Operand<Tensor> operands[] = {source};
   detail::store({"copy", identity}, target, operands);

@@ -32,8 +32,8 @@ void pack_run(const CompactCall& call, Index run, Write write) {
 #ifdef __x86_64__
 /// Packs a whole run of elements of 4 or 8 bytes.
 template <Index Bytes>
-[[gnu::target("arch=x86-64-v4")]] void pack_vectors(const bool* mask, const char* source,
-                                                    char* out) {
+[[gnu::target("arch=x86-64-v4")]] void pack_vectors(const bool* mask, const char* source, char* out,
+                                                    const char* end) {
   for (Index i = 0; i < mask_run; i += 64 / Bytes) {
     const auto* flags = reinterpret_cast<const __m128i*>(mask + i);
     const __m128i bytes = Bytes == 4 ? _mm_loadu_si128(flags) : _mm_loadl_epi64(flags);
@@ -43,7 +43,11 @@ template <Index Bytes>
                                       : _mm512_maskz_compress_epi64(kept, all);
     const Index words = __builtin_popcount(kept) * Bytes / 4;
     // The instruction that does both at once is very slow on some processors.
-    _mm512_mask_storeu_epi32(out, (1U << words) - 1, packed);
+    if (end - out >= 64) {
+      _mm512_storeu_si512(out, packed);
+    } else {
+      _mm512_mask_storeu_epi32(out, (1U << words) - 1, packed);
+    }
     out += 4 * words;
   }
 }
@@ -58,7 +62,8 @@ void pack_elements(const CompactCall& call, Index run) {
     static const bool has_avx512 = best_vector_bytes() >= 64;
     if (const Index first = run * mask_run; has_avx512 && first + mask_run <= call.size) {
       return pack_vectors<Bytes>(call.mask + first, source + first * Bytes,
-                                 out + call.offsets[run] * Bytes);
+                                 out + call.offsets[run] * Bytes,
+                                 out + call.offsets[run + 1] * Bytes);
     }
   }
 #endif
