@@ -75,6 +75,23 @@ TEST_P(LocalMapKernel, WritesExactlyItsElementsInEveryLayout) {
   }
 }
 
+TEST_P(LocalMapKernel, EndsExactlyAtAnyLengthAndAlignment) {
+  // The last is long enough to be written past the cache.
+  for (const Index size : {63, 64, 65, 1000, 8193, (1 << 22) + 7}) {
+    const Tensor x = Tensor::arange(size, {float64});
+    for (const Index start : {1, 2}) {
+      const Tensor room = Tensor::zeros({size + 3}, {float64});
+      const Tensor out = room.narrow(0, start, size);
+      fuse_into(
+          out, [](Expr a, Expr b) { return a + b; }, x, x);
+      out += x;
+      Values expected(size + 3);
+      for (Index i = 0; i < size; ++i) expected[start + i] = 3 * static_cast<double>(i);
+      EXPECT_TRUE(room.tolist<double>() == expected) << size;
+    }
+  }
+}
+
 TEST_P(LocalMapKernel, CastsThroughEveryDtype) {
   Values values(35);
   for (std::size_t i = 0; i < values.size(); ++i) values[i] = static_cast<double>(i % 7) * 3;

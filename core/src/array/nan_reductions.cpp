@@ -61,7 +61,7 @@ Array extreme(const char* op, End end, const Array& x, const Axes& axes,
   check_has_extreme(op, x.shape(), x.dtype(), axes);
   Array best = end == End::lowest ? min(nans_replaced(x, inf), axes, options)
                                   : max(nans_replaced(x, -inf), axes, options);
-  if (!holds_nans(x.dtype())) return best;
+  if (!holds_nans(x.dtype()) || !any(isinf(best))) return best;
   return where(all(isnan(x), axes, options), nan, std::move(best));
 }
 

@@ -53,7 +53,35 @@ void launch(const Trace& trace, Device device, const Shape& shape, std::span<Map
                            {trace.constants.begin(), trace.constants.end()}});
 }
 
+/// Runs the usual case, a few tensors that all lie alike in row order, with little to prepare.
+bool launch_flat(const Trace& trace, const Tensors& inputs, const Tensor& output) {
+  constexpr int most_inputs = 3;
+  const TensorImpl& out = impl(output);
+  const Index size = product(out.shape);
+  if (inputs.size() > most_inputs || size == 0 || !output.is_contiguous()) return false;
+  MapOperand operands[most_inputs + 1];
+  int count = 0;
+  const auto add = [&](const TensorImpl& x) {
+    operands[count].data = x.data;
+    operands[count++].strides.push_back(1);
+  };
+  for (const Tensor* input : inputs) {
+    const TensorImpl& x = impl(*input);
+    if (x.shape != out.shape || x.strides != out.strides) return false;
+    add(x);
+  }
+  add(out);
+  backend_for(out.device)
+      .map({trace.program,
+            Shape{size},
+            {operands, operands + inputs.size()},
+            {operands + inputs.size(), 1},
+            {trace.constants.begin(), trace.constants.end()}});
+  return true;
+}
+
 void launch(const Trace& trace, const Tensors& inputs, std::span<const Tensor> outputs) {
+  if (outputs.size() == 1 && launch_flat(trace, inputs, outputs[0])) return;
   const Shape& shape = outputs[0].shape();
   std::vector<MapOperand> operands;
   operands.reserve(inputs.size() + outputs.size());
@@ -73,12 +101,17 @@ struct Traced {
         continue;
       }
       arguments.push_back(trace.input(inputs.size(), x->dtype()));
-      shape = inputs.empty() ? x->shape() : broadcast_shapes(formula.name(), shape, x->shape());
+      const TensorImpl& own = impl(*x);
+      if (inputs.empty()) {
+        shape = own.shape;
+        device = own.device;
+      } else if (own.shape != shape || own.device != device) {
+        shape = broadcast_shapes(formula.name(), shape, own.shape);
+        checked_size(formula.name(), shape);
+        check_same_device(formula.name(), *inputs[0], *x);
+      }
       inputs.push_back(x);
-      check_same_device(formula.name(), *inputs[0], *x);
     }
-    checked_size(formula.name(), shape);
-    device = inputs[0]->device();
     result = formula({arguments.begin(), arguments.end()});
   }
 

@@ -49,6 +49,7 @@ Tensor empty_strided(const Shape& shape, const Shape& strides, DType dtype, Devi
 }
 
 Shape strides_like(const Tensor& x) {
+  if (x.is_contiguous()) return row_major_strides(x.shape());
   return dense_strides(x.shape(), memory_order(x.shape(), x.strides()));
 }
 

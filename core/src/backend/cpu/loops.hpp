@@ -35,8 +35,10 @@ template <bool Tuned, class Body>
 void for_each_element(Index granules, const Body& body) {
   const auto loop = [=]<int>() {
     const Index count = granules * granule;
+    // A store of bytes could change the captured pointers, but not a copy of them.
+    const Body own = body;
     HEARTH_INDEPENDENT
-    for (Index i = 0; i < count; ++i) body(i);
+    for (Index i = 0; i < count; ++i) own(i);
   };
   if constexpr (Tuned) {
     with_best_isa(loop);

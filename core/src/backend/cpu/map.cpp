@@ -7,6 +7,7 @@
 
 #include "backend/cpu/cpu_backend.hpp"
 #include "backend/cpu/loops.hpp"
+#include "backend/cpu/streaming.hpp"
 #include "backend/cpu/strided.hpp"
 #include "backend/cpu/threads.hpp"
 #include "base/shapes.hpp"
@@ -15,6 +16,8 @@ namespace hearth::detail::host {
 namespace {
 
 constexpr Index block = 1024;
+/// A result of this many bytes has left the cache before it is read again.
+constexpr Index beyond_cache = Index{32} << 20;
 
 enum class Access : std::uint8_t { linear, uniform, rows, strided };
 
@@ -23,7 +26,7 @@ Access access_of(const Shape& shape, const Shape& strides) {
     return Access::uniform;
   }
   if (strides.back() != 1) return Access::strided;
-  return strides == row_major_strides(shape) ? Access::linear : Access::rows;
+  return shape.size() == 1 || strides == row_major_strides(shape) ? Access::linear : Access::rows;
 }
 
 class Interpreter {
@@ -40,6 +43,12 @@ class Interpreter {
     // The extra line keeps registers from all falling into the same cache sets.
     register_bytes_ = capacity_ * widest + 64;
     assign_registers();
+    const auto is_output = [&](const MapOperand& input) {
+      return input.data == call.outputs[0].data;
+    };
+    writes_afresh_ = outputs_.size() == 1 && std::ranges::none_of(call.inputs, is_output);
+    const Index bytes = product(call.shape) * itemsize(code_[call.program.results[0]].dtype);
+    bypasses_cache_ = writes_afresh_ && outputs_[0] == Access::linear && bytes >= beyond_cache;
   }
 
   Index scratch_bytes() const { return register_bytes_ * registers_; }
@@ -56,7 +65,10 @@ class Interpreter {
       values[i] = register_of(i, scratch);
     }
     const Index row = call_.shape.back();
+    const bool may_repeat = writes_afresh_ && call_.shape.size() == 1 && end - begin >= granule;
     while (begin < end) {
+      // Computing some elements twice is faster than padding the last few.
+      if (may_repeat) begin = std::min(begin, end - granule);
       Index count = std::min(block, end - begin);
       // Long rows are worked on where they lie; short ones are packed together.
       const bool within_row = row >= 4 * granule || call_.shape.size() == 1;
@@ -65,6 +77,7 @@ class Interpreter {
       run_block(begin, count, within_row, values.data(), scratch);
       begin += count;
     }
+    if (bypasses_cache_) finish_streaming();
   }
 
  private:
@@ -136,7 +149,7 @@ class Interpreter {
       const int size = itemsize(instruction.dtype);
       void* target = register_of(i, scratch);
       // Only the last instruction may write to an output, which could be an input too.
-      if (i == code_.size() - 1 && results.size() == 1 && results[0] == i) {
+      if (i == code_.size() - 1 && results.size() == 1 && results[0] == i && !bypasses_cache_) {
         direct = in_place(call_.outputs[0], outputs_[0], size, begin, count, within_row);
         if (direct != nullptr) target = direct;
       }
@@ -161,6 +174,11 @@ class Interpreter {
         std::memset(static_cast<char*>(target) + count * size, 0, (granule - count) * size);
       }
     }
+    if (bypasses_cache_) {
+      const int size = itemsize(code_[results[0]].dtype);
+      return stream(static_cast<char*>(call_.outputs[0].data) + begin * size, values[results[0]],
+                    count * size);
+    }
     for (int k = 0; k < results.size(); ++k) {
       if (values[results[k]] == direct) continue;
       scatter(call_.shape, call_.outputs[k], itemsize(code_[results[k]].dtype), begin, count,
@@ -175,6 +193,8 @@ class Interpreter {
   Index capacity_ = 0;
   Index register_bytes_ = 0;
   int registers_ = 0;
+  bool writes_afresh_ = false;  // There is one output, and it is no input.
+  bool bypasses_cache_ = false;
 };
 
 void interpret(const MapCall& call) {
@@ -190,6 +210,36 @@ void interpret(const MapCall& call) {
   parallel(parts, [&](int part) {
     interpreter.run(part * share, std::min(size, (part + 1) * share), registers + part * bytes);
   });
+}
+
+/// Runs one op on short contiguous operands, for which an interpreter takes longer to set up than
+/// to run. Says whether the call is such a one.
+bool run_lone_op(const MapCall& call) {
+  const auto& code = call.program.code;
+  const Instruction& last = code.back();
+  const Index size = call.shape[0];
+  if (call.shape.size() != 1 || size < granule || size > 8 * block || call.outputs.size() != 1 ||
+      code.size() != std::ssize(call.inputs) + 1 || last.op <= Op::where ||
+      call.outputs[0].strides[0] != 1) {
+    return false;
+  }
+  auto* out = static_cast<char*>(call.outputs[0].data);
+  const char* operands[2] = {};
+  for (int k = 0; k < 2; ++k) {
+    const Instruction& source = code[last.args[last.args[k] < 0 ? 0 : k]];
+    if (source.op != Op::input) return false;
+    const MapOperand& input = call.inputs[source.args[0]];
+    if (input.strides[0] != 1 || input.data == out) return false;
+    operands[k] = static_cast<const char*>(input.data);
+  }
+  const DType dtype = code[last.args[0]].dtype;
+  const Loop loop = op_loop(last.op, dtype);
+  loop(out, operands[0], operands[1], nullptr, size / granule);
+  if (size % granule == 0) return true;
+  const Index skipped = (size - granule) * itemsize(dtype);
+  loop(out + (size - granule) * itemsize(last.dtype), operands[0] + skipped, operands[1] + skipped,
+       nullptr, 1);
+  return true;
 }
 
 constexpr Index strip = 64;
@@ -233,6 +283,7 @@ void interpret_strips(const MapCall& call, Index first, Index count, Index width
 }  // namespace
 
 void map(const MapCall& call) {
+  if (run_lone_op(call)) return;
   if (!is_long_transpose(call)) return interpret(call);
   const Index row = call.shape.back();
   interpret_strips(call, 0, row / strip, strip);

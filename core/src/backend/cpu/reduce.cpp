@@ -12,30 +12,79 @@ namespace {
 
 constexpr Index block_rows = 128;
 
-/// Folds `rows` rows of `width` elements, `stride` elements apart.
-template <class Reducer>
-void fold_block(Reducer& reducer, const char* data, DType dtype, Index rows, Index stride,
-                Index width) {
-  using T = typename Reducer::Value;
-  T converted[max_lanes];
+/// Adds `Rows` rows to every lane, and prefetches the elements that lie `ahead` of them.
+template <int Rows, class Reducer, class Source>
+void add_rows(Reducer& reducer, const Source* values, int row, Index stride, Index width,
+              Index ahead) {
+  constexpr Index per_line = 64 / sizeof(Source);
+  const auto add = [&](Index first, Index count) {
+    HEARTH_INDEPENDENT
+    for (Index lane = first; lane < first + count; ++lane) {
+#pragma GCC unroll 4
+      for (int k = 0; k < Rows; ++k) reducer.add(lane, values[k * stride + lane], row + k);
+    }
+  };
+  Index lane = 0;
+  for (; lane + granule <= width; lane += granule) {
+    for (int k = 0; k < Rows; ++k) {
+      for (Index i = 0; i < granule; i += per_line)
+        __builtin_prefetch(values + k * stride + lane + i + ahead);
+    }
+    add(lane, granule);
+  }
+  add(lane, width - lane);
+}
+
+/// Folds the block's rows from `first` on, which have `width` elements and lie `stride` apart.
+template <class Reducer, class Source>
+void fold_rows(Reducer& reducer, const Source* data, int first, int rows, Index stride,
+               Index width) {
+  constexpr int together = Reducer::rows_together;
+  // The processor's own prefetching stops at each page, and reaches two thirds of the bandwidth.
+  constexpr Index page = 4096 / sizeof(Source);
+  const Index ahead =
+      together == 1 && stride == width ? page : std::max<Index>(together, page / width) * stride;
   with_best_isa([&]<int>() {
     const Index lanes = width;
-    for (int row = 0; row < rows; ++row) {
-      const void* source = data + row * stride * itemsize(dtype);
-      if (dtype != dtype_of<T>) {
-        convert_elements(dtype, source, dtype_of<T>, converted, lanes);
-        source = converted;
-      }
-      const T* values = static_cast<const T*>(source);
-      if (row == 0) {
-        HEARTH_INDEPENDENT
-        for (Index lane = 0; lane < lanes; ++lane) reducer.start(lane, values[lane]);
-      } else {
-        HEARTH_INDEPENDENT
-        for (Index lane = 0; lane < lanes; ++lane) reducer.add(lane, values[lane], row);
-      }
+    const Source* values = data;
+    int row = first;
+    if (row == 0) {
+      HEARTH_INDEPENDENT
+      for (Index lane = 0; lane < lanes; ++lane) reducer.start(lane, values[lane]);
+      ++row;
+      values += stride;
+    }
+    for (; row + together <= first + rows; row += together, values += together * stride) {
+      add_rows<together>(reducer, values, row, stride, lanes, ahead);
+    }
+    for (; together > 1 && row < first + rows; ++row, values += stride) {
+      add_rows<1>(reducer, values, row, stride, lanes, ahead);
     }
   });
+}
+
+template <class Reducer>
+void fold_block(Reducer& reducer, const char* data, DType dtype, int rows, Index stride,
+                Index width) {
+  using T = typename Reducer::Value;
+  if (dtype == dtype_of<T>) {
+    return fold_rows(reducer, reinterpret_cast<const T*>(data), 0, rows, stride, width);
+  }
+  // Every sum of float32 across ranks comes this way.
+  if constexpr (std::is_same_v<Reducer, Fold<double, ops::Add>>) {
+    if (dtype == float32) {
+      return fold_rows(reducer, reinterpret_cast<const float*>(data), 0, rows, stride, width);
+    }
+  }
+  // Rows without gaps are converted as many at a time as fit.
+  T converted[max_lanes];
+  const int batch = stride == width ? static_cast<int>(max_lanes / width) : 1;
+  for (int row = 0; row < rows; row += batch) {
+    const int count = std::min(batch, rows - row);
+    convert_elements(dtype, data + row * stride * itemsize(dtype), dtype_of<T>, converted,
+                     count * width);
+    fold_rows(reducer, converted, row, count, width, width);
+  }
 }
 
 /// Reduces rows [begin, end) of `width` columns of one [length, inner] slab into `states`.
@@ -47,8 +96,8 @@ void reduce_rows(const ReduceCall& call, const char* data, Index begin, Index en
     // Narrow rows are laid side by side, `abreast` at a time, to fill the vectors.
     const Index abreast = std::clamp<Index>(granule / call.inner, 1, end - row);
     const Index rows = std::min(block_rows, (end - row) / abreast);
-    fold_block(reducer, data + row * call.inner * itemsize(call.dtype), call.dtype, rows,
-               abreast * call.inner, abreast * width);
+    fold_block(reducer, data + row * call.inner * itemsize(call.dtype), call.dtype,
+               static_cast<int>(rows), abreast * call.inner, abreast * width);
     for (Index side = 0; side < abreast; ++side) {
       for (Index column = 0; column < width; ++column) {
         const auto state = reducer.finish(side * width + column, rows, row + side, abreast);

@@ -2,6 +2,8 @@
 
 // A reducer folds a block of rows in vector lanes, one lane a column, and then merges each lane's
 // result into a wider State. Rounding errors so grow with the block, not with the whole length.
+// One that keeps much for each lane takes several `rows_together`, to load and store that less
+// often.
 
 #include <hearth/core/shape.hpp>
 
@@ -15,6 +17,7 @@ template <class T, class Combine>
 struct Fold {
   using Value = T;
   using State = std::conditional_t<ops::is_same<T, float>, double, T>;
+  static constexpr int rows_together = 1;
 
   void start(Index lane, T x) { folded[lane] = x; }
   void add(Index lane, T x, int /*row*/) { folded[lane] = Combine::apply(folded[lane], x); }
@@ -33,6 +36,7 @@ struct ArgExtreme {
     T value;
     Index position;
   };
+  static constexpr int rows_together = 4;
 
   static bool beats(T a, T b) { return ((Largest ? a > b : a < b) | ((a != a) & (b == b))) != 0; }
 
@@ -67,6 +71,7 @@ struct Moments {
   struct State {
     double count, shift, offset, squares;
   };
+  static constexpr int rows_together = 4;
 
   void start(Index lane, T x) {
     shift[lane] = x;
