@@ -12,7 +12,8 @@ function(hearth_add_test_program name)
   target_link_options(${name} PRIVATE LINKER:--export-dynamic-symbol=ucp_worker_progress)
 endfunction()
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS support/*.cpp optim/*.cpp *_test.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS
+     support/*.cpp array/property/*.cpp optim/*.cpp *_test.cpp)
 hearth_add_test_program(hearth-tests ${sources})
 target_link_libraries(hearth-tests PRIVATE GTest::gtest)
 add_subdirectory(io)

@@ -1,10 +1,23 @@
 #include <gtest/gtest.h>
 
+#include <charconv>
 #include <cstdio>
 #include <hearth/core/communicator.hpp>
 #include <hearth/core/environment.hpp>
 
+#include "support/flags.hpp"
+
 namespace {
+
+hearth::test::Flags given_flags;
+
+bool read_flag(std::string_view argument, std::string_view prefix,
+               std::optional<hearth::Index>& value) {
+  if (!argument.starts_with(prefix)) return false;
+  const char* end = argument.data() + argument.size();
+  const auto read = std::from_chars(argument.data() + prefix.size(), end, value.emplace());
+  return read.ec == std::errc() && read.ptr == end && *value >= 0;
+}
 
 /// Ranks other than 0 report their failures only.
 class FailurePrinter : public testing::EmptyTestEventListener {
@@ -28,9 +41,26 @@ class FailurePrinter : public testing::EmptyTestEventListener {
 
 }  // namespace
 
+const hearth::test::Flags& hearth::test::flags() { return given_flags; }
+
 int main(int argc, char** argv) {
   const hearth::Environment environment(argc, argv);
   testing::InitGoogleTest(&argc, argv);
+  for (int i = 1; i < argc; ++i) {
+    // GoogleTest leaves these in place, and prints its own help.
+    const std::string_view argument = argv[i];
+    if (argument == "--help" || argument == "-h" || argument.starts_with("--gtest_")) continue;
+    if (read_flag(argument, "--property_seconds=", given_flags.property_seconds) ||
+        read_flag(argument, "--property_seed=", given_flags.property_seed) ||
+        read_flag(argument, "--property_case=", given_flags.property_case)) {
+      continue;
+    }
+    std::fprintf(stderr,
+                 "%s: expected --property_seconds=N, --property_seed=N, --property_case=N or a "
+                 "flag of GoogleTest\n",
+                 argv[i]);
+    return 2;
+  }
   if (const int rank = hearth::Communicator::world().rank(); rank != 0) {
     auto& listeners = testing::UnitTest::GetInstance()->listeners();
     delete listeners.Release(listeners.default_result_printer());
