@@ -7,6 +7,7 @@
 #include "autograd/node.hpp"
 #include "base/check.hpp"
 #include "base/shapes.hpp"
+#include "tensor/promotion.hpp"
 
 namespace hearth::detail {
 namespace {
@@ -98,7 +99,6 @@ DNDarray concatenate(const char* op, const std::vector<DNDarray>& arrays, int ax
   const DNDarray& first = arrays[0];
   axis = checked_axis(op, axis, first.ndim());
   const DNDarray* model = &first;
-  DType dtype = first.dtype();
   Shape shape = first.shape();
   Shape origin = Shape::filled(first.ndim(), 0);
   std::vector<PlacedArray> parts;
@@ -111,12 +111,11 @@ DNDarray concatenate(const char* op, const std::vector<DNDarray>& arrays, int ax
                        axis);
     }
     if (!model->split()) model = &x;
-    dtype = result_type(dtype, x.dtype());
     parts.push_back({x, origin});
     shape[axis] = origin[axis] += x.shape(axis);
     checked_size(op, shape);
   }
-  return assemble(op, parts, partition_along(op, *model, shape, axis), dtype);
+  return assemble(op, parts, partition_along(op, *model, shape, axis), promoted(op, arrays));
 }
 
 DNDarray cycled(const char* op, const DNDarray& x, int axis, Index start, Index length) {

@@ -7,6 +7,7 @@
 #include "array/layout.hpp"
 #include "base/dispatch.hpp"
 #include "base/shapes.hpp"
+#include "tensor/promotion.hpp"
 #include "tensor/tensor_impl.hpp"
 
 namespace hearth {
@@ -17,6 +18,7 @@ using detail::fail;
 void check_operands(const char* op, const DNDarray& a, const DNDarray& b) {
   detail::check_same_device(op, a.local(), b.local());
   detail::check_same_ranks(op, a.comm(), b.comm());
+  detail::promoted(op, a.dtype(), b.dtype());
 }
 
 /// Where `axis` is among `axes`, or their number.
@@ -145,7 +147,7 @@ DNDarray vecdot(const DNDarray& a, const DNDarray& b, int axis) {
       b.shape()[detail::checked_axis("vecdot", axis, b.ndim())]) {
     fail<ValueError>("vecdot: shapes {} and {} differ along axis {}", a.shape(), b.shape(), axis);
   }
-  const DType dtype = result_type(a.dtype(), b.dtype());
+  const DType dtype = detail::promoted("vecdot", a.dtype(), b.dtype());
   const auto multiply = [dtype](std::span<detail::Operand<Expr>> pair) {
     const Expr x = std::get<Expr>(pair[0]).astype(detail::compute_dtype(dtype));
     return (is_complex(dtype) ? conj(x) : x) * std::get<Expr>(pair[1]);

@@ -5,6 +5,7 @@
 #include "autograd/node.hpp"
 #include "base/check.hpp"
 #include "base/shapes.hpp"
+#include "tensor/promotion.hpp"
 #include "tensor/take.hpp"
 
 namespace hearth {
@@ -48,7 +49,6 @@ Tensor concat(const std::vector<Tensor>& parts, int axis) {
   if (parts.empty()) fail<ValueError>("concat: there are no tensors to join");
   axis = checked_axis("concat", axis, parts[0].ndim());
   Shape shape = parts[0].shape();
-  DType dtype = parts[0].dtype();
   std::vector<Index> offsets{0};
   for (const Tensor& part : parts) {
     if (part.ndim() == shape.size()) shape[axis] = part.shape(axis);
@@ -57,14 +57,13 @@ Tensor concat(const std::vector<Tensor>& parts, int axis) {
                        part.shape(), axis);
     }
     detail::check_same_device("concat", parts[0], part);
-    dtype = result_type(dtype, part.dtype());
     offsets.push_back(offsets.back() + shape[axis]);
   }
   shape[axis] = offsets.back();
   const auto piece = [axis, offsets](const Tensor& whole, std::size_t k) {
     return whole.narrow(axis, offsets[k], offsets[k + 1] - offsets[k]);
   };
-  Tensor result = Tensor::empty(shape, {dtype, parts[0].device()});
+  Tensor result = Tensor::empty(shape, {detail::promoted("concat", parts), parts[0].device()});
   for (std::size_t k = 0; k < parts.size(); ++k) piece(result, k).copy_(parts[k].detach());
   if (detail::needs_recording(std::span(parts))) {
     detail::attach(

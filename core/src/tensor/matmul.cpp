@@ -7,6 +7,7 @@
 #include "base/dispatch.hpp"
 #include "base/shapes.hpp"
 #include "tensor/precision.hpp"
+#include "tensor/promotion.hpp"
 
 namespace hearth {
 namespace detail {
@@ -110,7 +111,7 @@ Shape matmul_shape(const Shape& a, const Shape& b) {
 }
 
 DType matmul_dtype(DType a, DType b) {
-  const DType dtype = result_type(a, b);
+  const DType dtype = promoted("matmul", a, b);
   return compute_dtype(dtype) == float32 ? get_autocast_dtype().value_or(dtype) : dtype;
 }
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <hearth/core/tensor_functions.hpp>
 
 #include "autograd/node.hpp"
@@ -150,7 +151,7 @@ bool array_equal(const Tensor& a, const Tensor& b) {
 }
 
 Expr detail::is_close(Expr a, Expr b, const CloseOptions& options) {
-  if (kind_of(result_type(a.dtype(), b.dtype())) <= ops::kind::integer) {
+  if (kind_of(std::max(a.dtype(), b.dtype())) <= ops::kind::integer) {
     return is_close(a.astype(float64), b.astype(float64), options);
   }
   const Expr gap = abs(a - b);

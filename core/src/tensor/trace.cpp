@@ -8,6 +8,7 @@
 #include "backend/portable/unary_ops.hpp"
 #include "base/dispatch.hpp"
 #include "tensor/precision.hpp"
+#include "tensor/promotion.hpp"
 
 namespace hearth {
 namespace detail {
@@ -46,10 +47,10 @@ DType compared_dtype(DType dtype, const Scalar& value) {
   return promote_with_number(dtype, value);
 }
 
-DType common_dtype(std::span<Operand<Expr>> operands, bool compares) {
+DType common_dtype(const char* op, std::span<Operand<Expr>> operands, bool compares) {
   DType common = bool_;
   for (const auto& operand : operands) {
-    if (const auto* x = std::get_if<Expr>(&operand)) common = result_type(common, x->dtype());
+    if (const auto* x = std::get_if<Expr>(&operand)) common = promoted(op, common, x->dtype());
   }
   for (const auto& operand : operands) {
     if (const auto* value = std::get_if<Scalar>(&operand)) {
@@ -62,7 +63,7 @@ DType common_dtype(std::span<Operand<Expr>> operands, bool compares) {
 DType operand_dtype(const OpInfo& op, std::span<Operand<Expr>> operands) {
   using ops::Otherwise;
   if (op.signature.otherwise == Otherwise::to_bool) return bool_;
-  const DType common = common_dtype(operands, op.signature.gives == ops::Gives::boolean);
+  const DType common = common_dtype(op.name, operands, op.signature.gives == ops::Gives::boolean);
   if ((op.signature.takes & kind_of(common)) == 0) {
     if (op.signature.otherwise == Otherwise::to_float && !is_complex(common)) return float32;
     fail<TypeError>("{}: {} is not supported; convert it with astype", op.name, common);
@@ -133,10 +134,10 @@ void Trace::output(const Expr& x, DType dtype) {
 }
 
 Expr Trace::select(std::span<Operand<Expr>> operands) {
-  if (const DType condition = common_dtype(operands.first(1), false); condition != bool_) {
+  if (const DType condition = common_dtype("where", operands.first(1), false); condition != bool_) {
     fail<TypeError>("where: the condition must be bool, not {}", condition);
   }
-  const DType dtype = common_dtype(operands.subspan(1), false);
+  const DType dtype = common_dtype("where", operands.subspan(1), false);
   const int condition = held_as("where", operands[0], bool_);
   const int a = held_as("where", operands[1], compute_dtype(dtype));
   const int b = held_as("where", operands[2], compute_dtype(dtype));
