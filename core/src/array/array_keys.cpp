@@ -4,6 +4,7 @@
 #include <hearth/core/selection.hpp>
 
 #include "array/access.hpp"
+#include "array/capacity.hpp"
 #include "array/index_origin.hpp"
 #include "array/layout.hpp"
 #include "array/selection.hpp"
@@ -79,6 +80,7 @@ class Selection {
  public:
   Selection(const DNDarray& x, const Parts& key)
       : view_(x.index(key.basic)), axes_{static_cast<int>(key.view_axes[0]), key.view_axes.size()} {
+    check_dense_capacity("index", view_);
     for (const Parts::Array& array : key.arrays) check(array);
     for (const Parts::Array& array : key.arrays) {
       if (is_mask(array.values) && key.arrays.size() > 1) {
@@ -115,6 +117,7 @@ class Selection {
  private:
   void check(const Parts::Array& array) const {
     check_same_ranks("index", view_.comm(), array.values.comm());
+    check_dense_capacity("index", array.values);
     if (!is_mask(array.values)) {
       return check_indices("index", array.values, array.source_axis, view_.shape(array.view_axis));
     }

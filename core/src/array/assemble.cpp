@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "array/axes.hpp"
+#include "array/capacity.hpp"
 #include "array/layout.hpp"
 #include "autograd/node.hpp"
 #include "base/check.hpp"
@@ -82,6 +83,7 @@ BackwardRule fold_cycles(int axis, Index start) {
 DNDarray assemble(const char* op, const std::vector<PlacedArray>& parts, const Partition& partition,
                   DType dtype) {
   const DNDarray& first = parts[0].array;
+  check_capacity(op, partition, dtype, first);
   const Tensor shard =
       Tensor::empty(partition.local_shape(first.comm().rank()), {dtype, first.device()});
   for (const PlacedArray& part : parts) {
@@ -122,6 +124,7 @@ DNDarray cycled(const char* op, const DNDarray& x, int axis, Index start, Index 
   Shape shape = x.shape();
   shape[axis] = length;
   Partition partition = partition_along(op, x, shape, axis);
+  check_capacity(op, partition, x.dtype(), x);
   Tensor shard = Tensor::empty(partition.local_shape(x.comm().rank()), {x.dtype(), x.device()});
   if (product(shape) > 0) {
     start = wrapped(start, x.shape(axis));

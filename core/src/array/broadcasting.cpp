@@ -4,6 +4,7 @@
 
 #include "array/access.hpp"
 #include "array/axes.hpp"
+#include "array/capacity.hpp"
 #include "array/index_origin.hpp"
 #include "array/layout.hpp"
 #include "base/check.hpp"
@@ -70,6 +71,7 @@ std::vector<DNDarray> meshgrid(const std::vector<DNDarray>& vectors,
   }
   std::vector<DNDarray> grids(count);
   for (int k = 0; k < count; ++k) {
+    detail::check_capacity("meshgrid", partition, vectors[k].dtype(), vectors[k]);
     const DNDarray line = detail::with_new_axes(vectors[k], axis_of(k), count - 1 - axis_of(k));
     grids[k] = {stretched_shard("meshgrid", line, partition).clone(), partition, line.comm()};
   }

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "array/access.hpp"
+#include "array/capacity.hpp"
 #include "array/layout.hpp"
 #include "base/check.hpp"
 #include "base/shapes.hpp"
@@ -36,15 +37,20 @@ Index DNDarray::size() const { return detail::product(shape()); }
 
 DNDarray DNDarray::astype(DType dtype) const {
   if (dtype == this->dtype()) return *this;
+  detail::check_capacity("astype", partition_, dtype, *this);
   return {local_.astype(dtype), partition_, comm_};
 }
 
 DNDarray DNDarray::to(Device device) const {
   if (device == this->device()) return *this;
+  detail::check_capacity("to", partition_, dtype(), device, comm_);
   return {local_.to(device), partition_, comm_};
 }
 
-DNDarray DNDarray::copy() const { return {local_.clone(), partition_, comm_}; }
+DNDarray DNDarray::copy() const {
+  detail::check_capacity("copy", partition_, dtype(), *this);
+  return {local_.clone(), partition_, comm_};
+}
 
 Scalar DNDarray::item() const {
   if (size() != 1) {
@@ -81,7 +87,9 @@ DNDarray DNDarray::resplit(std::optional<int> axis) const {
 
 DNDarray& DNDarray::resplit_(std::optional<int> axis) {
   if (axis) detail::checked_axis("resplit", *axis, ndim());
-  const DNDarray moved = detail::redistribute(*this, Partition(shape(), axis, comm_.size()));
+  const Partition target(shape(), axis, comm_.size());
+  if (target != partition_) detail::check_capacity("resplit", target, dtype(), *this);
+  const DNDarray moved = detail::redistribute(*this, target);
   // The view of a replicated array would keep all of it alive.
   return *this = !split() && axis ? moved.copy() : moved;
 }
@@ -91,7 +99,7 @@ DNDarray resplit(const DNDarray& x, std::optional<int> axis) { return x.resplit(
 DNDarray balance(const DNDarray& x) { return x.balance(); }
 
 Tensor gather(const DNDarray& x) {
-  return x.split() ? detail::redistribute(x, Partition(x.shape())).local() : x.local();
+  return x.split() ? detail::redistribute(x, Partition(x.shape()), "gather").local() : x.local();
 }
 
 }  // namespace hearth

@@ -5,6 +5,7 @@
 
 #include "array/access.hpp"
 #include "array/axes.hpp"
+#include "array/capacity.hpp"
 #include "array/index_origin.hpp"
 #include "array/layout.hpp"
 #include "base/check.hpp"
@@ -97,6 +98,7 @@ DNDarray reversed(const DNDarray& x, int axis, const Partition& target) {
     block.origin[axis] = x.shape()[axis] - block.origin[axis] - block.shape[axis];
     return block;
   };
+  check_capacity("index", target, x.dtype(), x);
   const Tensor source = x.local().detach().index(at_axis(axis, Slice{.step = -1}));
   const Tensor shard = Tensor::empty(target.local_shape(x.comm().rank()), {x.dtype(), x.device()});
   transfer(x.comm(), source, mirrored, shard, placement_of(target));
@@ -109,7 +111,8 @@ DNDarray read(const Selection& selection) {
   if (change == SplitAxis::reversed) {
     return reversed(view, axis, Partition(view.shape(), axis, view.comm().size()));
   }
-  Tensor whole = gather(view).index(at_axis(axis, Index{0}));
+  Tensor whole =
+      redistribute(view, Partition(view.shape()), "index").local().index(at_axis(axis, Index{0}));
   Partition partition(whole.shape());
   return {std::move(whole), std::move(partition), view.comm()};
 }

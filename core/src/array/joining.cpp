@@ -28,6 +28,12 @@ DNDarray with_at_least(const DNDarray& x, int ndim) {
   return with_new_axes(x, std::max(ndim - x.ndim(), 0), 0);
 }
 
+/// Each part is a handle of its own, even where the array has no elements.
+void check_part_count(const char* op, Index count) {
+  constexpr Index most = Index{1} << 24;
+  if (count > most) fail<ValueError>("{}: {} parts are more than the limit of {}", op, count, most);
+}
+
 std::vector<DNDarray> divide_axis(const char* op, const DNDarray& x, const Sections& sections,
                                   int axis) {
   axis = checked_axis(op, axis, x.ndim());
@@ -38,6 +44,7 @@ std::vector<DNDarray> divide_axis(const char* op, const DNDarray& x, const Secti
       fail<ValueError>("{}: axis {} of shape {} does not divide into {} equal parts", op, axis,
                        x.shape(), *count);
     }
+    check_part_count(op, *count);
     for (Index k = 1; k < *count; ++k) ends.push_back(k * (extent / *count));
   }
   ends.push_back(extent);
@@ -114,6 +121,7 @@ std::vector<DNDarray> dsplit(const DNDarray& x, const Sections& sections) {
 
 std::vector<DNDarray> unstack(const DNDarray& x, int axis) {
   axis = checked_axis("unstack", axis, x.ndim());
+  check_part_count("unstack", x.shape(axis));
   // Indexing the split axis would replicate every entry, and so the whole array.
   const DNDarray source = x.split() == axis ? x.resplit(longest_axis_but(x.shape(), axis)) : x;
   std::vector<DNDarray> entries(x.shape(axis));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "array/capacity.hpp"
 #include "autograd/node.hpp"
 #include "base/check.hpp"
 #include "base/shapes.hpp"
@@ -108,30 +109,32 @@ Partition bands_of(const Partition& partition) {
   return {{product(Shape(shape.begin(), split)), *split * inner}, 1, widths};
 }
 
-DNDarray redistribute(const DNDarray& x, const Partition& target) {
+DNDarray redistribute(const DNDarray& x, const Partition& target, const char* op) {
   if (x.partition() == target) return x;
   if (x.shape() != target.shape()) {
-    fail<ValueError>("redistribute: the array has shape {}, but the partition {}", x.shape(),
+    fail<ValueError>("{}: the array has shape {}, but the partition {}", op, x.shape(),
                      target.shape());
   }
-  check_cut_over("redistribute", target, x.comm());
+  check_cut_over(op, target, x.comm());
   if (!x.split()) {
     const Tensor part = block_view(x.local(), placement_of(target)(x.comm().rank()));
     return {crossed_ranks("redistribute", part, x.local()), target, x.comm()};
   }
+  check_capacity(op, target, x.dtype(), x);
   return {crossed_ranks("redistribute", moved_shard(x, target), x.local()), target, x.comm()};
 }
 
 Tensor aligned_shard(const char* op, const DNDarray& x, const Partition& target) {
   if (x.partition() == target) return x.local();
   const auto split = target.split();
-  if (!split) return gather(x);
+  const auto whole = [&] { return redistribute(x, Partition(x.shape()), op).local(); };
+  if (!split) return whole();
   const int axis = *split - (target.shape().size() - x.ndim());
   if (axis >= 0 && x.shape()[axis] == target.shape()[*split]) {
-    return redistribute(x, target.same_cut(x.shape(), axis)).local();
+    return redistribute(x, target.same_cut(x.shape(), axis), op).local();
   }
   // Every shard meets all of `x`, so its gradient would be a sum over ranks.
-  return crossed_ranks(op, gather(x), x.local());
+  return crossed_ranks(op, whole(), x.local());
 }
 
 Tensor crossed_ranks(const char* op, const Tensor& result, const Tensor& source) {

@@ -6,7 +6,7 @@ namespace hearth::detail {
 
 /// The redistribute driver: `x` cut as `target`, a partition of the same shape. Returns `x` itself
 /// if it is cut so already, and a view if it is replicated. Collective otherwise.
-DNDarray redistribute(const DNDarray& x, const Partition& target);
+DNDarray redistribute(const DNDarray& x, const Partition& target, const char* op = "redistribute");
 
 /// The part of `x` that this rank needs to meet its shard of an array cut as `target`, to whose
 /// shape `x` broadcasts. The part broadcasts to that shard. Collective if elements must move.

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "array/access.hpp"
+#include "array/capacity.hpp"
 #include "array/layout.hpp"
 #include "base/check.hpp"
 #include "base/shapes.hpp"
@@ -78,6 +79,7 @@ Shape broadcast_shape(const char* op, Arrays operands) {
 
 Partition result_partition(const char* op, Arrays operands, int ranks) {
   const Shape shape = broadcast_shape(op, operands);
+  checked_size(op, shape);
   std::optional<int> stretched_split;
   for (const auto& operand : operands) {
     const auto* x = std::get_if<DNDarray>(&operand);
@@ -90,18 +92,32 @@ Partition result_partition(const char* op, Arrays operands, int ranks) {
   return {shape, stretched_split, ranks};
 }
 
+/// This rank's shard of a result that is cut as `partition`.
+Tensor mapped(const Formula& formula, Arrays operands, const Partition& partition,
+              const DNDarray& first) {
+  const char* op = formula.name();
+  if (surely_fits(partition.shape()))
+    return map(formula, LocalOperands(op, operands, partition).shards());
+  // The dtype of the result is known only once the formula is traced.
+  const auto checked = [&, device = first.device()](std::span<Operand<Expr>> arguments) {
+    const Expr result = formula(arguments);
+    check_capacity(op, partition, result.dtype(), device, first.comm());
+    return result;
+  };
+  return map(Formula(op, checked), LocalOperands(op, operands, partition).shards());
+}
+
 }  // namespace
 
 DNDarray map(const Formula& formula, Arrays operands) {
   const char* op = formula.name();
   const auto [first, cut_alike] = survey(op, operands);
   if (cut_alike) {
-    const LocalOperands locals(op, operands, first->partition());
-    return ArrayAccess::refill(std::move(*first), map(formula, locals.shards()));
+    return ArrayAccess::refill(std::move(*first),
+                               mapped(formula, operands, first->partition(), *first));
   }
   Partition partition = result_partition(op, operands, first->comm().size());
-  const LocalOperands locals(op, operands, partition);
-  return {map(formula, locals.shards()), std::move(partition), first->comm()};
+  return {mapped(formula, operands, partition, *first), std::move(partition), first->comm()};
 }
 
 void map_into(const Formula& formula, Arrays operands) {

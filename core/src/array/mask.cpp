@@ -5,6 +5,7 @@
 #include <hearth/core/creation.hpp>
 #include <hearth/core/selection.hpp>
 
+#include "array/capacity.hpp"
 #include "array/layout.hpp"
 #include "array/selection.hpp"
 #include "tensor/selection.hpp"
@@ -77,6 +78,7 @@ void put_masked(const DNDarray& x, AxisRun axes, const DNDarray& mask, const DND
 
 std::vector<DNDarray> nonzero(const DNDarray& x) {
   detail::check_has_axes("nonzero", x.shape());
+  detail::check_dense_capacity("nonzero", x);
   const DNDarray mask = detail::flattened(x.astype(bool_));
   const Tensor own = detail::Compaction(mask.local()).positions();
   const Communicator& comm = x.comm();
@@ -92,6 +94,7 @@ std::vector<DNDarray> nonzero(const DNDarray& x) {
 
 DNDarray count_nonzero(const DNDarray& x, const Axes& axes, const ReduceOptions& options) {
   detail::checked_axes("count_nonzero", axes, x.ndim());
+  detail::check_dense_capacity("count_nonzero", x);
   return sum(x.astype(bool_), axes, {.keepdims = options.keepdims});
 }
 

@@ -11,6 +11,7 @@
 #include <hearth/core/grad_mode.hpp>
 #include <hearth/core/products.hpp>
 
+#include "array/capacity.hpp"
 #include "array/layout.hpp"
 #include "base/dispatch.hpp"
 #include "base/shapes.hpp"
@@ -72,7 +73,9 @@ class Product {
     panel_elements_ = panel_elements.value_or(std::max(share / 8, smallest_panel));
   }
 
-  DNDarray compute() const {
+  DNDarray compute(const char* op) const {
+    check_capacity(op, result_cut_, dtype_, a_.array);
+    for (const Factor* x : {&a_, &b_}) check_dense_capacity(op, x->array);
     return {shard().reshape(result_cut_.local_shape(comm_.rank())), result_cut_, comm_};
   }
 
@@ -280,11 +283,11 @@ class Product {
 
 }  // namespace
 
-DNDarray matmul_in_panels(const DNDarray& a, const DNDarray& b,
-                          std::optional<Index> panel_elements) {
-  check_same_device("matmul", a.local(), b.local());
-  check_same_ranks("matmul", a.comm(), b.comm());
-  return Product(a, b, panel_elements).compute();
+DNDarray matmul_in_panels(const DNDarray& a, const DNDarray& b, std::optional<Index> panel_elements,
+                          const char* op) {
+  check_same_device(op, a.local(), b.local());
+  check_same_ranks(op, a.comm(), b.comm());
+  return Product(a, b, panel_elements).compute(op);
 }
 
 }  // namespace detail

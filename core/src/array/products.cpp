@@ -4,7 +4,9 @@
 #include <hearth/core/array_functions.hpp>
 #include <hearth/core/products.hpp>
 
+#include "array/capacity.hpp"
 #include "array/layout.hpp"
+#include "array/matmul.hpp"
 #include "base/dispatch.hpp"
 #include "base/shapes.hpp"
 #include "tensor/promotion.hpp"
@@ -105,13 +107,15 @@ DNDarray tensordot(const DNDarray& a, const DNDarray& b, const Shape& a_axes, co
   const Shape b_free = free_axes(b, b_summed);
   const Shape shape = joined(extents_of(a, a_free), extents_of(b, b_free));
   detail::checked_size("tensordot", shape);
+  for (const DNDarray* x : {&a, &b}) detail::check_dense_capacity("tensordot", *x);
 
   const DNDarray left = as_matrix(a, a_free, a_summed);
   const DNDarray right = as_matrix(b, b_free, b_summed);
   const DNDarray* cut_like = right.split() == 0 ? &b : nullptr;
   if (left.split() == 0) cut_like = &a;
   const DNDarray result =
-      unfolded(matmul(left, right.transpose(0, 1)), shape, a_free.size(), cut_like);
+      unfolded(detail::matmul_in_panels(left, right.transpose(0, 1), std::nullopt, "tensordot"),
+               shape, a_free.size(), cut_like);
 
   Shape order;
   for (int axis = 0; axis < a.ndim(); ++axis) {
@@ -161,8 +165,10 @@ DNDarray outer(const DNDarray& a, const DNDarray& b) {
     fail<ValueError>("outer: expected two vectors, got shapes {} and {}; reshape them first",
                      a.shape(), b.shape());
   }
-  detail::checked_size("outer", {a.size(), b.size()});
-  return a[{ellipsis, newaxis}] * b;
+  const auto multiply = [](std::span<detail::Operand<Expr>> pair) {
+    return std::get<Expr>(pair[0]) * std::get<Expr>(pair[1]);
+  };
+  return detail::evaluate(detail::Formula("outer", multiply), a[{ellipsis, newaxis}], b);
 }
 
 }  // namespace hearth

@@ -8,6 +8,7 @@
 #include <hearth/core/tensor_functions.hpp>
 #include <limits>
 
+#include "array/capacity.hpp"
 #include "array/layout.hpp"
 #include "base/dispatch.hpp"
 #include "base/function_ref.hpp"
@@ -29,16 +30,14 @@ class Reduction {
   /// `within` gives this rank's shard of the result if the split axis stays. Otherwise `across`
   /// gives the whole result, in any shape.
   DNDarray run(Step within, Step across) const {
-    const Shape shape = detail::reduced_shape(x.shape(), mask, keepdims_);
-    const auto split = x.split();
-    if (!split) return {within(), Partition(shape), x.comm()};
-    if (detail::has_axis(mask, *split)) {
-      // A shard's layout differs by rank, but replicas must agree on whether a reshape is a view.
-      const Tensor whole = across().reshape(shape).contiguous();
-      return {detail::crossed_ranks(op, whole, x.local()), Partition(shape), x.comm()};
-    }
-    const int removed = keepdims_ ? 0 : std::popcount(mask & ((AxisMask{1} << *split) - 1));
-    return {within(), x.partition().same_cut(shape, *split - removed), x.comm()};
+    Partition cut = result_partition();
+    detail::check_dense_capacity(op, x);
+    // Only the result of an empty array can be larger than that. It takes at least a byte each.
+    detail::check_capacity(op, cut, bool_, x);
+    if (!x.split() || cut.split()) return {within(), std::move(cut), x.comm()};
+    // A shard's layout differs by rank, but replicas must agree on whether a reshape is a view.
+    const Tensor whole = across().reshape(cut.shape()).contiguous();
+    return {detail::crossed_ranks(op, whole, x.local()), std::move(cut), x.comm()};
   }
 
   detail::Reduced partial(ReduceKind kind, DType dtype) const {
@@ -57,6 +56,14 @@ class Reduction {
   AxisMask mask;
 
  private:
+  Partition result_partition() const {
+    const Shape shape = detail::reduced_shape(x.shape(), mask, keepdims_);
+    const auto split = x.split();
+    if (!split || detail::has_axis(mask, *split)) return Partition(shape);
+    const int removed = keepdims_ ? 0 : std::popcount(mask & ((AxisMask{1} << *split) - 1));
+    return x.partition().same_cut(shape, *split - removed);
+  }
+
   bool keepdims_;
 };
 

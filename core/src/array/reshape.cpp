@@ -7,6 +7,7 @@
 #include <hearth/core/array_functions.hpp>
 
 #include "array/access.hpp"
+#include "array/capacity.hpp"
 #include "array/layout.hpp"
 #include "base/shapes.hpp"
 #include "tensor/tensor_impl.hpp"
@@ -128,6 +129,7 @@ DNDarray reshape_replicated(const DNDarray& x, const Shape& shape) {
 DNDarray DNDarray::reshape(const Shape& shape, std::optional<int> new_split) const {
   const Shape resolved = detail::resolve_reshape(this->shape(), shape);
   if (new_split) new_split = detail::checked_axis("reshape", *new_split, resolved.size());
+  detail::check_dense_capacity("reshape", *this);
   const auto old_split = split();
   if (!old_split) return reshape_replicated(*this, resolved).resplit_(new_split);
   if (resolved.empty()) return reshape_replicated(resplit(), resolved);
@@ -138,6 +140,7 @@ DNDarray DNDarray::reshape(const Shape& shape, std::optional<int> new_split) con
   }
   const int axis = new_split.value_or(std::min(*old_split, resolved.size() - 1));
   Partition target(resolved, axis, comm_.size());
+  detail::check_capacity("reshape", target, dtype(), *this);
   const Tensor shard = Tensor::empty(target.local_shape(comm_.rank()), {dtype(), device()});
   if (size() > 0) move_elements(*this, Bands(partition_), shard, Bands(target));
   return {detail::crossed_ranks("reshape", shard, local_), std::move(target), comm_};

@@ -3,7 +3,9 @@
 
 #include "tensor/scan.hpp"
 
+#include "array/capacity.hpp"
 #include "array/layout.hpp"
+#include "tensor/reduce.hpp"
 
 namespace hearth {
 namespace {
@@ -35,27 +37,31 @@ Tensor scan_in_turn(const Communicator& comm, const Scan& scan, bool initial) {
   return shard;
 }
 
+/// With `added` more entries of `axis`, which the first rank gets if that is split.
+Partition lengthened(const Partition& partition, int axis, Index added) {
+  Shape shape = partition.shape();
+  shape[axis] += added;
+  const auto split = partition.split();
+  if (split != axis) return split ? partition.same_cut(shape, *split) : Partition(shape);
+  Counts counts = partition.counts();
+  counts[0] += added;
+  return {shape, axis, counts};
+}
+
 DNDarray cumulative(ScanKind kind, const DNDarray& x, std::optional<int> given,
                     const CumulativeOptions& options) {
   const int axis = Scan::checked_axis(kind, given, x.shape());
   const Communicator& comm = x.comm();
-  const auto split = x.split();
-  const Index added = options.include_initial ? 1 : 0;
-  Shape shape = x.shape();
-  shape[axis] += added;
+  Partition partition = lengthened(x.partition(), axis, options.include_initial ? 1 : 0);
+  detail::check_capacity(Scan::name(kind), partition,
+                         options.dtype.value_or(detail::sum_dtype(x.dtype())), x);
   const Scan scan(kind, x.local(), axis, options.dtype);
-  if (split != axis) {
-    return {scan.tracked(options.include_initial),
-            split ? x.partition().same_cut(shape, *split) : Partition(shape), comm};
-  }
-  Counts counts = x.partition().counts();
-  counts[0] += added;
+  if (x.split() != axis) return {scan.tracked(options.include_initial), std::move(partition), comm};
   const bool initial = options.include_initial && comm.rank() == 0;
   const Reduce how = kind == ScanKind::sum ? Reduce::Sum : Reduce::Prod;
   const Tensor shard = scan.is_in_order() ? scan_in_turn(comm, scan, initial)
                                           : scan_side_by_side(comm, scan, how, initial);
-  return {detail::crossed_ranks(Scan::name(kind), shard, x.local()), Partition(shape, axis, counts),
-          comm};
+  return {detail::crossed_ranks(Scan::name(kind), shard, x.local()), std::move(partition), comm};
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include <hearth/core/shards.hpp>
 
 #include "array/access.hpp"
+#include "array/capacity.hpp"
 #include "array/factory.hpp"
 #include "array/layout.hpp"
 #include "autograd/node.hpp"
@@ -10,6 +11,17 @@
 namespace hearth {
 
 using detail::fail;
+
+namespace {
+
+/// A copy in any case, so that whether it aliases does not depend on the number of ranks.
+DNDarray copied_to(const char* op, const DNDarray& x, const Partition& target) {
+  detail::check_capacity(op, target, x.dtype(), x);
+  const DNDarray result = detail::redistribute(x, target);
+  return !x.split() || x.partition() == target ? result.copy() : result;
+}
+
+}  // namespace
 
 DNDarray redistribute(const DNDarray& x, const Counts& counts, std::optional<int> axis) {
   if (!axis && !x.split()) {
@@ -22,20 +34,17 @@ DNDarray redistribute(const DNDarray& x, const Counts& counts, std::optional<int
     fail<ValueError>("redistribute: the counts {} do not cut axis {} of shape {} over {} ranks",
                      Shape(counts.begin(), counts.end()), along, x.shape(), x.comm().size());
   }
-  const Partition target(x.shape(), along, counts);
-  const DNDarray result = detail::redistribute(x, target);
-  // A copy in any case, so that whether it aliases does not depend on the number of ranks.
-  return !x.split() || x.partition() == target ? result.copy() : result;
+  return copied_to("redistribute", x, {x.shape(), along, counts});
 }
 
 DNDarray collect(const DNDarray& x, int rank) {
   if (rank < 0 || rank >= x.comm().size()) {
     fail<ValueError>("collect: rank {} is not among 0 to {}", rank, x.comm().size() - 1);
   }
-  if (!x.split()) return x.copy();
+  if (!x.split()) return copied_to("collect", x, x.partition());
   Counts counts(x.comm().size());
   counts[rank] = x.shape(*x.split());
-  return redistribute(x, counts);
+  return copied_to("collect", x, {x.shape(), *x.split(), counts});
 }
 
 namespace detail {

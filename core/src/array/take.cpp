@@ -6,6 +6,7 @@
 #include <hearth/core/selection.hpp>
 #include <numeric>
 
+#include "array/capacity.hpp"
 #include "array/index_route.hpp"
 #include "array/layout.hpp"
 #include "array/selection.hpp"
@@ -33,6 +34,7 @@ class Points {
   Shape shape() const {
     Shape shape;
     for (const DNDarray& index : indices_) shape = broadcast_shapes(op_, shape, index.shape());
+    checked_size(op_, axes_.replaced(x_.shape(), shape));
     return shape;
   }
 
@@ -117,6 +119,7 @@ void check_indices(const char* op, const DNDarray& indices, int axis, Index exte
     fail<TypeError>("{}: expected integer indices, got {}", op, indices.dtype());
   }
   if (indices.size() == 0) return;
+  check_dense_capacity(op, indices);
   for (const Scalar& extreme : {min(indices).item(), max(indices).item()}) {
     const auto index = extreme.to<Index>();
     if (extreme.dtype() == uint64 || index < -extent || index >= extent) {
@@ -131,6 +134,9 @@ DNDarray take_points(const char* op, const DNDarray& x, AxisRun axes,
   const Points points(op, x, axes, indices);
   const Partition cut = points.cut();
   const Partition result = points.selected(cut);
+  check_capacity(op, result, x.dtype(), x);
+  check_capacity(op, cut, int64, x);
+  check_dense_capacity(op, x);
   const Tensor source = axes.merged(points.shard());
   const Tensor shard = points.are_spread() && x.comm().size() > 1
                            ? points.route(points.positions(cut)).fetch(source, axes.first)
@@ -203,6 +209,8 @@ DNDarray take_along_axis(const DNDarray& x, const DNDarray& indices, int axis) {
   Shape shape = x.shape();
   shape[axis] = indices.shape(axis);
   shape = detail::broadcast_shapes(op, shape, indices.shape());
+  detail::checked_size(op, shape);
+  detail::check_dense_capacity(op, x);
   const auto split = x.split();
   if (!split || *split == axis || x.shape(*split) != shape[*split]) {
     return detail::refusing_gradients(op, pick(x, indices), x);
@@ -212,6 +220,7 @@ DNDarray take_along_axis(const DNDarray& x, const DNDarray& indices, int axis) {
     return DNDarray(shard, Partition(shard.shape()), Communicator::self());
   };
   const Partition result = x.partition().same_cut(shape, *split);
+  detail::check_capacity(op, result, x.dtype(), x);
   const DNDarray own = pick(alone(x.local()), alone(detail::aligned_shard(op, indices, result)));
   return detail::refusing_gradients(op, {own.local(), result, x.comm()}, x);
 }

@@ -5,6 +5,7 @@
 
 #include "array/assemble.hpp"
 #include "array/axes.hpp"
+#include "array/capacity.hpp"
 #include "array/layout.hpp"
 #include "autograd/node.hpp"
 #include "base/check.hpp"
@@ -91,6 +92,7 @@ DNDarray unfold(const DNDarray& x, int axis, Index size, Index step) {
   shape[axis] = (extent - size) / step + 1;
   shape.push_back(size);
   const Partition partition = detail::partition_along("unfold", x, shape, axis);
+  detail::check_capacity("unfold", partition, x.dtype(), x);
   if (x.split() == axis) {
     const Tensor entries = entries_under(x, windows, partition);
     const Tensor shard = windows.view(entries, partition.count(x.comm().rank())).clone();
