@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "array/access.hpp"
+#include "array/capacity.hpp"
 #include "array/factory.hpp"
 #include "array/layout.hpp"
 #include "base/check.hpp"
@@ -68,6 +69,7 @@ std::pair<Partition, Communicator> plan_like(const char* op, const DNDarray& x,
 DNDarray allocate_like(const char* op, const DNDarray& x, const ArrayOptions& options) {
   const auto [partition, comm] = plan_like(op, x, options);
   const TensorOptions kind{options.dtype.value_or(x.dtype()), options.device.value_or(x.device())};
+  detail::check_capacity(op, partition, *kind.dtype, *kind.device, comm);
   return {Tensor::empty(partition.local_shape(comm.rank()), kind), partition, comm};
 }
 
@@ -137,6 +139,7 @@ DNDarray allocate(const char* op, const Shape& shape, const ArrayOptions& option
   const Device device = sanitize_device(options.device);
   dtype = options.dtype.value_or(dtype);
   const Partition partition = plan(op, shape, options, dtype, device, comm);
+  check_capacity(op, partition, dtype, device, comm);
   return {Tensor::empty(partition.local_shape(comm.rank()), {dtype, device}), partition, comm};
 }
 

@@ -6,6 +6,7 @@
 
 #include "array/access.hpp"
 #include "array/axes.hpp"
+#include "array/capacity.hpp"
 #include "array/layout.hpp"
 #include "autograd/node.hpp"
 #include "base/check.hpp"
@@ -21,6 +22,7 @@ using detail::fail;
 /// `x` with zeros wherever `keeps` is false of the column less the row.
 DNDarray triangle(const char* op, const DNDarray& x, const std::function<Expr(Expr)>& keeps) {
   detail::check_has_axes(op, x, 2);
+  detail::check_dense_capacity(op, x);
   const Tensor& shard = x.local();
   if (shard.size() == 0) return x.copy();
   const Index rows = shard.shape(-2);
@@ -99,6 +101,7 @@ DNDarray diag(const DNDarray& x, Index offset) {
   constexpr Index far = Index{1} << 61;
   const Index side = x.size() + std::abs(std::clamp(offset, -far, far));
   detail::checked_size("diag", {side, side});
+  detail::check_capacity("diag", {{side, side}, x.split(), x.comm().size()}, x.dtype(), x);
   DNDarray matrix =
       zeros({side, side},
             {.split = x.split(), .dtype = x.dtype(), .device = x.device(), .comm = x.comm()});

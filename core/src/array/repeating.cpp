@@ -10,6 +10,7 @@
 
 #include "array/assemble.hpp"
 #include "array/axes.hpp"
+#include "array/capacity.hpp"
 #include "array/layout.hpp"
 #include "base/check.hpp"
 #include "base/shapes.hpp"
@@ -28,6 +29,7 @@ using detail::wrapped;
 DNDarray roll_bands(const DNDarray& x, Index shift) {
   const Communicator& comm = x.comm();
   Partition partition(x.shape(), x.split(), comm.size());
+  detail::check_capacity("roll", partition, x.dtype(), x);
   const Partition from = detail::bands_of(x.partition());
   const Partition to = detail::bands_of(partition);
   const DNDarray source(x.local().detach().reshape(from.local_shape(comm.rank())), from, comm);
@@ -158,6 +160,7 @@ DNDarray repeat(const DNDarray& x, Index count, std::optional<int> axis) {
     for (Index& entries : scaled) entries *= count;
     partition = Partition(shape, along, scaled);
   }
+  detail::check_capacity("repeat", partition, x.dtype(), x);
   const Tensor single = expand_dims(x, along + 1).local();
   Shape stretched = single.shape();
   stretched[along + 1] = count;
@@ -181,6 +184,7 @@ DNDarray repeat(const DNDarray& x, const std::vector<Index>& counts, std::option
   const Communicator& comm = x.comm();
   const Partition cut({shape[along]}, x.split() == along ? std::optional(0) : std::nullopt,
                       comm.size());
+  detail::check_capacity("repeat", cut, int64, cpu, comm);
   const detail::Block own = detail::placement_of(cut)(comm.rank());
   const DNDarray positions(repeated_positions(counts, own.origin[0], own.shape[0]), cut, comm);
   return take(x, positions, along);
