@@ -71,10 +71,12 @@ using Operations = std::vector<Operation>;
 
 // One that is listed twice is drawn twice as often.
 Operations creation_operations();
+Operations distribution_operations();
 Operations elementwise_operations();
 Operations indexing_operations();
 Operations joining_operations();
 Operations layout_operations();
+Operations ordering_operations();
 Operations product_operations();
 Operations rearranging_operations();
 Operations reduction_operations();

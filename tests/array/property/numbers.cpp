@@ -138,6 +138,11 @@ bool is_nan(Number x) { return std::isnan(x.real()) || std::isnan(x.imag()); }
 
 bool is_finite(Number x) { return std::isfinite(x.real()) && std::isfinite(x.imag()); }
 
+bool precedes(Number a, Number b) {
+  const auto less = [](Real x, Real y) { return x < y || (std::isnan(y) && !std::isnan(x)); };
+  return less(a.real(), b.real()) || (!less(b.real(), a.real()) && less(a.imag(), b.imag()));
+}
+
 bool accepts(const Value& expected, Number actual, DType dtype) {
   if (expected.slack == infinity) return true;
   if (!is_inexact(dtype)) return expected.number == actual;

@@ -77,6 +77,8 @@ Number converted(Number x, DType from, DType to);
 
 bool is_nan(Number x);
 bool is_finite(Number x);
+/// The order of sorting: NaN last, and complex numbers by their real parts first.
+bool precedes(Number a, Number b);
 bool accepts(const Value& expected, Number actual, DType dtype);
 
 void encode(Number x, DType dtype, void* bytes);

@@ -68,6 +68,12 @@ bool names(const Axes& axes, int axis, int ndim) {
                                       [&](Index named) { return from_front(named, ndim) == axis; });
 }
 
+Numbers numbers_of(const Reference& x) {
+  Numbers numbers(x.size());
+  for (Index i = 0; i < x.size(); ++i) numbers[i] = x[i];
+  return numbers;
+}
+
 Reference cast(const Reference& x, DType dtype) {
   Reference result{x.shape, dtype, x.values};
   for (Value& value : result.values) value.number = converted(value.number, x.dtype, dtype);

@@ -44,6 +44,7 @@ inline int from_front(Index axis, int ndim) {
 bool names(const Axes& axes, int axis, int ndim);
 inline Index modulo(Index a, Index b) { return (a % b + b) % b; }
 
+Numbers numbers_of(const Reference& x);
 Reference cast(const Reference& x, DType dtype);
 Reference reshaped(Reference x, const Shape& shape);
 Reference flattened(const Reference& x);
