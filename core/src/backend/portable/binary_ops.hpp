@@ -126,7 +126,7 @@ struct FloorDivide {
       const T rest = math::fmod(a, b);
       if (rest != rest) return a / b;
       // From the exact remainder: floor(a / b) is one too high when a / b rounds up.
-      T quotient = math::floor((a - rest) / b + T(0.5));
+      T quotient = math::rint((a - rest) / b);
       if (rest != 0 && (rest < 0) != (b < 0)) quotient -= 1;
       return quotient == 0 ? math::copysign(T(0), a / b) : quotient;
     } else {
