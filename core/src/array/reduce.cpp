@@ -40,8 +40,8 @@ class Reduction {
     return {detail::crossed_ranks(op, whole, x.local()), std::move(cut), x.comm()};
   }
 
-  detail::Reduced partial(ReduceKind kind, DType dtype) const {
-    return detail::reduce(op, kind, x.local(), mask, dtype);
+  detail::Reduced partial(ReduceKind kind, DType dtype, double scale = 1) const {
+    return detail::reduce(op, kind, x.local(), mask, dtype, scale);
   }
 
   Tensor combined(Tensor partial, Reduce how) const {
@@ -164,8 +164,12 @@ DNDarray mean(const DNDarray& x, const Axes& axes, const ReduceOptions& options)
   const Reduction r("mean", x, axes, options.keepdims);
   const auto across = [&] {
     const DType dtype = detail::mean_dtype(x.dtype());
-    return fuse([&](Expr total) { return (total / static_cast<double>(r.count())).astype(dtype); },
-                r.combined(r.partial(ReduceKind::sum, partial_dtype(dtype)).value, Reduce::Sum));
+    // Integers are added as floats only if their sum is scaled, and would otherwise wrap.
+    const double scale = dtype == x.dtype() ? 1 : 0.5;
+    const double divisor = scale * static_cast<double>(r.count());
+    const Tensor own = r.partial(ReduceKind::sum, partial_dtype(dtype), scale).value;
+    return fuse([&](Expr total) { return (total / divisor).astype(dtype); },
+                r.combined(own, Reduce::Sum));
   };
   return r.run([&] { return mean(x.local(), axes, options); }, across);
 }

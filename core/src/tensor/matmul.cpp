@@ -78,6 +78,12 @@ void matmul_into(const Tensor& out, const Tensor& a, const Tensor& b, const Tens
     bias.defined() ? out.copy_(bias) : out.zero_();
     return;
   }
+  // A stack of equal products needs only one, and oneDNN refuses it.
+  if (out.ndim() == 3 && out.shape(0) > 1 && a.strides()[0] == 0 && b.strides()[0] == 0) {
+    matmul_into(out[0], a[0], b[0], bias);
+    out[Slice{1}] = out[0];
+    return;
+  }
   if (is_integer(out.dtype())) return integer_matmul_into(out, a, b);
   // A sum of zeros and ones may round, but never to 0, so float32 serves for bool too.
   if (out.dtype() == bool_ ||

@@ -70,7 +70,8 @@ Reduced reduce(const char* op, ReduceKind kind, const Tensor& x, AxisMask axes, 
 
   if (x.size() == 0) {
     // 0 times the scale, since the mean of nothing is NaN.
-    fill(result.value, scale != 1 ? Scalar(0 * scale) : identity_of(kind, out_dtype));
+    const ops::Complex<double> nothing{0 * scale, 0 * scale};
+    fill(result.value, scale != 1 ? Scalar(nothing) : identity_of(kind, out_dtype));
     if (result.second.defined()) fill(result.second, 0);
     return result;
   }

@@ -47,6 +47,17 @@ DType compared_dtype(DType dtype, const Scalar& value) {
   return promote_with_number(dtype, value);
 }
 
+/// The same number, unless it is a uint64 that float64 would not tell from the largest int64.
+Scalar compared_number(const Scalar& value, std::span<Operand<Expr>> operands) {
+  const auto is_int64 = [](const Operand<Expr>& operand) {
+    return std::holds_alternative<Expr>(operand) && std::get<Expr>(operand).dtype() == int64;
+  };
+  if (value.dtype() != uint64 || std::none_of(operands.begin(), operands.end(), is_int64)) {
+    return value;
+  }
+  return std::max(value.to<double>(), 0x1.0000000000001p63);
+}
+
 DType common_dtype(const char* op, std::span<Operand<Expr>> operands, bool compares) {
   DType common = bool_;
   for (const auto& operand : operands) {
@@ -152,10 +163,10 @@ std::array<Expr, 2> Trace::promote(const char* op, ops::Signature signature,
   std::array<Expr, 2> promoted;
   for (std::size_t i = 0; i < operands.size(); ++i) {
     const auto* number = std::get_if<Scalar>(&operands[i]);
-    const int held =
-        held_as(op, compares && number != nullptr ? constant(op, *number, common) : operands[i],
-                compute_dtype(common));
-    promoted[i] = {this, held, common};
+    const Operand<Expr> operand = compares && number != nullptr
+                                      ? constant(op, compared_number(*number, operands), common)
+                                      : operands[i];
+    promoted[i] = {this, held_as(op, operand, compute_dtype(common)), common};
   }
   return promoted;
 }
