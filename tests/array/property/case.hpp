@@ -80,5 +80,6 @@ Operations ordering_operations();
 Operations product_operations();
 Operations rearranging_operations();
 Operations reduction_operations();
+Operations statistics_operations();
 
 }  // namespace hearth::test::property

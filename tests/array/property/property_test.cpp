@@ -14,9 +14,10 @@ HEARTH_DEVICE_SUITE(ArrayProperty);
 Operations all_operations() {
   Operations all;
   for (const Operations& family :
-       {creation_operations(), distribution_operations(), ordering_operations(),
-        elementwise_operations(), indexing_operations(), joining_operations(), layout_operations(),
-        product_operations(), rearranging_operations(), reduction_operations()}) {
+       {creation_operations(), distribution_operations(), elementwise_operations(),
+        indexing_operations(), joining_operations(), layout_operations(), ordering_operations(),
+        product_operations(), rearranging_operations(), reduction_operations(),
+        statistics_operations()}) {
     all.insert(all.end(), family.begin(), family.end());
   }
   return all;

@@ -4,6 +4,7 @@
 #include <hearth/core/array_functions.hpp>
 #include <hearth/core/scans.hpp>
 #include <hearth/core/selection.hpp>
+#include <hearth/core/statistics.hpp>
 
 #include "array/property/case.hpp"
 
@@ -16,7 +17,8 @@ struct Reduction {
       : c(c),
         x(c.subject(0, 5, c.one_in(20) ? Kind::complex : usual)),
         axes(c.axes(x.value.ndim())),
-        keepdims(c.one_in(2)) {}
+        keepdims(c.one_in(2)),
+        skips_nan(c.one_in(3)) {}
 
   /// Also checks that the result keeps the cut, or is replicated if the split axis is gone.
   void check(const std::string& name, const std::function<DNDarray()>& work,
@@ -35,13 +37,27 @@ struct Reduction {
   }
 
   Reference fold(DType dtype, const std::function<Value(const Numbers&)>& function) const {
-    return reduced(x.value, axes, keepdims, dtype, function);
+    return reduced(x.value, axes, keepdims, dtype, [&](Numbers terms) {
+      if (skips_nan) std::erase_if(terms, is_nan);
+      return function(terms);
+    });
+  }
+
+  /// The operand's elements as `dtype`.
+  Numbers as(DType dtype, Numbers terms) const {
+    for (Number& term : terms) term = converted(term, x.value.dtype, dtype);
+    return terms;
+  }
+
+  std::string named(const char* plain) const {
+    return (skips_nan ? "nan" : "") + std::string(plain);
   }
 
   Case& c;
   const Operand& x;
   Axes axes;
   bool keepdims;
+  bool skips_nan;
 };
 
 DType sum_dtype(DType dtype) {
@@ -65,44 +81,51 @@ std::vector<Value> running(const Numbers& terms, DType dtype) {
   return results;
 }
 
+template <class Options>
+using Reduce = DNDarray (*)(const DNDarray&, const Axes&, const Options&);
+
 void accumulate(Case& c) {
   const Reduction r(c, Kind::complex);
   const bool adds = !c.one_in(3);
   const SumOptions options{r.keepdims, some_dtype(c)};
   const DType dtype = options.dtype.value_or(sum_dtype(r.x.value.dtype));
+  const Reduce<SumOptions> functions[2][2] = {{prod, sum}, {nanprod, nansum}};
   r.check(
-      fmt::format("{} as {}", adds ? "sum" : "prod", text(options.dtype)),
-      [&] { return adds ? sum(r.x.array, r.axes, options) : prod(r.x.array, r.axes, options); },
+      fmt::format("{} as {}", r.named(adds ? "sum" : "prod"), text(options.dtype)),
+      [&] { return functions[r.skips_nan][adds](r.x.array, r.axes, options); },
       [&] {
-        return reduced(cast(r.x.value, dtype), r.axes, r.keepdims, dtype,
-                       [&](const Numbers& terms) {
-                         return (adds ? running<Sum> : running<Product>)(terms, dtype).back();
-                       });
+        return r.fold(dtype, [&](const Numbers& terms) {
+          return (adds ? running<Sum> : running<Product>)(r.as(dtype, terms), dtype).back();
+        });
       });
 }
 
-void average(Case& c) {
+void plain_mean(Case& c) {
   const Reduction r(c, Kind::complex);
   const DType dtype = inexact_for(r.x.value.dtype);
+  const Reduce<ReduceOptions> functions[] = {mean, nanmean};
   r.check(
-      "mean", [&] { return mean(r.x.array, r.axes, {r.keepdims}); },
+      r.named("mean"), [&] { return functions[r.skips_nan](r.x.array, r.axes, {r.keepdims}); },
       [&] { return r.fold(dtype, [&](const Numbers& terms) { return mean_of(terms, dtype); }); });
 }
 
 void deviation(Case& c) {
-  const Reduction r(c, Kind::floating);
+  Reduction r(c, Kind::floating);
+  const bool is_complex = kind_of(r.x.value.dtype) == Kind::complex;
+  if (is_complex) r.skips_nan = false;
   const bool root = c.one_in(2);
   const VarianceOptions options{r.keepdims, static_cast<double>(c.among({0, 0, 2, 2, 3})) / 2};
+  const Reduce<VarianceOptions> functions[2][2] = {{var, stddev}, {nanvar, nanstd}};
+  const char* const calls[2][2] = {{"var", "stddev"}, {"nanvar", "nanstd"}};
   r.check(
-      fmt::format("{} with correction {}", root ? "stddev" : "var", options.correction),
-      [&] { return root ? stddev(r.x.array, r.axes, options) : var(r.x.array, r.axes, options); },
+      fmt::format("{} with correction {}", calls[r.skips_nan][root], options.correction),
+      [&] { return functions[r.skips_nan][root](r.x.array, r.axes, options); },
       [&] {
-        refuse_if(kind_of(r.x.value.dtype) == Kind::complex, "TypeError");
-        return reduced(cast(r.x.value, float64), r.axes, r.keepdims, inexact_for(r.x.value.dtype),
-                       [&](const Numbers& terms) {
-                         const Value variance = variance_of(terms, options.correction);
-                         return root ? root_of(variance) : variance;
-                       });
+        refuse_if(is_complex, "TypeError");
+        return r.fold(inexact_for(r.x.value.dtype), [&](const Numbers& terms) {
+          const Value variance = variance_of(r.as(float64, terms), options.correction);
+          return root ? root_of(variance) : variance;
+        });
       });
 }
 
@@ -125,16 +148,15 @@ void check_has_extreme(const Reduction& r) {
 void extreme(Case& c) {
   const Reduction r(c, Kind::floating);
   const bool largest = c.one_in(2);
+  const Reduce<ReduceOptions> functions[2][2] = {{min, max}, {nanmin, nanmax}};
   r.check(
-      largest ? "max" : "min",
-      [&] {
-        return largest ? max(r.x.array, r.axes, {r.keepdims})
-                       : min(r.x.array, r.axes, {r.keepdims});
-      },
+      r.named(largest ? "max" : "min"),
+      [&] { return functions[r.skips_nan][largest](r.x.array, r.axes, {r.keepdims}); },
       [&] {
         check_has_extreme(r);
         return r.fold(r.x.value.dtype, [&](const Numbers& terms) {
-          return Value(terms[first_extreme(terms, largest)], either_zero);
+          return terms.empty() ? not_a_number
+                               : Value(terms[first_extreme(terms, largest)], either_zero);
         });
       });
 }
@@ -144,20 +166,27 @@ void position_of_extreme(Case& c) {
   const bool largest = c.one_in(2);
   const std::optional<int> axis = c.axis_or_none(r.x.value.ndim());
   r.axes = axis ? Axes(*axis) : Axes();
+  using Find = DNDarray (*)(const DNDarray&, std::optional<int>, const ReduceOptions&);
+  const Find functions[2][2] = {{argmin, argmax}, {nanargmin, nanargmax}};
   r.check(
-      largest ? "argmax" : "argmin",
-      [&] {
-        return largest ? argmax(r.x.array, axis, {r.keepdims})
-                       : argmin(r.x.array, axis, {r.keepdims});
-      },
+      r.named(largest ? "argmax" : "argmin"),
+      [&] { return functions[r.skips_nan][largest](r.x.array, axis, {r.keepdims}); },
       [&] {
         check_has_extreme(r);
-        return r.fold(int64, [&](const Numbers& terms) { return first_extreme(terms, largest); });
+        return reduced(r.x.value, r.axes, r.keepdims, int64, [&](const Numbers& terms) {
+          if (!r.skips_nan) return first_extreme(terms, largest);
+          Numbers numbers = terms;
+          std::erase_if(numbers, is_nan);
+          refuse_if(numbers.empty(), "ValueError");
+          const Number best = numbers[first_extreme(numbers, largest)];
+          return std::find(terms.begin(), terms.end(), best) - terms.begin();
+        });
       });
 }
 
 void truth(Case& c) {
-  const Reduction r(c, Kind::complex);
+  Reduction r(c, Kind::complex);
+  r.skips_nan = false;
   const auto zeros = [](const Numbers& terms) {
     return std::count(terms.begin(), terms.end(), Number(0));
   };
@@ -209,9 +238,9 @@ void scan(Case& c) {
 }  // namespace
 
 Operations reduction_operations() {
-  return {accumulate, accumulate,          accumulate,          average, deviation, deviation,
-          extreme,    position_of_extreme, position_of_extreme, truth,   scan,      scan,
-          scan};
+  return {accumulate,          accumulate, accumulate, plain_mean, plain_mean,
+          deviation,           deviation,  extreme,    extreme,    position_of_extreme,
+          position_of_extreme, truth,      scan,       scan,       scan};
 }
 
 }  // namespace hearth::test::property

@@ -93,6 +93,8 @@ class Product {
 };
 
 Value sum_of(const Numbers& terms, DType dtype);
+/// With the slack of one more rounding in `dtype`.
+Value divided(const Value& dividend, Real divisor, DType dtype);
 Value mean_of(const Numbers& terms, DType dtype);
 Value variance_of(const Numbers& terms, double correction);
 Value root_of(const Value& variance);

@@ -69,15 +69,19 @@ Value sum_of(const Numbers& terms, DType dtype) {
   return sum.value();
 }
 
+Value divided(const Value& dividend, Real divisor, DType dtype) {
+  const Number quotient = dividend.number / divisor;
+  Real size = 0;
+  for (const Real part : {quotient.real(), quotient.imag()}) {
+    if (std::isfinite(part)) size += std::abs(part);
+  }
+  const Real rounding = size * format_of(computed_in(dtype)).epsilon() + either_zero;
+  return {quotient, dividend.slack / divisor + rounding};
+}
+
 Value mean_of(const Numbers& terms, DType dtype) {
   if (terms.empty()) return Number(not_a_number, not_a_number);
-  const Value sum = sum_of(terms, dtype);
-  const auto count = static_cast<Real>(terms.size());
-  const Number mean = sum.number / count;
-  Real size = 0;
-  for (const Real part : {mean.real(), mean.imag()})
-    size += std::isfinite(part) ? std::abs(part) : 0;
-  return {mean, sum.slack / count + size * format_of(computed_in(dtype)).epsilon() + either_zero};
+  return divided(sum_of(terms, dtype), terms.size(), dtype);
 }
 
 Value variance_of(const Numbers& terms, double correction) {
