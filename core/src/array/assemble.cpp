@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "array/axes.hpp"
+#include "array/capacity.hpp"
 #include "array/layout.hpp"
 #include "autograd/node.hpp"
 #include "base/check.hpp"
 #include "base/shapes.hpp"
+#include "tensor/promotion.hpp"
 
 namespace hearth::detail {
 namespace {
@@ -81,6 +83,7 @@ BackwardRule fold_cycles(int axis, Index start) {
 DNDarray assemble(const char* op, const std::vector<PlacedArray>& parts, const Partition& partition,
                   DType dtype) {
   const DNDarray& first = parts[0].array;
+  check_capacity(op, partition, dtype, first);
   const Tensor shard =
       Tensor::empty(partition.local_shape(first.comm().rank()), {dtype, first.device()});
   for (const PlacedArray& part : parts) {
@@ -98,7 +101,6 @@ DNDarray concatenate(const char* op, const std::vector<DNDarray>& arrays, int ax
   const DNDarray& first = arrays[0];
   axis = checked_axis(op, axis, first.ndim());
   const DNDarray* model = &first;
-  DType dtype = first.dtype();
   Shape shape = first.shape();
   Shape origin = Shape::filled(first.ndim(), 0);
   std::vector<PlacedArray> parts;
@@ -111,18 +113,18 @@ DNDarray concatenate(const char* op, const std::vector<DNDarray>& arrays, int ax
                        axis);
     }
     if (!model->split()) model = &x;
-    dtype = result_type(dtype, x.dtype());
     parts.push_back({x, origin});
     shape[axis] = origin[axis] += x.shape(axis);
     checked_size(op, shape);
   }
-  return assemble(op, parts, partition_along(op, *model, shape, axis), dtype);
+  return assemble(op, parts, partition_along(op, *model, shape, axis), promoted(op, arrays));
 }
 
 DNDarray cycled(const char* op, const DNDarray& x, int axis, Index start, Index length) {
   Shape shape = x.shape();
   shape[axis] = length;
   Partition partition = partition_along(op, x, shape, axis);
+  check_capacity(op, partition, x.dtype(), x);
   Tensor shard = Tensor::empty(partition.local_shape(x.comm().rank()), {x.dtype(), x.device()});
   if (product(shape) > 0) {
     start = wrapped(start, x.shape(axis));

@@ -4,9 +4,12 @@
 #include <hearth/core/array_functions.hpp>
 #include <hearth/core/products.hpp>
 
+#include "array/capacity.hpp"
 #include "array/layout.hpp"
+#include "array/matmul.hpp"
 #include "base/dispatch.hpp"
 #include "base/shapes.hpp"
+#include "tensor/promotion.hpp"
 #include "tensor/tensor_impl.hpp"
 
 namespace hearth {
@@ -17,6 +20,7 @@ using detail::fail;
 void check_operands(const char* op, const DNDarray& a, const DNDarray& b) {
   detail::check_same_device(op, a.local(), b.local());
   detail::check_same_ranks(op, a.comm(), b.comm());
+  detail::promoted(op, a.dtype(), b.dtype());
 }
 
 /// Where `axis` is among `axes`, or their number.
@@ -103,13 +107,15 @@ DNDarray tensordot(const DNDarray& a, const DNDarray& b, const Shape& a_axes, co
   const Shape b_free = free_axes(b, b_summed);
   const Shape shape = joined(extents_of(a, a_free), extents_of(b, b_free));
   detail::checked_size("tensordot", shape);
+  for (const DNDarray* x : {&a, &b}) detail::check_dense_capacity("tensordot", *x);
 
   const DNDarray left = as_matrix(a, a_free, a_summed);
   const DNDarray right = as_matrix(b, b_free, b_summed);
   const DNDarray* cut_like = right.split() == 0 ? &b : nullptr;
   if (left.split() == 0) cut_like = &a;
   const DNDarray result =
-      unfolded(matmul(left, right.transpose(0, 1)), shape, a_free.size(), cut_like);
+      unfolded(detail::matmul_in_panels(left, right.transpose(0, 1), std::nullopt, "tensordot"),
+               shape, a_free.size(), cut_like);
 
   Shape order;
   for (int axis = 0; axis < a.ndim(); ++axis) {
@@ -145,7 +151,7 @@ DNDarray vecdot(const DNDarray& a, const DNDarray& b, int axis) {
       b.shape()[detail::checked_axis("vecdot", axis, b.ndim())]) {
     fail<ValueError>("vecdot: shapes {} and {} differ along axis {}", a.shape(), b.shape(), axis);
   }
-  const DType dtype = result_type(a.dtype(), b.dtype());
+  const DType dtype = detail::promoted("vecdot", a.dtype(), b.dtype());
   const auto multiply = [dtype](std::span<detail::Operand<Expr>> pair) {
     const Expr x = std::get<Expr>(pair[0]).astype(detail::compute_dtype(dtype));
     return (is_complex(dtype) ? conj(x) : x) * std::get<Expr>(pair[1]);
@@ -159,8 +165,10 @@ DNDarray outer(const DNDarray& a, const DNDarray& b) {
     fail<ValueError>("outer: expected two vectors, got shapes {} and {}; reshape them first",
                      a.shape(), b.shape());
   }
-  detail::checked_size("outer", {a.size(), b.size()});
-  return a[{ellipsis, newaxis}] * b;
+  const auto multiply = [](std::span<detail::Operand<Expr>> pair) {
+    return std::get<Expr>(pair[0]) * std::get<Expr>(pair[1]);
+  };
+  return detail::evaluate(detail::Formula("outer", multiply), a[{ellipsis, newaxis}], b);
 }
 
 }  // namespace hearth

@@ -8,6 +8,7 @@
 #include "backend/portable/unary_ops.hpp"
 #include "base/dispatch.hpp"
 #include "tensor/precision.hpp"
+#include "tensor/promotion.hpp"
 
 namespace hearth {
 namespace detail {
@@ -46,10 +47,21 @@ DType compared_dtype(DType dtype, const Scalar& value) {
   return promote_with_number(dtype, value);
 }
 
-DType common_dtype(std::span<Operand<Expr>> operands, bool compares) {
+/// The same number, unless it is a uint64 that float64 would not tell from the largest int64.
+Scalar compared_number(const Scalar& value, std::span<Operand<Expr>> operands) {
+  const auto is_int64 = [](const Operand<Expr>& operand) {
+    return std::holds_alternative<Expr>(operand) && std::get<Expr>(operand).dtype() == int64;
+  };
+  if (value.dtype() != uint64 || std::none_of(operands.begin(), operands.end(), is_int64)) {
+    return value;
+  }
+  return std::max(value.to<double>(), 0x1.0000000000001p63);
+}
+
+DType common_dtype(const char* op, std::span<Operand<Expr>> operands, bool compares) {
   DType common = bool_;
   for (const auto& operand : operands) {
-    if (const auto* x = std::get_if<Expr>(&operand)) common = result_type(common, x->dtype());
+    if (const auto* x = std::get_if<Expr>(&operand)) common = promoted(op, common, x->dtype());
   }
   for (const auto& operand : operands) {
     if (const auto* value = std::get_if<Scalar>(&operand)) {
@@ -62,7 +74,7 @@ DType common_dtype(std::span<Operand<Expr>> operands, bool compares) {
 DType operand_dtype(const OpInfo& op, std::span<Operand<Expr>> operands) {
   using ops::Otherwise;
   if (op.signature.otherwise == Otherwise::to_bool) return bool_;
-  const DType common = common_dtype(operands, op.signature.gives == ops::Gives::boolean);
+  const DType common = common_dtype(op.name, operands, op.signature.gives == ops::Gives::boolean);
   if ((op.signature.takes & kind_of(common)) == 0) {
     if (op.signature.otherwise == Otherwise::to_float && !is_complex(common)) return float32;
     fail<TypeError>("{}: {} is not supported; convert it with astype", op.name, common);
@@ -133,10 +145,10 @@ void Trace::output(const Expr& x, DType dtype) {
 }
 
 Expr Trace::select(std::span<Operand<Expr>> operands) {
-  if (const DType condition = common_dtype(operands.first(1), false); condition != bool_) {
+  if (const DType condition = common_dtype("where", operands.first(1), false); condition != bool_) {
     fail<TypeError>("where: the condition must be bool, not {}", condition);
   }
-  const DType dtype = common_dtype(operands.subspan(1), false);
+  const DType dtype = common_dtype("where", operands.subspan(1), false);
   const int condition = held_as("where", operands[0], bool_);
   const int a = held_as("where", operands[1], compute_dtype(dtype));
   const int b = held_as("where", operands[2], compute_dtype(dtype));
@@ -151,10 +163,10 @@ std::array<Expr, 2> Trace::promote(const char* op, ops::Signature signature,
   std::array<Expr, 2> promoted;
   for (std::size_t i = 0; i < operands.size(); ++i) {
     const auto* number = std::get_if<Scalar>(&operands[i]);
-    const int held =
-        held_as(op, compares && number != nullptr ? constant(op, *number, common) : operands[i],
-                compute_dtype(common));
-    promoted[i] = {this, held, common};
+    const Operand<Expr> operand = compares && number != nullptr
+                                      ? constant(op, compared_number(*number, operands), common)
+                                      : operands[i];
+    promoted[i] = {this, held_as(op, operand, compute_dtype(common)), common};
   }
   return promoted;
 }
