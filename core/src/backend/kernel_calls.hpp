@@ -110,6 +110,8 @@ struct SortCall {
   Index lines, length;
   /// If not null, receives where in its line each key was. Equal keys keep their order.
   Index* order;
+  /// If not 0, `order` holds rising positions below this already, and they move with the keys.
+  Index positions = 0;
 };
 
 /// For each query, how many of the sorted keys are less, or with `or_equal` not greater. Both are

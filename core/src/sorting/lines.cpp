@@ -6,10 +6,11 @@
 namespace hearth::detail {
 namespace {
 
-void run_sort(const Tensor& keys, Index* order) {
+void run_sort(const Tensor& keys, Index* order, Index positions = 0) {
   if (keys.size() == 0) return;
   const Index length = keys.shape(-1);
-  backend_of(keys).sort({keys.raw_data(), keys.dtype(), keys.size() / length, length, order});
+  backend_of(keys).sort(
+      {keys.raw_data(), keys.dtype(), keys.size() / length, length, order, positions});
 }
 
 }  // namespace
@@ -48,6 +49,10 @@ Tensor order_keys(const Tensor& keys) {
   Tensor order = Tensor::empty(keys.shape(), {int64, keys.device()});
   run_sort(keys, order.data<Index>());
   return order;
+}
+
+void sort_with_positions(const Tensor& keys, const Tensor& positions, Index limit) {
+  run_sort(keys, positions.data<Index>(), limit);
 }
 
 Tensor search_keys(const Tensor& keys, const Tensor& queries, Side side) {

@@ -30,6 +30,8 @@ class Lines {
 void sort_keys(const Tensor& keys);
 /// The same, and returns where in its line each key was. Stable.
 Tensor order_keys(const Tensor& keys);
+/// The same, where the keys come with rising `positions` below `limit`. Those are moved in place.
+void sort_with_positions(const Tensor& keys, const Tensor& positions, Index limit);
 
 /// For each query, how many of the sorted keys come before it.
 Tensor search_keys(const Tensor& keys, const Tensor& queries, Side side);

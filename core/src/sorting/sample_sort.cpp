@@ -10,7 +10,6 @@
 #include "sorting/lines.hpp"
 #include "sorting/sample.hpp"
 #include "tensor/selection.hpp"
-#include "tensor/take.hpp"
 
 namespace hearth::detail {
 namespace {
@@ -146,14 +145,13 @@ Sorted sort_line(Line line, Wanted wanted) {
     sort_keys(keys.before);
     return {balanced(keys.before, keys.after), {}};
   }
-  Tensor positions = Tensor::empty(keys.before.shape(), of_positions);
-  deliver(comm, piles, &Pile::positions, counts, positions);
-  Tensor order = order_keys(keys.before);
+  const Room positions = room_for(parts, line.cut, comm.rank(), of_positions);
+  deliver(comm, piles, &Pile::positions, counts, positions.before);
+  sort_with_positions(keys.before, positions.before, line.length());
   Sorted sorted;
   if (wanted == Wanted::both) sorted.keys = balanced(keys.before, keys.after);
   keys = {};
-  order = take_unchecked(std::exchange(positions, {}), order, 0);
-  sorted.order = balanced(order, {});
+  sorted.order = balanced(positions.before, positions.after);
   return sorted;
 }
 

@@ -115,11 +115,12 @@ template <class Key, class Pair>
 void sort_pairs(const SortCall& call, Pair* pairs) {
   for_lines<Pair>(call, [&](Index begin, Index end, const auto& sort_line) {
     const Index length = call.length;
+    const bool has_positions = call.positions != 0;
     for (Index first = begin * length; first < end * length; first += length) {
       Key* keys = static_cast<Key*>(call.keys) + first;
       Index* order = call.order + first;
       Pair* line = pairs + first;
-      for (Index i = 0; i < length; ++i) join(line[i], keys[i], i);
+      for (Index i = 0; i < length; ++i) join(line[i], keys[i], has_positions ? order[i] : i);
       sort_line(line);
       for (Index i = 0; i < length; ++i) {
         const auto [key, position] = parts(line[i]);
@@ -140,7 +141,7 @@ void sort(const SortCall& call) {
           sort_line(static_cast<Key*>(call.keys) + line * call.length);
         }
       });
-    } else if (sizeof(Key) <= 4 && call.length <= Index{1} << 32) {
+    } else if (sizeof(Key) <= 4 && std::max(call.length, call.positions) <= Index{1} << 32) {
       sort_pairs<Key>(call, reinterpret_cast<std::uint64_t*>(call.order));
     } else {
       const Buffer pairs = scratch<hwy::uint128_t>(call.lines * call.length);

@@ -37,8 +37,12 @@ Matrix transposed(Matrix matrix) {
 /// the column-major b' a', and its bias then runs down the columns.
 MatmulCall in_column_order(const MatmulCall& call) {
   if (call.c.transposed) return call;
-  return {call.dtype,         call.batch,         call.n,   call.m, call.k, transposed(call.b),
-          transposed(call.a), transposed(call.c), call.bias};
+  MatmulCall swapped = call;
+  std::swap(swapped.m, swapped.n);
+  swapped.a = transposed(call.b);
+  swapped.b = transposed(call.a);
+  swapped.c = transposed(call.c);
+  return swapped;
 }
 
 int alignment_of(const Matrix& matrix, DType dtype) {

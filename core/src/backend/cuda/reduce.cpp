@@ -18,8 +18,9 @@ const Kernel& kernel_for(Launcher& gpu, const ReduceCall& call, bool rows, Index
   const ReduceKind kind = call.kind;
   if (kind == moments) return gpu.kernel(kernels::reduce_moments, {call.dtype, rows, width});
   if (kind == sum || kind == prod) {
+    const bool averages_integers = call.scale != 1 && is_integer(call.dtype);
     return gpu.kernel(kernels::reduce_total,
-                      {call.dtype, call.out_dtype, kind == prod, rows, width});
+                      {call.dtype, call.out_dtype, kind == prod, averages_integers, rows, width});
   }
   return gpu.kernel(kernels::reduce_extreme,
                     {call.dtype, kind == max || kind == argmax, rows, width});

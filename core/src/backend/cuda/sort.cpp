@@ -24,7 +24,7 @@ void sort_batch(Launcher& gpu, const SortCall& call) {
   const Buffer spare_keys(memory, key_bytes);
   const Buffer spare_order(memory, order_bytes);
   const Buffer starts(memory, (call.lines + 1) * sizeof(Index));
-  if (call.order != nullptr) ramp(gpu, {call.order, total, call.length, 1});
+  if (call.order != nullptr && call.positions == 0) ramp(gpu, {call.order, total, call.length, 1});
   if (call.lines > 1)
     ramp(gpu, {starts.data<Index>(), call.lines + 1, call.lines + 1, call.length});
 
@@ -55,7 +55,7 @@ void sort(Launcher& gpu, const SortCall& call) {
     const Index first = line * call.length;
     sort_batch(gpu, {static_cast<char*>(call.keys) + first * itemsize(call.dtype), call.dtype,
                      std::min(batch, call.lines - line), call.length,
-                     call.order != nullptr ? call.order + first : nullptr});
+                     call.order != nullptr ? call.order + first : nullptr, call.positions});
   }
 }
 

@@ -127,8 +127,8 @@ struct Reduce {
   }
 };
 
-template <class T, class Out, bool Product, bool Rows, int Width>
-using ReduceTotal = Reduce<T, Accumulate<T, Out, Product>, Rows, Width>;
+template <class T, class Out, bool Product, bool Mean, bool Rows, int Width>
+using ReduceTotal = Reduce<T, Accumulate<T, Out, Product, Mean>, Rows, Width>;
 
 template <class T, bool Largest, bool Rows, int Width>
 using ReduceExtreme = Reduce<T, Extreme<T, Largest>, Rows, Width>;

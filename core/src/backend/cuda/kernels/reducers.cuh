@@ -7,10 +7,11 @@
 
 namespace hearth::detail::cuda {
 
-/// A sum or a product, in 64 bits. Integers wrap, so they are accumulated without a sign.
-template <class T, class Out, bool Product>
+/// A sum or a product, in 64 bits. Integers wrap, so they are accumulated without a sign; those of
+/// a mean must not, and are accumulated as floats.
+template <class T, class Out, bool Product, bool Mean>
 struct Accumulate {
-  static constexpr bool is_whole = ops::is_integer<T> || ops::is_bool<T>;
+  static constexpr bool is_whole = !Mean && (ops::is_integer<T> || ops::is_bool<T>);
   using Inexact = Either<ops::is_complex<T>, ops::Complex<double>, double>;
   using Wide = Either<is_whole, unsigned long long, Inexact>;
 
