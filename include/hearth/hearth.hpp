@@ -29,9 +29,11 @@
 #include <hearth/io/idx.hpp>
 #include <hearth/nn/data.hpp>
 #include <hearth/nn/data_parallel.hpp>
+#include <hearth/nn/engine.hpp>
 #include <hearth/nn/functional.hpp>
 #include <hearth/nn/layers.hpp>
 #include <hearth/nn/module.hpp>
+#include <hearth/nn/sharding.hpp>
 #include <hearth/optim/adagrad.hpp>
 #include <hearth/optim/adam.hpp>
 #include <hearth/optim/daso.hpp>

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <hearth/core/elementwise.hpp>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "autograd/node.hpp"
 #include "base/check.hpp"
@@ -32,7 +31,6 @@ class BackwardPass {
  public:
   /// Finds all that lies behind `start`, so that a leaf is known to be done at its last use.
   explicit BackwardPass(Node& start) {
-    std::unordered_set<AutogradMeta*> leaves;
     nodes_.push_back(&start);
     for (std::size_t next = 0; next < nodes_.size(); ++next) {
       const Node& node = *nodes_[next];
@@ -44,21 +42,27 @@ class BackwardPass {
         if (input.node && gradients_.try_emplace(input.node.get()).second) {
           nodes_.push_back(input.node.get());
         }
-        if (!collects(input)) continue;
-        AutogradMeta& meta = autograd_meta(input.leaf);
-        if (leaves.insert(&meta).second) meta.uses_left = 0;
-        add_use(meta, node);
+        if (collects(input)) autograd_meta(input.leaf).uses_left = 0;
       }
     }
     std::sort(nodes_.begin(), nodes_.end(),
               [](const Node* a, const Node* b) { return a->sequence > b->sequence; });
+    // Backwards, so that a leaf is first met where it will be done.
+    for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
+      for (const Node::Input& input : (*node)->inputs) {
+        if (collects(input)) add_use(autograd_meta(input.leaf), **node);
+      }
+    }
+    for (Watching& watching : observers_) std::reverse(watching.slots.begin(), watching.slots.end());
     std::sort(observers_.begin(), observers_.end(), [](const auto& a, const auto& b) {
       return a.observer->sequence > b.observer->sequence;
     });
   }
 
   void run(Tensor gradient, bool retain_graph) {
-    gradients_[nodes_[0]] = std::move(gradient);
+    const double scale = choose_loss_scale();
+    gradients_[nodes_[0]] = scale == 1 ? std::move(gradient) : gradient * scale;
+    announce_loans();
     try {
       for (const auto& [observer, slots, last_use] : observers_) {
         observer->on_pass_start(slots, last_use);
@@ -78,16 +82,55 @@ class BackwardPass {
     std::uint64_t last_use = 0;
   };
 
+  /// The least that an observer asks for. Leaves that want another get it as their gradients arrive.
+  double choose_loss_scale() const {
+    double scale = 1;
+    for (const Watching& watching : observers_) {
+      const double wanted = watching.observer->loss_scale();
+      if (wanted != 1 && (scale == 1 || wanted < scale)) scale = wanted;
+    }
+    for (AutogradMeta* leaf : leaves_) {
+      const auto observer = scale == 1 ? nullptr : leaf->observer.lock();
+      leaf->rescale = (observer ? observer->loss_scale() : 1) / scale;
+    }
+    return scale;
+  }
+
+  void announce_loans() const {
+    std::vector<std::pair<std::shared_ptr<Lender>, std::vector<int>>> plans;
+    for (const Node* node : nodes_) {
+      for (const auto& loan : node->loans) {
+        const std::shared_ptr<Lender> lender = lender_of(*loan);
+        auto plan = std::find_if(plans.begin(), plans.end(),
+                                 [&](const auto& known) { return known.first == lender; });
+        if (plan == plans.end()) plan = plans.insert(plan, {lender, {}});
+        plan->second.push_back(loan->block);
+      }
+    }
+    for (const auto& [lender, blocks] : plans) lender->on_pass_start(blocks);
+  }
+
+  void run_rule(Node& node, Tensor gradient) {
+    for (const Node::Input& input : node.inputs) {
+      if (observers_.empty() || !collects(input)) continue;
+      const AutogradMeta& meta = autograd_meta(input.leaf);
+      if (const auto observer = meta.observer.lock()) observer->on_gradient_due(meta.observer_slot);
+    }
+    const auto deliver_now = [&](int number) {
+      deliver(node.inputs[number], std::move(node.inputs[number].gradient));
+    };
+    BackwardContext context(node, std::move(gradient), deliver_now);
+    node.rule(context);
+  }
+
   void run_nodes(bool retain_graph) {
     for (Node* node : nodes_) {
       for (Node::Input& input : node->inputs) input.delivered = false;
+      for (const auto& loan : node->loans) lender_of(*loan)->acquire(loan->block);
       if (Tensor& incoming = gradients_[node]; incoming.defined()) {
-        const auto deliver_now = [&](int number) {
-          deliver(node->inputs[number], std::move(node->inputs[number].gradient));
-        };
-        BackwardContext context(*node, std::move(incoming), deliver_now);
-        node->rule(context);
+        run_rule(*node, std::move(incoming));
       }
+      for (const auto& loan : node->loans) lender_of(*loan)->release(loan->block);
       if (!retain_graph) node->rule = nullptr;
       for (Node::Input& input : node->inputs) {
         if (!input.delivered) deliver(input, std::move(input.gradient));
@@ -105,7 +148,7 @@ class BackwardPass {
   }
 
   void add_use(AutogradMeta& meta, const Node& node) {
-    ++meta.uses_left;
+    if (++meta.uses_left == 1) leaves_.push_back(&meta);
     auto observer = meta.observer.lock();
     if (!observer) return;
     auto known = std::find_if(observers_.begin(), observers_.end(),
@@ -123,6 +166,7 @@ class BackwardPass {
     AutogradMeta& meta = autograd_meta(input.leaf);
     const auto observer = meta.observer.lock();
     if (gradient.defined() && (!observer || observer->accepts_gradients())) {
+      if (meta.rescale != 1) gradient = gradient * meta.rescale;
       accumulate(input.leaf, meta, std::move(gradient));
     }
     if (--meta.uses_left > 0) return;
@@ -131,6 +175,7 @@ class BackwardPass {
   }
 
   std::vector<Node*> nodes_;
+  std::vector<AutogradMeta*> leaves_;
   std::unordered_map<Node*, Tensor> gradients_;
   std::vector<Watching> observers_;
 };

@@ -29,23 +29,39 @@ AutogradMeta& autograd_meta(const Tensor& x) {
   return *meta;
 }
 
-SavedTensor::SavedTensor(const Tensor& x)
-    : value_(x.detach()), version_(impl(x).storage->version) {}
+std::shared_ptr<Lender> lender_of(const Loan& loan) {
+  auto lender = loan.lender.lock();
+  if (!lender) fail<ValueError>("backward: the Engine of the forward pass has been destroyed");
+  return lender;
+}
 
-const Tensor& SavedTensor::get(const char* op) const {
-  if (impl(value_).storage->version != version_) {
+SavedTensor::SavedTensor(const Tensor& x) : value_(x.detach()), version_(impl(x).storage->version) {
+  const std::shared_ptr<const Loan>& loan = impl(x).storage->loan;
+  if (!loan) return;
+  loan_ = loan;
+  offset_ = impl(x).data - loan->start;
+  version_ = lender_of(*loan)->version();
+  value_ = make_tensor(nullptr, nullptr, x.shape(), x.strides(), x.dtype(), x.device());
+}
+
+Tensor SavedTensor::get(const char* op) const {
+  const std::shared_ptr<Lender> lender = loan_ ? lender_of(*loan_) : nullptr;
+  if ((lender ? lender->version() : impl(value_).storage->version.load()) != version_) {
     fail<ValueError>(
         "backward: a tensor of shape {} that {} needs was changed in place after the forward pass",
         value_.shape(), op);
   }
-  return value_;
+  if (!lender) return value_;
+  const TensorImpl& block = impl(lender->values(loan_->block));
+  return make_tensor(block.storage, block.data + offset_, value_.shape(), value_.strides(),
+                     value_.dtype(), value_.device());
 }
 
 bool BackwardContext::needs(int input) const {
   return node_.inputs[input].node != nullptr || node_.inputs[input].leaf.defined();
 }
 
-const Tensor& BackwardContext::saved(const SavedTensor& x) const { return x.get(node_.name); }
+Tensor BackwardContext::saved(const SavedTensor& x) const { return x.get(node_.name); }
 
 Tensor BackwardContext::allocate_gradient(int input) {
   const Node::Input& source = node_.inputs[input];
@@ -78,7 +94,7 @@ std::shared_ptr<LeafObserver> BackwardContext::eager_observer(int input) const {
   const Tensor& leaf = node_.inputs[input].leaf;
   if (!leaf.defined() || !leaf.requires_grad()) return nullptr;
   const AutogradMeta& meta = autograd_meta(leaf);
-  return meta.hooks.empty() ? meta.observer.lock() : nullptr;
+  return meta.hooks.empty() && meta.rescale == 1 ? meta.observer.lock() : nullptr;
 }
 
 void BackwardContext::compute_gradient(int input,
@@ -107,7 +123,10 @@ Node::Node(const char* name, std::span<const Tensor> sources)
     : name(name), sequence(next_sequence()), inputs(sources.size()) {
   for (std::size_t i = 0; i < sources.size(); ++i) {
     const Tensor& x = sources[i];
-    if (!x.defined() || !x.requires_grad()) continue;
+    if (!x.defined()) continue;
+    const std::shared_ptr<const Loan>& loan = impl(x).storage->loan;
+    if (loan && (loans.empty() || loans.back() != loan)) loans.push_back(loan);
+    if (!x.requires_grad()) continue;
     const auto& producer = autograd_meta(x).node;
     inputs[i] = {producer, producer ? Tensor() : x, x.shape(), x.dtype(), x.device(), {}};
   }

@@ -3,6 +3,7 @@
 #include <hearth/core/grad_mode.hpp>
 #include <span>
 
+#include "autograd/lender.hpp"
 #include "base/function_ref.hpp"
 #include "tensor/tensor_impl.hpp"
 
@@ -17,9 +18,14 @@ std::uint64_t next_sequence();
 class LeafObserver {
  public:
   virtual ~LeafObserver() = default;
-  /// Before any gradient is computed, with the slots of the observed leaves that the pass reaches.
-  /// `last_use` is the sequence number of the latest node that used one of them.
+  /// What it wants its leaves' gradients multiplied by, from the root on: a loss scale.
+  virtual double loss_scale() const = 0;
+  /// Before any gradient is computed, with the slots of the observed leaves that the pass reaches,
+  /// in the order in which they will be done. `last_use` is the sequence number of the latest node
+  /// that used one of them.
   virtual void on_pass_start(std::span<const int> slots, std::uint64_t last_use) = 0;
+  /// Before each rule that gives this leaf a gradient. The last moment to give it a home.
+  virtual void on_gradient_due(int slot) = 0;
   /// Whether this pass's gradients are added to the leaves, or dropped.
   virtual bool accepts_gradients() const = 0;
   /// In how many rows at a time it would like this leaf's gradient; 0 for all at once.
@@ -44,7 +50,9 @@ struct AutogradMeta {
   Tensor grad;
   /// If defined, the memory that `grad` lives in whenever there is one: a view into a bucket.
   Tensor grad_home;
-  int uses_left = 0;  ///< In the current pass.
+  // In the current pass.
+  int uses_left = 0;
+  double rescale = 1;  ///< Turns the pass's loss scale into this leaf's.
   HookList<std::function<void(const Tensor&)>> hooks;
   std::weak_ptr<LeafObserver> observer;
   int observer_slot = 0;
@@ -58,11 +66,13 @@ class SavedTensor {
  public:
   SavedTensor() = default;
   explicit SavedTensor(const Tensor& x);
-  const Tensor& get(const char* op) const;
+  Tensor get(const char* op) const;
 
  private:
-  Tensor value_;
+  Tensor value_;  ///< Without memory, if that is on loan.
   std::uint64_t version_ = 0;
+  std::shared_ptr<const Loan> loan_;
+  std::ptrdiff_t offset_ = 0;  ///< In the lent block, in bytes.
 };
 
 /// What a backward rule works with. Inputs are numbered as they were given to `record`.
@@ -76,7 +86,7 @@ class BackwardContext {
   Tensor gradient;
 
   bool needs(int input) const;
-  const Tensor& saved(const SavedTensor& x) const;
+  Tensor saved(const SavedTensor& x) const;
   /// Uninitialised memory in row order for an input's gradient. For a parameter this is its place
   /// in a bucket where possible, which saves a copy.
   Tensor allocate_gradient(int input);
@@ -124,8 +134,12 @@ class Node {
   const char* name;
   std::uint64_t sequence;  ///< Backward runs nodes from the latest to the earliest.
   std::vector<Input> inputs;
+  std::vector<std::shared_ptr<const Loan>> loans;  ///< Those of its inputs, tracked or not.
   BackwardRule rule;  ///< Empty once a backward pass has freed it.
 };
+
+/// A ValueError if it is gone.
+std::shared_ptr<Lender> lender_of(const Loan& loan);
 
 /// Whether an operation on these tensors is to be recorded. Undefined ones are passed over.
 bool needs_recording(std::span<const Tensor> inputs);

@@ -23,6 +23,7 @@ std::uint64_t Call::digest() const {
   for (const Index count : counts) digest = mix(digest, count);
   if (op) digest = mix(digest, static_cast<std::uint64_t>(*op));
   if (wire) digest = mix(digest, static_cast<std::uint64_t>(*wire));
+  if (!subject.empty()) digest = mix(digest, digest_of(subject));
   return root ? mix(digest, *root) : digest;
 }
 
@@ -31,6 +32,7 @@ std::string Call::describe() const {
   const auto add = [&](const std::string& detail) {
     details += (details.empty() ? "" : ", ") + detail;
   };
+  if (!subject.empty()) add(subject);
   if (dtype) add(to_string(*dtype));
   if (elements) add(fmt::format("{} element{}", *elements, *elements == 1 ? "" : "s"));
   if (shape) add("shape " + to_string(*shape));

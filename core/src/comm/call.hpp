@@ -15,6 +15,7 @@ struct Call {
   std::optional<Reduce> op = std::nullopt;
   std::optional<int> root = std::nullopt;
   std::optional<DType> wire = std::nullopt;
+  std::string subject = {};  ///< What the data is, in the caller's words.
 
   std::uint64_t digest() const;
   /// "reduce(float32, 6 elements, sum, root 0)".

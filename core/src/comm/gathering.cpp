@@ -2,6 +2,8 @@
 
 #include "base/check.hpp"
 #include "comm/collective.hpp"
+#include "comm/segment.hpp"
+#include "comm/sharding.hpp"
 
 namespace hearth {
 namespace {
@@ -137,6 +139,37 @@ Counts gather_counts(const Communicator& comm, const Tensor& x) {
 }
 
 }  // namespace
+
+Request detail::iallgather_into(const Communicator& comm, const Tensor& own, const Tensor& whole,
+                                const Counts& counts, const std::string& subject) {
+  return start_collective(comm.group(), "allgather", [&](Collective& collective) {
+    const bool in_place = may_overlap(own, whole);
+    if (collective.alone()) {
+      if (!in_place) whole.copy_(own);
+      return;
+    }
+    collective.call.subject = subject;
+    collective.call.dtype = whole.dtype();
+    collective.call.elements = whole.size();
+    Buffers& buffers = collective.buffers;
+    const Bytes apart = in_place ? Bytes() : buffers.read(own);
+    std::vector<Bytes> pieces =
+        cut_rows(in_place ? buffers.update(whole) : buffers.write(whole), whole, counts);
+    const Bytes source = in_place ? pieces[comm.rank()] : apart;
+    const Segment::Place place = Segment::locate(source.data());
+    collective.entry.segment = place.segment;
+    collective.entry.value = place.offset;
+    collective.suits_gpus = true;
+    collective.body = gather_to_all(collective, source, std::move(pieces));
+  });
+}
+
+void detail::meet_about(const Communicator& comm, const std::string& subject) {
+  blocking([&] {
+    return start_collective(comm.group(), "barrier",
+                            [&](Collective& collective) { collective.call.subject = subject; });
+  });
+}
 
 Pending<Tensor> Communicator::ibroadcast(Tensor x, int root) const {
   Request request = start_collective(group_, "broadcast", [&](Collective& collective) {

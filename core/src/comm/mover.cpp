@@ -1,5 +1,6 @@
 #include "comm/mover.hpp"
 
+#include "comm/by_nodes.hpp"
 #include "comm/limits.hpp"
 #include "comm/reduction.hpp"
 #include "comm/stats.hpp"
@@ -98,6 +99,11 @@ Task Mover::broadcast_among(std::vector<int> team, Bytes data, int root) {
 }
 
 Task Mover::allgather(Bytes own, const std::vector<Bytes>& pieces) {
+  if (has_two_levels(layout_)) {
+    copy(pieces[rank()], own);
+    co_await allgather_by_nodes(*this, pieces);
+    co_return;
+  }
   const std::vector<Bytes> outgoing(size(), own);
   co_await exchange(outgoing, pieces);
 }

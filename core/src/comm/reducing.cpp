@@ -5,9 +5,11 @@
 #include <limits>
 
 #include "base/dispatch.hpp"
+#include "comm/by_nodes.hpp"
 #include "comm/collective.hpp"
 #include "comm/nodes.hpp"
 #include "comm/segment.hpp"
+#include "comm/sharding.hpp"
 #include "comm/two_level.hpp"
 
 namespace hearth {
@@ -57,6 +59,12 @@ Task run_flat(Collective& collective, Reduction reduction, bool is_short) {
   } else {
     co_await collective.mover().reduce(reduction);
   }
+}
+
+Task run_scatter_by_nodes(Collective& collective, Reduction reduction) {
+  read_roll(collective, reduction);
+  reduction.kept = collective.resolve(reduction.kept);
+  co_await scatter_by_nodes(collective.mover(), reduction);
 }
 
 /// On one node a wire lies between the ranks.
@@ -120,7 +128,7 @@ void plan(Collective& collective, const Tensor& x, Reduction reduction,
           std::optional<DType> wire = std::nullopt) {
   const NodeLayout& layout = collective.group->layout;
   const bool is_allreduce = !reduction.root && !reduction.scatters() && !reduction.scans();
-  if (wire || (is_allreduce && layout.node_count() > 1 && layout.widest() > 1)) {
+  if (wire || (is_allreduce && has_two_levels(layout))) {
     TwoLevelReduction two_level;
     two_level.rule = reduction.rule;
     two_level.wire = wire.value_or(compute_dtype(x.dtype()));
@@ -246,6 +254,37 @@ void Communicator::exscan(const Tensor& x, Reduce op) const {
 
 Tensor Communicator::reduce_scatter(const Tensor& x, Reduce op, const Counts& counts) const {
   return blocking([&] { return ireduce_scatter(x, op, counts); });
+}
+
+Request detail::iweighted_scatter(const Communicator& comm, const Tensor& x, double weight,
+                                  const Counts& counts, const Tensor& out) {
+  return start_collective(comm.group(), "reduce_scatter", [&](Collective& collective) {
+    Reduction reduction = describe(collective, x, Reduce::Sum);
+    if (collective.alone()) {
+      Tensor values = weight == 0 ? out.zero_() : out.copy_(x);
+      if (weight != 0 && weight != 1) values *= weight;
+      return;
+    }
+    collective.entry.weight = weight;
+    reduction.cuts = {0};
+    for (const Index count : counts) {
+      reduction.cuts.push_back(reduction.cuts.back() + count * itemsize(x.dtype()));
+    }
+    // For a GPU, updating all of `x` could mean uploading all of it.
+    const bool in_place = x.device().is_cpu() && may_overlap(x, out);
+    reduction.data = in_place ? collective.buffers.update(x) : collective.buffers.read(x);
+    reduction.kept = in_place ? reduction.slice(comm.rank()) : collective.buffers.write(out);
+    const NodeLayout& layout = collective.group->layout;
+    const bool by_nodes = has_two_levels(layout);
+    announce(collective, reduction.rule, reduction.data, false,
+             std::max(layout.node_count(), layout.widest()));
+    if (collective.suits_gpus) {
+      collective.scratch_bytes =
+          by_nodes ? scatter_scratch_bytes(reduction, layout) : reduction.scratch_bytes();
+    }
+    collective.body = by_nodes ? run_scatter_by_nodes(collective, std::move(reduction))
+                               : run_flat(collective, std::move(reduction), false);
+  });
 }
 
 ElementRun detail::share_of_node(const Communicator& comm, Index count) {

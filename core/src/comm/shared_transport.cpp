@@ -81,6 +81,20 @@ Task SharedTransport::barrier() {
   }
 }
 
+Task SharedTransport::allgather(Bytes own, const std::vector<Bytes>& pieces) {
+  const PerRank<std::byte*> mapped = Segment::map_neighbours(*this, own);
+  if (mapped.empty()) {
+    co_await Transport::allgather(own, pieces);
+    co_return;
+  }
+  stats::count_sent_in_node((size() - 1) * std::ssize(own));
+  for (int r = 0; r < size(); ++r) {
+    co_yield Step::busy;
+    copy_bytes(pieces[r], {mapped[r], pieces[r].size()});
+  }
+  co_await barrier();
+}
+
 Task SharedTransport::reduce(const Reduction& reduction) {
   const PerRank<std::byte*> mapped = Segment::map_neighbours(*this, reduction.data);
   if (mapped.empty()) {

@@ -4,7 +4,7 @@
 
 namespace hearth::detail {
 
-/// Roll calls and reductions through shared memory, for a group inside one node.
+/// Roll calls, reductions and gathers through shared memory, for a group inside one node.
 class SharedTransport : public Transport {
  public:
   /// `control` has `control_bytes(size)`.
@@ -15,6 +15,7 @@ class SharedTransport : public Transport {
   std::size_t payload_limit() const override;
   const Entry& entry(int rank) const override;
   const std::byte* payload(int rank) const override;
+  Task allgather(Bytes own, const std::vector<Bytes>& pieces) override;
   Task reduce(const Reduction& reduction) override;
 
  private:

@@ -18,6 +18,7 @@ void* FusedUpdate::place(const Tensor& x, const Shape& strides, bool written) {
 }
 
 void FusedUpdate::add(const Operands& x) {
+  const Index number = added_++;
   if (x.weight.size() == 0) return;
   device_ = x.weight.device();
   const Shape strides = strides_like(x.weight);
@@ -39,6 +40,7 @@ void FusedUpdate::add(const Operands& x) {
                             [&](const Batch& other) { return other.dtypes == dtypes; });
   if (batch == batches_.end()) batch = batches_.insert(batch, {dtypes});
   batch->slots.push_back(slot);
+  batch->numbers.push_back(number);
 }
 
 void FusedUpdate::run(const UpdateRule& rule, double gradient_factor, const Tensor& shared_totals) {
@@ -56,6 +58,24 @@ void FusedUpdate::run(const UpdateRule& rule, double gradient_factor, const Tens
   std::for_each(written_.begin(), written_.end(), mark_modified);
   const NoGrad no_grad;
   for (const auto& [original, stand_in] : write_back_) original.copy_(stand_in);
+}
+
+void FusedUpdate::sum_totals(const Communicator& comm) {
+  const Tensor all = Tensor::zeros({added_, ops::update_sums}, {float64, cpu});
+  const auto row = [](const Tensor& x, Index i) { return x.data<double>() + i * ops::update_sums; };
+  for (Batch& batch : batches_) {
+    batch.totals = batch.totals.to(cpu);
+    for (Index i = 0; i < std::ssize(batch.numbers); ++i) {
+      std::copy_n(row(batch.totals, i), ops::update_sums, row(all, batch.numbers[i]));
+    }
+  }
+  comm.allreduce(all);
+  for (Batch& batch : batches_) {
+    for (Index i = 0; i < std::ssize(batch.numbers); ++i) {
+      std::copy_n(row(all, batch.numbers[i]), ops::update_sums, row(batch.totals, i));
+    }
+    batch.totals = batch.totals.to(device_);
+  }
 }
 
 Tensor FusedUpdate::total() const {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <hearth/core/tensor.hpp>
+#include <hearth/core/communicator.hpp>
 
 #include "backend/kernel_calls.hpp"
 
@@ -27,6 +27,10 @@ class FusedUpdate {
   /// `shared_totals`, which is float64.
   void run(const UpdateRule& rule, double gradient_factor = 1, const Tensor& shared_totals = {});
 
+  /// Where each rank has added its part of the same tensors: makes the totals those of the whole
+  /// ones. Collective, and waits for the device.
+  void sum_totals(const Communicator& comm);
+
   /// The first total of the last rule that made them, over all tensors, as float64 of shape ().
   Tensor total() const;
 
@@ -34,12 +38,14 @@ class FusedUpdate {
   struct Batch {
     UpdateDtypes dtypes;
     std::vector<UpdateSlot> slots = {};
+    std::vector<Index> numbers = {};  ///< Of the slots, among all that were added.
     Tensor totals = {};
   };
 
   void* place(const Tensor& x, const Shape& strides, bool written);
 
   Device device_;
+  Index added_ = 0;
   std::vector<Batch> batches_;
   std::vector<Tensor> held_;
   std::vector<Tensor> written_;

@@ -72,6 +72,14 @@ GradientBuckets::GradientBuckets(const std::vector<Tensor>& parameters, const Co
   }
 }
 
+GradientBuckets::GradientBuckets(const std::vector<std::vector<int>>& slots, std::size_t parameters)
+    : places_(parameters) {
+  for (const std::vector<int>& members : slots) {
+    for (const int slot : members) places_[slot].bucket = static_cast<int>(buckets_.size());
+    buckets_.push_back({{}, members, {Tensor()}});
+  }
+}
+
 bool GradientBuckets::fit(const std::vector<Tensor>& parameters) const {
   if (places_.size() != parameters.size()) return false;
   for (std::size_t slot = 0; slot < places_.size(); ++slot) {

@@ -23,6 +23,8 @@ class GradientBuckets {
   /// Collective.
   GradientBuckets(const std::vector<Tensor>& parameters, const Communicator& comm,
                   Index bucket_bytes, const GradientBuckets& previous);
+  /// Buckets of these slots, in one piece each, whose memory is someone else's business.
+  GradientBuckets(const std::vector<std::vector<int>>& slots, std::size_t parameters);
 
   /// False once a parameter has been moved, converted, thawed or taken over.
   bool fit(const std::vector<Tensor>& parameters) const;

@@ -1,8 +1,12 @@
 #include "state/gradient_reducer.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <hearth/core/elementwise.hpp>
 #include <map>
+#include <numeric>
+
+#include "base/check.hpp"
 
 namespace hearth::detail {
 namespace {
@@ -29,6 +33,16 @@ GradientReducer::GradientReducer(std::vector<Tensor> parameters, const Communica
       reduced_(parameters_.size()),
       roll_call_(Tensor::empty({first_parameter + std::ssize(parameters_)}, {float64, cpu})) {}
 
+GradientReducer::GradientReducer(std::vector<Tensor> parameters, Communicator comm, bool overlap,
+                                 std::shared_ptr<GradientCarrier> carrier)
+    : parameters_(std::move(parameters)),
+      comm_(std::move(comm)),
+      options_{overlap || carrier->frees_buckets(), 0, std::nullopt},
+      carrier_(std::move(carrier)),
+      buckets_(carrier_->buckets(), parameters_.size()),
+      reduced_(parameters_.size()),
+      roll_call_(Tensor::empty({first_parameter + std::ssize(parameters_)}, {float64, cpu})) {}
+
 void GradientReducer::observe(bool steal) {
   for (int slot = 0; slot < std::ssize(parameters_); ++slot) {
     AutogradMeta& meta = autograd_meta(parameters_[slot]);
@@ -44,6 +58,13 @@ void GradientReducer::start_batch(double weight) {
   batch_is_new_ = true;
 }
 
+void GradientReducer::override_weight(double weight) {
+  if (!std::isfinite(weight) || weight < 0) {
+    fail<ValueError>("set_batch_weight: the weight must be finite and at least 0, not {}", weight);
+  }
+  next_weight_ = weight;
+}
+
 void GradientReducer::complete_gradients(std::span<const Tensor> parameters) {
   struct Owner {
     std::shared_ptr<GradientReducer> reducer;
@@ -53,6 +74,11 @@ void GradientReducer::complete_gradients(std::span<const Tensor> parameters) {
   for (const Tensor& x : parameters) {
     const auto reducer = reducer_of(x);
     if (!reducer) continue;
+    if (reducer->carrier_) {
+      fail<ValueError>(
+          "these parameters' gradients are in an Engine's care: call its step(), and set "
+          "gradient_clipping to clip them");
+    }
     Owner& owner = owners[reducer->sequence];
     owner = {reducer, owner.reduced || reducer->reduced_[autograd_meta(x).observer_slot]};
   }
@@ -75,9 +101,27 @@ void GradientReducer::catch_up(bool reduced) {
     return;
   }
   if (reduction_ == Reduction::running || (reduced && !share_ && !answer_)) return;
+  run_empty_pass(true);
+}
+
+void GradientReducer::run_empty_pass(bool syncs) {
   const double weight = batch_is_new_ ? batches_.back().weight : 0;
-  start_pass({}, std::exchange(next_weight_, {}).value_or(weight), true);
+  start_pass({}, std::exchange(next_weight_, {}).value_or(weight), syncs);
   on_pass_end();
+}
+
+void GradientReducer::join() {
+  const NoGrad no_grad;
+  if (reduction_ == Reduction::interrupted) finish_interrupted_reduction();
+  if (!has_passed_) run_empty_pass(syncs_);
+  receive_roll_call(true);
+  has_passed_ = batch_is_new_ = false;
+}
+
+void GradientReducer::discard() {
+  join();
+  drop_gradients();
+  share_.reset();
 }
 
 void GradientReducer::on_pass_start(std::span<const int> slots, std::uint64_t last_use) {
@@ -99,28 +143,53 @@ void GradientReducer::on_pass_start(std::span<const int> slots, std::uint64_t la
 
 void GradientReducer::start_pass(std::span<const int> slots, double weight, bool syncs) {
   receive_roll_call(true);
-  if (!buckets_.fit(parameters_)) {
+  if (!carrier_ && !buckets_.fit(parameters_)) {
     buckets_ = GradientBuckets(parameters_, comm_, options_.bucket_bytes, buckets_);
+  }
+  if (std::any_of(slots.begin(), slots.end(), [&](int slot) { return buckets_.bucket_of(slot) < 0; })) {
+    fail<ValueError>("backward: a parameter was thawed after its Engine was made; make a new one");
   }
 
   if (syncs) reduction_ = Reduction::running;
   batch_is_new_ = false;
+  has_passed_ = true;
   pass_syncs_ = syncs;
   pass_has_gradients_ = !slots.empty();
   accepts_ = true;
   next_bucket_ = next_piece_ = 0;
   panels_done_.assign(buckets_.all().size(), 0);
   outstanding_.assign(buckets_.all().size(), 0);
+  order_.resize(buckets_.all().size());
+  std::iota(order_.begin(), order_.end(), 0);
   has_gradient_.clear();
   for (const Tensor& x : parameters_) has_gradient_.push_back(x.grad().defined() ? 1 : 0);
+  double turn = 0;
   for (const int slot : slots) {
-    has_gradient_[slot] = 1;
+    has_gradient_[slot] = ++turn;
     ++outstanding_[buckets_.bucket_of(slot)];
   }
   unanswered_weight_ = weight;
   send_roll_call(weight);
   // Gradients can be added to unreduced ones only once both count for the same.
   if (share_) receive_roll_call(true);
+  if (carrier_ && carrier_->frees_buckets()) order_by_completion();
+}
+
+// A bucket that is complete late would otherwise keep all those behind it in memory.
+void GradientReducer::order_by_completion() {
+  receive_roll_call(true);
+  const double* turns = roll_call_.data<double>() + first_parameter;
+  std::vector<double> last(order_.size());
+  for (const int number : order_) {
+    for (const int slot : buckets_.all()[number].slots) {
+      last[number] = std::max(last[number], turns[slot]);
+    }
+  }
+  std::stable_sort(order_.begin(), order_.end(), [&](int a, int b) { return last[a] < last[b]; });
+}
+
+void GradientReducer::on_gradient_due(int slot) {
+  if (carrier_) carrier_->open(buckets_.bucket_of(slot));
 }
 
 void GradientReducer::send_roll_call(double weight) {
@@ -137,10 +206,11 @@ bool GradientReducer::receive_roll_call(bool block) {
     const double* entries = std::exchange(answer_, {})->wait().data<double>();
     if (const auto weight = std::exchange(unanswered_weight_, {})) {
       const double total = entries[total_weight];
-      adopt_share(total > 0 ? *weight / total : 1.0 / comm_.size());
+      const double share = total > 0 ? *weight / total : 1.0 / comm_.size();
+      adopt_share(carrier_ ? share * carrier_->weigh_pass(total) : share);
     }
     // Ranks with more micro-batches than this one still need an answer for each.
-    if (pass_syncs_ && entries[ranks_syncing] < comm_.size()) send_roll_call(0);
+    if (!carrier_ && pass_syncs_ && entries[ranks_syncing] < comm_.size()) send_roll_call(0);
   }
   return true;
 }
@@ -151,8 +221,10 @@ void GradientReducer::adopt_share(double share) {
     return;
   }
   if (share_ && share != *share_) {
-    for (const GradientBuckets::Bucket& bucket : buckets_.all()) {
-      *share_ == 0 ? bucket.flat.zero_() : bucket.flat *= *share_ / share;
+    for (const Tensor& x : parameters_) {
+      if (Tensor gradient = x.grad(); gradient.defined()) {
+        *share_ == 0 ? gradient.zero_() : gradient *= *share_ / share;
+      }
     }
   }
   share_ = share;
@@ -188,11 +260,12 @@ void GradientReducer::launch_during_pass() {
 
 std::size_t GradientReducer::ready_pieces() const {
   if (next_bucket_ == outstanding_.size()) return 0;
-  const GradientBuckets::Bucket& bucket = buckets_.all()[next_bucket_];
-  if (outstanding_[next_bucket_] == 0) return bucket.pieces.size();
+  const int number = order_[next_bucket_];
+  const GradientBuckets::Bucket& bucket = buckets_.all()[number];
+  if (outstanding_[number] == 0) return bucket.pieces.size();
   // Panels count while their matrix is all that the bucket waits for.
   const bool matrix_is_due = autograd_meta(parameters_[bucket.slots.back()]).uses_left > 0;
-  return outstanding_[next_bucket_] == 1 && matrix_is_due ? panels_done_[next_bucket_] : 0;
+  return outstanding_[number] == 1 && matrix_is_due ? panels_done_[number] : 0;
 }
 
 bool GradientReducer::fill_gaps(const GradientBuckets::Bucket& bucket) {
@@ -200,25 +273,29 @@ bool GradientReducer::fill_gaps(const GradientBuckets::Bucket& bucket) {
   for (const int slot : bucket.slots) {
     if (!is_used(slot)) continue;
     any_used = true;
-    if (slot == bucket.slots.back() && outstanding_[next_bucket_] > 0) continue;
+    if (carrier_ || (slot == bucket.slots.back() && outstanding_[order_[next_bucket_]] > 0)) continue;
     AutogradMeta& meta = autograd_meta(parameters_[slot]);
     if (!meta.grad.defined() && meta.grad_home.defined()) meta.grad = meta.grad_home.zero_();
   }
   return any_used;
 }
 
+void GradientReducer::send(int number, std::size_t piece) {
+  const Tensor& values = buckets_.all()[number].pieces[piece];
+  if (carrier_) {
+    carrier_->send(number, unreduced_share(), [&](int slot) { return is_used(slot); });
+  } else if (options_.overlap) {
+    in_flight_.push_back(comm_.iweighted_sum(values, unreduced_share(), options_.wire));
+  } else {
+    comm_.weighted_sum(values, unreduced_share(), options_.wire);
+  }
+}
+
 void GradientReducer::launch_ready_buckets() {
   for (std::size_t ready = ready_pieces(); ready > next_piece_; ready = ready_pieces()) {
-    const GradientBuckets::Bucket& bucket = buckets_.all()[next_bucket_];
+    const GradientBuckets::Bucket& bucket = buckets_.all()[order_[next_bucket_]];
     if (next_piece_ == 0 && !fill_gaps(bucket)) next_piece_ = bucket.pieces.size();
-    for (; next_piece_ < ready; ++next_piece_) {
-      const Tensor& piece = bucket.pieces[next_piece_];
-      if (options_.overlap) {
-        in_flight_.push_back(comm_.iweighted_sum(piece, share_.value_or(0), options_.wire));
-      } else {
-        comm_.weighted_sum(piece, share_.value_or(0), options_.wire);
-      }
-    }
+    for (; next_piece_ < ready; ++next_piece_) send(order_[next_bucket_], next_piece_);
     if (next_piece_ < bucket.pieces.size()) return;
     ++next_bucket_;
     next_piece_ = 0;
@@ -231,6 +308,7 @@ void GradientReducer::on_pass_end() {
   launch_ready_buckets();
   for (Pending<Tensor>& bucket : in_flight_) bucket.wait();
   in_flight_.clear();
+  if (carrier_) carrier_->finish();
   share_.reset();
   reduced_.assign(parameters_.size(), true);
   reduction_ = Reduction::idle;
@@ -246,7 +324,7 @@ void GradientReducer::on_pass_failed() {
 void GradientReducer::finish_interrupted_reduction() {
   std::fill(outstanding_.begin(), outstanding_.end(), 0);
   if (next_piece_ > 0) {
-    const std::vector<Tensor>& pieces = buckets_.all()[next_bucket_].pieces;
+    const std::vector<Tensor>& pieces = buckets_.all()[order_[next_bucket_]].pieces;
     for (std::size_t piece = next_piece_; piece < pieces.size(); ++piece) pieces[piece].zero_();
   }
   on_pass_end();

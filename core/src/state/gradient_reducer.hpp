@@ -5,6 +5,7 @@
 
 #include "autograd/node.hpp"
 #include "state/gradient_buckets.hpp"
+#include "state/gradient_carrier.hpp"
 
 namespace hearth::detail {
 
@@ -24,6 +25,9 @@ class GradientReducer final : public LeafObserver,
 
   /// Collective. The ranks pass the same parameters, frozen ones included.
   GradientReducer(std::vector<Tensor> parameters, const Communicator& comm, const Options& options);
+  /// Leaves the buckets to `carrier`, which sends on `comm` too. Not collective.
+  GradientReducer(std::vector<Tensor> parameters, Communicator comm, bool overlap,
+                  std::shared_ptr<GradientCarrier> carrier);
 
   /// Takes the parameters over, with `steal` also from another reducer.
   void observe(bool steal);
@@ -31,7 +35,7 @@ class GradientReducer final : public LeafObserver,
   /// The weight of passes through what is recorded from now on, unless `override_weight` names
   /// one for the next pass.
   void start_batch(double weight);
-  void override_weight(double weight) { next_weight_ = weight; }
+  void override_weight(double weight);
 
   /// Without sync, gradients add up locally, and the next pass with sync reduces them all.
   bool syncs() const { return syncs_; }
@@ -47,7 +51,17 @@ class GradientReducer final : public LeafObserver,
   /// The gradients that these parameters have now are used up. Not collective.
   static void expect_new_gradients(std::span<const Tensor> parameters);
 
+  /// With a carrier: stands in for a pass if this rank has run none since the last call, and waits
+  /// until all passes have been weighed. Collective.
+  void join();
+  /// With a carrier: drops the gradients that have not been sent. Collective.
+  void discard();
+  /// What those are to be multiplied by.
+  double unreduced_share() const { return share_.value_or(0); }
+
+  double loss_scale() const override { return carrier_ ? carrier_->loss_scale() : 1; }
   void on_pass_start(std::span<const int> slots, std::uint64_t last_use) override;
+  void on_gradient_due(int slot) override;
   bool accepts_gradients() const override { return accepts_; }
   Index panel_rows(int slot) const override;
   void on_panel_done(int slot) override;
@@ -63,8 +77,9 @@ class GradientReducer final : public LeafObserver,
   enum class Reduction : std::uint8_t { idle, running, interrupted };
 
   /// Alone it has nothing to send, but still keeps its parameters from other reducers.
-  bool rests() const { return paused_ || comm_.size() == 1; }
+  bool rests() const { return paused_ || (comm_.size() == 1 && !carrier_); }
   void catch_up(bool reduced);
+  void run_empty_pass(bool syncs);
   void finish_interrupted_reduction();
   void drop_gradients();
   void start_pass(std::span<const int> slots, double weight, bool syncs);
@@ -73,22 +88,26 @@ class GradientReducer final : public LeafObserver,
   /// set.
   bool receive_roll_call(bool block);
   void adopt_share(double share);
+  void order_by_completion();
   void launch_during_pass();
   void launch_ready_buckets();
   /// How many of the next bucket's pieces are complete.
   std::size_t ready_pieces() const;
   /// Gives zeros to the used parameters that lack a gradient here. Returns whether any is used.
   bool fill_gaps(const GradientBuckets::Bucket& bucket);
+  void send(int number, std::size_t piece);
   bool is_used(int slot) const;
 
   std::vector<Tensor> parameters_;
   Communicator comm_;
   Options options_;
+  std::shared_ptr<GradientCarrier> carrier_;
   GradientBuckets buckets_;
 
   std::deque<Batch> batches_{{0, 1}};
   std::optional<double> next_weight_;
   bool batch_is_new_ = false;
+  bool has_passed_ = false;
   bool syncs_ = true;
   bool paused_ = false;
   std::vector<bool> reduced_;  // For each parameter, since its gradient was last used up.
@@ -101,12 +120,13 @@ class GradientReducer final : public LeafObserver,
   bool pass_has_gradients_ = false;
   bool accepts_ = true;
   std::optional<double> unanswered_weight_;
-  std::vector<double> has_gradient_;
+  std::vector<double> has_gradient_;  // For each parameter, above 0, and more if it comes later.
   Tensor roll_call_;
   std::optional<Pending<Tensor>> answer_;
   std::vector<int> outstanding_;          // For each bucket, the gradients still to come.
   std::vector<std::size_t> panels_done_;  // For each bucket.
-  std::size_t next_bucket_ = 0;
+  std::vector<int> order_;  // Of the buckets.
+  std::size_t next_bucket_ = 0;  // A place in it.
   std::size_t next_piece_ = 0;
   std::vector<Pending<Tensor>> in_flight_;
 };

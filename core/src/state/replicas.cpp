@@ -5,6 +5,7 @@
 
 #include "base/check.hpp"
 #include "comm/agreement.hpp"
+#include "tensor/tensor_impl.hpp"
 
 namespace hearth::detail {
 namespace {
@@ -109,19 +110,25 @@ Tensor row_of(const DNDarray& stacked, Index row) {
 
 }  // namespace
 
-void replicate(const char* op, const std::vector<NamedTensor>& tensors, const std::string& settings,
+void check_alike(const char* op, const std::vector<NamedTensor>& tensors, const std::string& settings,
                const Communicator& comm) {
   std::string text;
   for (const auto& [name, x] : tensors) {
-    text += fmt::format("\"{}\" of shape {}, {}, on a {}{}\n", name, x.shape(), x.dtype(),
-                        x.device().is_cpu() ? "CPU" : "GPU", x.requires_grad() ? "" : ", frozen");
+    text += fmt::format("\"{}\" of shape {}, {}, on a {}{}{}\n", name, x.shape(), x.dtype(),
+                        x.device().is_cpu() ? "CPU" : "GPU", x.requires_grad() ? "" : ", frozen",
+                        impl(x).storage->absence ? ", sharded" : "");
   }
   check_same_text(
       comm, text + "no more tensors" + settings, [&](const auto& own, const auto& first) {
         fail<ValueError>("{}: the ranks' models differ: this one has {}, where rank 0 has {}", op,
                          own, first);
       });
-  for (const auto& [name, x] : tensors) comm.broadcast(x.detach());
+}
+
+void copy_from_first_rank(const std::vector<NamedTensor>& tensors, const Communicator& comm) {
+  for (const auto& [name, x] : tensors) {
+    if (!impl(x).storage->absence) comm.broadcast(x.detach());
+  }
 }
 
 StateDict stack_replicas(const StateDict& own, const Communicator& comm) {

@@ -6,10 +6,12 @@
 
 namespace hearth::detail {
 
-/// Gives all ranks the values of rank 0. If the tensors' names or forms differ by rank, or the line
-/// of `settings` does, it is a ValueError from `op`.
-void replicate(const char* op, const std::vector<NamedTensor>& tensors, const std::string& settings,
-               const Communicator& comm);
+/// If the tensors' names or forms differ by rank, or the `settings` do, it is a ValueError from `op`.
+void check_alike(const char* op, const std::vector<NamedTensor>& tensors,
+                 const std::string& settings, const Communicator& comm);
+
+/// Gives all ranks the values of rank 0, except where they are sharded.
+void copy_from_first_rank(const std::vector<NamedTensor>& tensors, const Communicator& comm);
 
 /// Copies each rank's tensors and numbers into Replicas. Ranks may lack some of the entries.
 StateDict stack_replicas(const StateDict& own, const Communicator& comm);

@@ -17,7 +17,7 @@ using Tensors = SmallVector<Tensor*, 8>;
 
 MapOperand operand_of(const Tensor& x, const Shape& shape) {
   const TensorImpl& own = impl(x);
-  return {own.data, broadcast_strides(own.shape, own.strides, shape)};
+  return {elements_of(own), broadcast_strides(own.shape, own.strides, shape)};
 }
 
 /// Runs a pruned trace. `operands` are its inputs and then its outputs, with strides for `shape`.
@@ -62,7 +62,7 @@ bool launch_flat(const Trace& trace, const Tensors& inputs, const Tensor& output
   MapOperand operands[most_inputs + 1];
   int count = 0;
   const auto add = [&](const TensorImpl& x) {
-    operands[count].data = x.data;
+    operands[count].data = elements_of(x);
     operands[count++].strides.push_back(1);
   };
   for (const Tensor* input : inputs) {

@@ -53,7 +53,7 @@ const Shape& Tensor::strides() const { return impl(*this).strides; }
 Index Tensor::size() const { return detail::product(shape()); }
 DType Tensor::dtype() const { return impl(*this).dtype; }
 Device Tensor::device() const { return impl(*this).device; }
-void* Tensor::raw_data() const { return impl(*this).data; }
+void* Tensor::raw_data() const { return detail::elements_of(impl(*this)); }
 
 bool Tensor::is_contiguous() const {
   return detail::has_strides(*this, detail::row_major_strides(shape()));

@@ -18,12 +18,13 @@ Tensor allocate(CachingAllocator& allocator, const Shape& shape, const Shape& st
 
 /// The first byte that a tensor with elements touches, and the one after its last.
 std::pair<const std::byte*, const std::byte*> byte_range(const TensorImpl& x) {
+  std::byte* const data = elements_of(x);
   Index low = 0;
   Index high = 1;
   for (int axis = 0; axis < x.shape.size(); ++axis) {
     (x.strides[axis] < 0 ? low : high) += (x.shape[axis] - 1) * x.strides[axis];
   }
-  return {x.data + low * itemsize(x.dtype), x.data + high * itemsize(x.dtype)};
+  return {data + low * itemsize(x.dtype), data + high * itemsize(x.dtype)};
 }
 
 }  // namespace
@@ -64,7 +65,8 @@ Tensor empty_staging(const Shape& shape, DType dtype, Device device) {
 
 Tensor strided_view(const Tensor& x, const Shape& shape, const Shape& strides, Index offset) {
   const TensorImpl& source = impl(x);
-  std::byte* data = source.data + (product(shape) > 0 ? offset * itemsize(source.dtype) : 0);
+  const bool has_elements = source.data != nullptr && product(shape) > 0;
+  std::byte* data = source.data + (has_elements ? offset * itemsize(source.dtype) : 0);
   return make_tensor(source.storage, data, shape, strides, source.dtype, source.device);
 }
 

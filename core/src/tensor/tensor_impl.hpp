@@ -8,12 +8,21 @@
 namespace hearth::detail {
 
 struct AutogradMeta;
+struct Loan;
+
+/// Stands in for values that are elsewhere, as those of a sharded parameter are.
+struct Absence {
+  virtual ~Absence() = default;
+  std::string explanation;  ///< For whoever reads or writes them.
+};
 
 struct Storage {
   Buffer buffer;                ///< Empty when the memory is someone else's.
   std::shared_ptr<void> owner;  ///< Keeps someone else's memory alive.
   /// Counts writes in place, so that autograd notices changes to what it saved.
   std::atomic<std::uint64_t> version = 0;
+  std::shared_ptr<const Absence> absence;  ///< If set, there is no memory.
+  std::shared_ptr<const Loan> loan;        ///< If set, autograd must not hold on to the memory.
 };
 
 struct TensorImpl {
@@ -40,6 +49,12 @@ struct TensorAccess {
 inline TensorImpl& impl(const Tensor& x) {
   if (!x.defined()) fail_undefined();
   return *TensorAccess::handle(x);
+}
+
+/// The first element. Absent values are a ValueError.
+inline std::byte* elements_of(const TensorImpl& x) {
+  if (x.storage->absence) throw ValueError(x.storage->absence->explanation);
+  return x.data;
 }
 
 inline Backend& backend_of(const Tensor& x) { return backend_for(impl(x).device); }

@@ -17,7 +17,7 @@ Tensor packed(const Tensor& x) {
 
 struct ConvBackward {
   void operator()(BackwardContext& context) const {
-    const Tensor& images = context.saved(x);
+    const Tensor images = context.saved(x);
     const Tensor dy = in_layout(context.gradient, layout);
     Tensor gradients[3];
     if (context.needs(0)) gradients[0] = empty_image(images.shape(), layout, dy);

@@ -4,11 +4,22 @@
 
 #include "base/check.hpp"
 #include "base/shapes.hpp"
+#include "engine/sharded_init.hpp"
 #include "tensor/tensor_impl.hpp"
+#include "zero/absent_parameter.hpp"
 
 namespace hearth::nn {
+namespace {
 
 using detail::fail;
+
+void convert(const Tensor& x, DType dtype, Device device) {
+  if (x.dtype() == dtype && x.device() == device) return;
+  if (detail::shards_of(x) != nullptr) return detail::convert_absent(x, dtype, device);
+  x.set_data(x.detach().astype(dtype).to(device));
+}
+
+}  // namespace
 
 Module::~Module() = default;
 
@@ -77,7 +88,7 @@ Module& Module::register_module(const std::string& name, std::shared_ptr<Module>
 Tensor& Module::register_parameter(const std::string& name, const Tensor& value) {
   check_new_name(name);
   const Tensor leaf = value.defined() && !value.is_leaf() ? value.detach() : value;
-  if (leaf.defined()) leaf.requires_grad_();
+  if (leaf.defined()) detail::shard_if_asked(name, leaf.requires_grad_());
   parameters_.push_back({name, leaf});
   return parameters_.back().tensor;
 }
@@ -118,11 +129,36 @@ Module::Tensors Module::parameters() const {
   return list;
 }
 
+std::vector<NamedTensor> Module::named_tensors() const {
+  std::vector<NamedTensor> list;
+  visit(Kind::both, "", [&](const std::string& path, const NamedTensor& entry) {
+    list.push_back({path + entry.name, entry.tensor});
+  });
+  return list;
+}
+
+Module::Tensors Module::own_parameters() const {
+  Tensors list;
+  for (const auto& [name, x] : parameters_) {
+    if (x.defined()) list.push_back(x);
+  }
+  return list;
+}
+
+std::vector<Module*> Module::modules() {
+  std::vector<Module*> list{this};
+  std::set<const Module*> seen{this};
+  for (std::size_t next = 0; next < list.size(); ++next) {
+    for (const auto& [name, child] : list[next]->children_) {
+      if (seen.insert(child.get()).second) list.push_back(child.get());
+    }
+  }
+  return list;
+}
+
 StateDict Module::state_dict() const {
   StateDict state;
-  visit(Kind::both, "", [&](const std::string& path, const NamedTensor& entry) {
-    state.set(path + entry.name, entry.tensor.detach());
-  });
+  for (const auto& [name, x] : named_tensors()) state.set(name, x.detach());
   return state;
 }
 
@@ -146,7 +182,7 @@ void Module::load_state_dict(const StateDict& state, bool strict) {
 
 Module& Module::to(Device device) {
   for (const auto& [name, x] : distinct(Kind::both)) {
-    if (x.device() != device) x.set_data(x.detach().to(device));
+    convert(x, x.dtype(), device);
   }
   return *this;
 }
@@ -154,7 +190,7 @@ Module& Module::to(Device device) {
 Module& Module::to(DType dtype) {
   if (!is_floating(dtype)) fail<TypeError>("to: parameters cannot be {}", dtype);
   for (const auto& [name, x] : distinct(Kind::both)) {
-    if (is_floating(x.dtype()) && x.dtype() != dtype) x.set_data(x.detach().astype(dtype));
+    if (is_floating(x.dtype())) convert(x, dtype, x.device());
   }
   return *this;
 }

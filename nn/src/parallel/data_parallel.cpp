@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 #include <hearth/nn/data_parallel.hpp>
 #include <hearth/optim/daso.hpp>
 
@@ -31,7 +30,8 @@ void replicate(const Module& module, const Communicator& comm, const DataParalle
       fmt::format(", bucket_bytes {}, weight_by_batch_size {} and communication_dtype {}",
                   options.bucket_bytes, options.weight_by_batch_size,
                   options.communication_dtype ? to_string(*options.communication_dtype) : "unset");
-  detail::replicate("DataParallel", tensors, settings, comm);
+  detail::check_alike("DataParallel", tensors, settings, comm);
+  detail::copy_from_first_rank(tensors, comm);
 }
 
 DataParallelOptions for_optimizers(DataParallelOptions options, std::size_t count) {
@@ -102,12 +102,7 @@ Module::Tensors DataParallel::forward_many(const Tensors& inputs) {
   return outputs;
 }
 
-void DataParallel::set_batch_weight(double weight) {
-  if (!std::isfinite(weight) || weight < 0) {
-    fail<ValueError>("set_batch_weight: the weight must be finite and at least 0, not {}", weight);
-  }
-  reducer_->override_weight(weight);
-}
+void DataParallel::set_batch_weight(double weight) { reducer_->override_weight(weight); }
 
 DataParallel::NoSync::NoSync(std::shared_ptr<detail::GradientReducer> reducer)
     : reducer_(std::move(reducer)), synced_before_(reducer_->syncs()) {

@@ -34,6 +34,8 @@ class Algorithm {
   bool master_weights;
   std::optional<DType> state_dtype;
   std::optional<Device> device;
+  /// Set where each parameter is this rank's part of a tensor that these ranks share.
+  std::optional<Communicator> sharded_over = std::nullopt;
 };
 
 using AlgorithmPointer = std::shared_ptr<const Algorithm>;

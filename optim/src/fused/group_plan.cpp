@@ -65,7 +65,12 @@ FusedUpdate::Operands GroupPlan::prepare(const ParameterUpdate& update) const {
 }
 
 void GroupPlan::run_passes(FusedUpdate& fused) const {
-  for (const UpdateRule& rule : recipe.passes) fused.run(rule, gradient_factor);
+  for (const UpdateRule& rule : recipe.passes) {
+    if (&rule != recipe.passes.data() && algorithm.sharded_over) {
+      fused.sum_totals(*algorithm.sharded_over);
+    }
+    fused.run(rule, gradient_factor);
+  }
 }
 
 void GroupPlan::finish(const ParameterUpdate& update) const {

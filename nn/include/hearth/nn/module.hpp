@@ -44,6 +44,12 @@ class Module {
   Tensors parameters() const;
   std::vector<NamedTensor> named_parameters() const;
   std::vector<NamedTensor> named_buffers() const;
+  /// Parameters and buffers, tied ones under each of their names.
+  std::vector<NamedTensor> named_tensors() const;
+  /// Those parameters that are registered in this module itself, and not in a child.
+  Tensors own_parameters() const;
+  /// This one and all below it, each once.
+  std::vector<Module*> modules();
 
   /// All parameters and buffers, tied ones under each of their names. The entries alias them.
   StateDict state_dict() const;

@@ -52,6 +52,8 @@ class FusedOptimizer : public Optimizer {
   const detail::Algorithm& algorithm() const { return *algorithm_; }
 
  private:
+  friend class detail::ShardedOptimizer;
+
   std::shared_ptr<const detail::Algorithm> algorithm_;
 };
 

@@ -35,6 +35,7 @@ class LRScheduler {
   LRScheduler& operator=(const LRScheduler&) = delete;
 
   void step();
+  Optimizer& optimizer() const { return optimizer_; }
   Index last_epoch() const { return last_epoch_; }
   std::vector<double> get_last_lr() const;
 

@@ -6,6 +6,10 @@
 #include <unordered_map>
 #include <vector>
 
+namespace hearth::detail {
+class ShardedOptimizer;
+}
+
 namespace hearth::optim {
 
 /// Options by PyTorch's names. A flag is 0 or 1.
@@ -80,6 +84,8 @@ class Optimizer {
   virtual std::vector<Device> state_devices() const;
 
  private:
+  friend class detail::ShardedOptimizer;
+
   struct OwnedState {
     Tensor parameter;  ///< Held even if it leaves its group, so that no other gets its identity.
     ParameterState state;
