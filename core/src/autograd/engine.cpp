@@ -53,7 +53,8 @@ class BackwardPass {
         if (collects(input)) add_use(autograd_meta(input.leaf), **node);
       }
     }
-    for (Watching& watching : observers_) std::reverse(watching.slots.begin(), watching.slots.end());
+    for (Watching& watching : observers_)
+      std::reverse(watching.slots.begin(), watching.slots.end());
     std::sort(observers_.begin(), observers_.end(), [](const auto& a, const auto& b) {
       return a.observer->sequence > b.observer->sequence;
     });
@@ -82,7 +83,8 @@ class BackwardPass {
     std::uint64_t last_use = 0;
   };
 
-  /// The least that an observer asks for. Leaves that want another get it as their gradients arrive.
+  /// The least that an observer asks for. Leaves that want another get it as their gradients
+  /// arrive.
   double choose_loss_scale() const {
     double scale = 1;
     for (const Watching& watching : observers_) {

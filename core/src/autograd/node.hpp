@@ -135,7 +135,7 @@ class Node {
   std::uint64_t sequence;  ///< Backward runs nodes from the latest to the earliest.
   std::vector<Input> inputs;
   std::vector<std::shared_ptr<const Loan>> loans;  ///< Those of its inputs, tracked or not.
-  BackwardRule rule;  ///< Empty once a backward pass has freed it.
+  BackwardRule rule;                               ///< Empty once a backward pass has freed it.
 };
 
 /// A ValueError if it is gone.

@@ -101,7 +101,8 @@ Task scatter_by_nodes(Mover& mover, const Reduction& reduction) {
       for (Index n = 0; n < local_size; ++n) {
         inputs.push_back(n == layout.local_rank() ? part(owner).data() : box(client, n).data());
       }
-      const Bytes term = owner == rank ? term_from(layout.node()) : box(client, layout.local_rank());
+      const Bytes term =
+          owner == rank ? term_from(layout.node()) : box(client, layout.local_rank());
       mover.combine(reduction.rule, inputs, weights, {term.data()}, std::ssize(term) / item);
       outgoing.push_back({owner, term});
     }

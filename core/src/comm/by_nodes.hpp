@@ -1,7 +1,7 @@
 #pragma once
 
-// Allgather and reduce-scatter in which each rank's piece crosses to, or from, each other node once.
-// On every node one rank, the piece's agent there, stands in for its owner.
+// Allgather and reduce-scatter in which each rank's piece crosses to, or from, each other node
+// once. On every node one rank, the piece's agent there, stands in for its owner.
 
 #include "comm/reduction.hpp"
 

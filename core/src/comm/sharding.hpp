@@ -1,7 +1,7 @@
 #pragma once
 
-// Collectives on flat, contiguous tensors that are cut into shards, for ZeRO. They allocate nothing,
-// and data enters or leaves each node once.
+// Collectives on flat, contiguous tensors that are cut into shards, for ZeRO. They allocate
+// nothing, and data enters or leaves each node once.
 
 #include <hearth/core/communicator.hpp>
 
@@ -12,8 +12,8 @@ namespace hearth::detail {
 Request iweighted_scatter(const Communicator& comm, const Tensor& x, double weight,
                           const Counts& counts, const Tensor& out);
 
-/// Fills `whole` with each rank's `own`, which may be its part of `whole`. Ranks that name different
-/// subjects get a CommError.
+/// Fills `whole` with each rank's `own`, which may be its part of `whole`. Ranks that name
+/// different subjects get a CommError.
 Request iallgather_into(const Communicator& comm, const Tensor& own, const Tensor& whole,
                         const Counts& counts, const std::string& subject);
 

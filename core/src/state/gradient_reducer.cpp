@@ -146,7 +146,8 @@ void GradientReducer::start_pass(std::span<const int> slots, double weight, bool
   if (!carrier_ && !buckets_.fit(parameters_)) {
     buckets_ = GradientBuckets(parameters_, comm_, options_.bucket_bytes, buckets_);
   }
-  if (std::any_of(slots.begin(), slots.end(), [&](int slot) { return buckets_.bucket_of(slot) < 0; })) {
+  if (std::any_of(slots.begin(), slots.end(),
+                  [&](int slot) { return buckets_.bucket_of(slot) < 0; })) {
     fail<ValueError>("backward: a parameter was thawed after its Engine was made; make a new one");
   }
 
@@ -273,7 +274,8 @@ bool GradientReducer::fill_gaps(const GradientBuckets::Bucket& bucket) {
   for (const int slot : bucket.slots) {
     if (!is_used(slot)) continue;
     any_used = true;
-    if (carrier_ || (slot == bucket.slots.back() && outstanding_[order_[next_bucket_]] > 0)) continue;
+    if (carrier_ || (slot == bucket.slots.back() && outstanding_[order_[next_bucket_]] > 0))
+      continue;
     AutogradMeta& meta = autograd_meta(parameters_[slot]);
     if (!meta.grad.defined() && meta.grad_home.defined()) meta.grad = meta.grad_home.zero_();
   }

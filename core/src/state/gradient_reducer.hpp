@@ -125,8 +125,8 @@ class GradientReducer final : public LeafObserver,
   std::optional<Pending<Tensor>> answer_;
   std::vector<int> outstanding_;          // For each bucket, the gradients still to come.
   std::vector<std::size_t> panels_done_;  // For each bucket.
-  std::vector<int> order_;  // Of the buckets.
-  std::size_t next_bucket_ = 0;  // A place in it.
+  std::vector<int> order_;                // Of the buckets.
+  std::size_t next_bucket_ = 0;           // A place in it.
   std::size_t next_piece_ = 0;
   std::vector<Pending<Tensor>> in_flight_;
 };

@@ -110,8 +110,8 @@ Tensor row_of(const DNDarray& stacked, Index row) {
 
 }  // namespace
 
-void check_alike(const char* op, const std::vector<NamedTensor>& tensors, const std::string& settings,
-               const Communicator& comm) {
+void check_alike(const char* op, const std::vector<NamedTensor>& tensors,
+                 const std::string& settings, const Communicator& comm) {
   std::string text;
   for (const auto& [name, x] : tensors) {
     text += fmt::format("\"{}\" of shape {}, {}, on a {}{}{}\n", name, x.shape(), x.dtype(),

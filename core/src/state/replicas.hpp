@@ -6,12 +6,20 @@
 
 namespace hearth::detail {
 
-/// If the tensors' names or forms differ by rank, or the `settings` do, it is a ValueError from `op`.
+/// If the tensors' names or forms differ by rank, or the `settings` do, it is a ValueError from
+/// `op`.
 void check_alike(const char* op, const std::vector<NamedTensor>& tensors,
                  const std::string& settings, const Communicator& comm);
 
 /// Gives all ranks the values of rank 0, except where they are sharded.
 void copy_from_first_rank(const std::vector<NamedTensor>& tensors, const Communicator& comm);
+
+/// Both of those.
+inline void replicate(const char* op, const std::vector<NamedTensor>& tensors,
+                      const std::string& settings, const Communicator& comm) {
+  check_alike(op, tensors, settings, comm);
+  copy_from_first_rank(tensors, comm);
+}
 
 /// Copies each rank's tensors and numbers into Replicas. Ranks may lack some of the entries.
 StateDict stack_replicas(const StateDict& own, const Communicator& comm);

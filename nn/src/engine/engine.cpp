@@ -15,10 +15,12 @@ using namespace detail;
 bool update(EngineState& engine) {
   const EngineConfig& config = engine.config;
   const double limit = config.gradient_clipping;
-  const bool checks = config.fp16.enabled || (config.bf16.enabled && config.bf16.check_grad_overflow);
+  const bool checks =
+      config.fp16.enabled || (config.bf16.enabled && config.bf16.check_grad_overflow);
   double factor = 1;
   if (limit > 0 || checks) {
-    const double norm = engine.gradient_norm.emplace(engine.updater->gradient_norm(*engine.gradients));
+    const double norm =
+        engine.gradient_norm.emplace(engine.updater->gradient_norm(*engine.gradients));
     if (!std::isfinite(norm)) return false;
     if (limit > 0) factor = std::min(1.0, limit / (norm + 1e-6));
   }
@@ -54,7 +56,8 @@ EngineState& Engine::state() const {
 Module::Tensors Engine::call(Module::Tensors inputs) {
   const Fp16Config& fp16 = config().fp16;
   for (Tensor& x : inputs) {
-    if (fp16.enabled && fp16.auto_cast && x.defined() && is_floating(x.dtype())) x = x.astype(float16);
+    if (fp16.enabled && fp16.auto_cast && x.defined() && is_floating(x.dtype()))
+      x = x.astype(float16);
   }
   return module().call(std::move(inputs));
 }

@@ -48,7 +48,8 @@ std::unique_ptr<optim::LRScheduler> make_scheduler(const SchedulerOptions& chose
 void choose_optimizer(EngineState& engine, const EngineOptions& options) {
   const bool is_supplied = options.optimizer != nullptr;
   if (!options.param_groups.empty() && (is_supplied || !engine.config.optimizer)) {
-    fail<ValueError>("initialize: param_groups are for the configuration's optimizer, which is not used");
+    fail<ValueError>(
+        "initialize: param_groups are for the configuration's optimizer, which is not used");
   }
   if (options.lr_scheduler != nullptr && &options.lr_scheduler->optimizer() != options.optimizer) {
     fail<ValueError>("initialize: the lr_scheduler is not that of the optimizer given beside it");
@@ -75,7 +76,8 @@ std::string describe_groups(const EngineState& engine, const std::vector<NamedTe
     for (const auto& [option, value] : group.options) {
       text += fmt::format("a parameter group with {} {}\n", option, value);
     }
-    for (const Tensor& x : group.params) text += fmt::format("\"{}\" in that group\n", *names[&impl(x)]);
+    for (const Tensor& x : group.params)
+      text += fmt::format("\"{}\" in that group\n", *names[&impl(x)]);
   }
   return text;
 }
@@ -148,7 +150,8 @@ void shard(EngineState& engine, const std::vector<NamedTensor>& parameters) {
   const Communicator traffic = engine.comm.duplicate();
   engine.layout = std::make_unique<ShardLayout>(
       parameters, layers_of(engine.module, parameters), engine.comm,
-      ShardLayout::Options{zero.stage, std::min(zero.reduce_bucket_size, zero.allgather_bucket_size),
+      ShardLayout::Options{zero.stage,
+                           std::min(zero.reduce_bucket_size, zero.allgather_bucket_size),
                            zero.stage3_param_persistence_threshold});
   engine.weights = std::make_unique<ShardedWeights>(
       *engine.layout, traffic,
@@ -168,8 +171,8 @@ void shard(EngineState& engine, const std::vector<NamedTensor>& parameters) {
                                                      zero.overlap_comm, engine.gradients);
   engine.reducer->observe(true);
   if (engine.optimizer == nullptr) return;
-  engine.updater = std::make_unique<ShardedOptimizer>(*engine.optimizer, *engine.layout, *engine.weights,
-                                                      traffic, state_dtype_for(config.bf16));
+  engine.updater = std::make_unique<ShardedOptimizer>(
+      *engine.optimizer, *engine.layout, *engine.weights, traffic, state_dtype_for(config.bf16));
 }
 
 // On the modules, so that calling them directly is right too.
@@ -182,7 +185,8 @@ void add_hooks(EngineState& engine) {
         engine.reducer->start_batch(has_batch ? static_cast<double>(inputs[0].shape(0)) : 1);
       }));
   if (!engine.gatherer) return;
-  for (Module* layer : engine.module.modules()) engine.gather_around(*layer, layer->own_parameters());
+  for (Module* layer : engine.module.modules())
+    engine.gather_around(*layer, layer->own_parameters());
   engine.hooks.push_back(engine.module.register_forward_hook(
       [&engine](Module&, const Module::Tensors&, Module::Tensors&) {
         engine.gatherer->end_forward();
@@ -202,7 +206,8 @@ Engine initialize(Module& module, const EngineConfig& config, const EngineOption
   });
   std::vector<NamedTensor> tensors = parameters;
   for (NamedTensor& buffer : module.named_buffers()) tensors.push_back(std::move(buffer));
-  const std::string settings = "\n" + describe_groups(*engine, parameters) + to_string(engine->config);
+  const std::string settings =
+      "\n" + describe_groups(*engine, parameters) + to_string(engine->config);
   check_alike("initialize", tensors, settings, comm);
 
   engine->scheduler = options.lr_scheduler;
@@ -213,7 +218,8 @@ Engine initialize(Module& module, const EngineConfig& config, const EngineOption
   if (config.fp16.enabled && config.fp16.loss_scale == 0) {
     engine->dynamic_scale.emplace(scale_options(config.fp16));
   }
-  if (comm.rank() == 0) std::for_each(engine->config.notes.begin(), engine->config.notes.end(), warn);
+  if (comm.rank() == 0)
+    std::for_each(engine->config.notes.begin(), engine->config.notes.end(), warn);
 
   copy_from_first_rank(tensors, comm);
   shard(*engine, parameters);

@@ -11,7 +11,8 @@
 namespace hearth::detail {
 namespace {
 
-void check_ownership(const optim::Optimizer& optimizer, const std::vector<NamedTensor>& parameters) {
+void check_ownership(const optim::Optimizer& optimizer,
+                     const std::vector<NamedTensor>& parameters) {
   std::set<const void*> known;
   for (const auto& [name, x] : parameters) known.insert(&impl(x));
   for (const Tensor& x : optimizer.parameters()) {
@@ -30,7 +31,8 @@ void check_ownership(const optim::Optimizer& optimizer, const std::vector<NamedT
 
 void check_bf16_states(const Algorithm* algorithm, bool is_supplied, bool is_host_optimizer,
                        const nn::EngineConfig& config) {
-  const bool is_adam = algorithm != nullptr && std::string_view(algorithm->name).starts_with("Adam");
+  const bool is_adam =
+      algorithm != nullptr && std::string_view(algorithm->name).starts_with("Adam");
   const bool is_offloaded_adam =
       config.zero_optimization.offload_optimizer.enabled && is_adam && is_host_optimizer;
   if (!config.bf16.bf16_optimizer_states && !is_offloaded_adam) {
@@ -54,7 +56,8 @@ void check_model(const std::vector<NamedTensor>& parameters, const Communicator&
   for (const auto& [name, x] : parameters) {
     if (x.dtype() != first.dtype() || x.device() != first.device() || !is_floating(x.dtype())) {
       fail<ValueError>(
-          "initialize: the parameters must have one floating dtype and one device, but \"{}\" is {} "
+          "initialize: the parameters must have one floating dtype and one device, but \"{}\" is "
+          "{} "
           "on {}, and \"{}\" is {} on {}; convert the model with to()",
           first_name, first.dtype(), first.device(), name, x.dtype(), x.device());
     }

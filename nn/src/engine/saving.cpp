@@ -93,7 +93,8 @@ void check_shape(const char* op, const ModuleEntry& entry, const Shape& saved) {
                    entry.tensor.shape());
 }
 
-void check_no_more(const char* op, const StateDict& saved, const std::vector<ModuleEntry>& entries) {
+void check_no_more(const char* op, const StateDict& saved,
+                   const std::vector<ModuleEntry>& entries) {
   StateDict own;
   for (const ModuleEntry& entry : entries) own.set(entry.name, Scalar(0));
   for (const auto& [name, value] : saved) {
@@ -127,7 +128,8 @@ void load_optimizer(const EngineState& engine, const StateDict& state) {
                      schedule.empty() ? "the Engine" : "the state",
                      schedule.empty() ? "the state" : "the Engine");
   }
-  if (engine.scheduler == nullptr) return engine.updater->load_state_dict(state.section("optimizer."));
+  if (engine.scheduler == nullptr)
+    return engine.updater->load_state_dict(state.section("optimizer."));
   const StateDict before = engine.scheduler->state_dict();
   engine.scheduler->load_state_dict(schedule);
   try {

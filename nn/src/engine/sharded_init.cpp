@@ -15,7 +15,8 @@ void detail::shard_if_asked(const std::string& name, const Tensor& parameter) {
   if (sharding_ranks == nullptr || shards_of(parameter) != nullptr) return;
   const Communicator& comm = *sharding_ranks;
   const Partition cut({parameter.size()}, 0, comm.size());
-  const Tensor own = Tensor::empty({cut.count(comm.rank())}, {parameter.dtype(), parameter.device()});
+  const Tensor own =
+      Tensor::empty({cut.count(comm.rank())}, {parameter.dtype(), parameter.device()});
   comm.scatterv(parameter.detach().reshape(cut.shape()), own, cut.counts());
   make_absent(parameter, name, {own, cut, comm}, parameter.device());
 }

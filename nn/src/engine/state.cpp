@@ -30,9 +30,10 @@ void EngineState::gather_around(nn::Module& user, const std::vector<Tensor>& par
   hooks.push_back(user.register_forward_pre_hook([this, buckets](nn::Module&, Tensors&) {
     for (const int number : buckets) gatherer->acquire(number);
   }));
-  hooks.push_back(user.register_forward_hook([this, buckets](nn::Module&, const Tensors&, Tensors&) {
-    for (const int number : buckets) gatherer->release(number);
-  }));
+  hooks.push_back(
+      user.register_forward_hook([this, buckets](nn::Module&, const Tensors&, Tensors&) {
+        for (const int number : buckets) gatherer->release(number);
+      }));
 }
 
 int EngineState::slot_of(const char* op, const Tensor& parameter) const {

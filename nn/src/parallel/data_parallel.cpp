@@ -30,8 +30,7 @@ void replicate(const Module& module, const Communicator& comm, const DataParalle
       fmt::format(", bucket_bytes {}, weight_by_batch_size {} and communication_dtype {}",
                   options.bucket_bytes, options.weight_by_batch_size,
                   options.communication_dtype ? to_string(*options.communication_dtype) : "unset");
-  detail::check_alike("DataParallel", tensors, settings, comm);
-  detail::copy_from_first_rank(tensors, comm);
+  detail::replicate("DataParallel", tensors, settings, comm);
 }
 
 DataParallelOptions for_optimizers(DataParallelOptions options, std::size_t count) {

@@ -23,7 +23,8 @@ void make_absent(const Tensor& parameter, const std::string& name, const DNDarra
   record->name = name;
   record->values = shards;
   record->explanation = fmt::format(
-      "the parameter \"{}\" of shape {} is sharded, and has its values only while an Engine's model "
+      "the parameter \"{}\" of shape {} is sharded, and has its values only while an Engine's "
+      "model "
       "calls the module that it belongs to; for another module's forward pass use "
       "Engine::register_external_parameter, and elsewhere nn::GatheredParameters",
       name, parameter.shape());

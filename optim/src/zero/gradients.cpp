@@ -101,7 +101,9 @@ double ShardedGradients::weigh_pass(double total_weight) {
   return micro_batch_share_;
 }
 
-double ShardedGradients::divisor() const { return loss_scale_ * (total_share_ > 0 ? total_share_ : 1); }
+double ShardedGradients::divisor() const {
+  return loss_scale_ * (total_share_ > 0 ? total_share_ : 1);
+}
 
 Tensor ShardedGradients::sum(int slot) const {
   return layout_.in_owned(slot, buckets_[positions_[layout_.bucket_of(slot)]].sum);

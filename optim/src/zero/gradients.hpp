@@ -48,7 +48,7 @@ class ShardedGradients final : public GradientCarrier {
 
  private:
   struct Bucket {
-    int number;   ///< In the layout, which has frozen buckets too.
+    int number;        ///< In the layout, which has frozen buckets too.
     Tensor flat = {};  ///< This rank's own gradients.
     Tensor sum = {};   ///< It may be a part of `flat`.
     bool has_sum = false;

@@ -49,7 +49,9 @@ void LayerGatherer::start_forward() {
   guarded([&] { prefetch(); });
 }
 
-void LayerGatherer::end_forward() { settle("the end of a forward pass with " + describe(forward_order_)); }
+void LayerGatherer::end_forward() {
+  settle("the end of a forward pass with " + describe(forward_order_));
+}
 
 void LayerGatherer::settle(const std::string& activity) {
   in_forward_ = false;
@@ -92,7 +94,8 @@ void LayerGatherer::prefetch() {
     const int block = plan_[horizon_];
     if (gathered_.contains(block)) continue;
     const Index size = layout_.bucket(block).size;
-    if (ahead >= std::min(options_.prefetch, ample_prefetch) || live + size > options_.max_live) break;
+    if (ahead >= std::min(options_.prefetch, ample_prefetch) || live + size > options_.max_live)
+      break;
     start_gather(block);
     live += size;
     ahead += size;

@@ -82,7 +82,8 @@ void ShardedOptimizer::check_groups() const {
 double ShardedOptimizer::gradient_norm(const ShardedGradients& gradients) const {
   FusedUpdate parts;
   for (const int slot : slots_) {
-    if (gradients.has_gradient(slot)) parts.add({layout_.spread(slot, gradients.sum(slot)).local()});
+    if (gradients.has_gradient(slot))
+      parts.add({layout_.spread(slot, gradients.sum(slot)).local()});
   }
   parts.run(ops::SquaresRule{});
   double squares = parts.empty() ? 0 : parts.total().item<double>();

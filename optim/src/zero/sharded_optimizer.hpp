@@ -7,14 +7,15 @@
 
 namespace hearth::detail {
 
-/// Has an optimizer update this rank's pieces of the masters, in the place of the model's parameters.
-/// It gets those back at the end, without state.
+/// Has an optimizer update this rank's pieces of the masters, in the place of the model's
+/// parameters. It gets those back at the end, without state.
 class ShardedOptimizer {
  public:
   /// Null unless it is one of Hearth's six, unchanged.
   static const Algorithm* algorithm_of(const optim::Optimizer& optimizer);
 
-  /// The optimizer has no state, and only the layout's parameters. `state_dtype` is for Hearth's own.
+  /// The optimizer has no state, and only the layout's parameters. `state_dtype` is for Hearth's
+  /// own.
   ShardedOptimizer(optim::Optimizer& optimizer, const ShardLayout& layout, ShardedWeights& weights,
                    Communicator traffic, std::optional<DType> state_dtype);
   ~ShardedOptimizer();

@@ -11,7 +11,10 @@ namespace hearth::detail {
 
 ShardedWeights::ShardedWeights(const ShardLayout& layout, Communicator traffic,
                                const Options& options)
-    : layout_(layout), traffic_(std::move(traffic)), options_(options), homes_(layout.slot_count()) {
+    : layout_(layout),
+      traffic_(std::move(traffic)),
+      options_(options),
+      homes_(layout.slot_count()) {
   // A bucket at a time, so that the model is never held twice.
   for (int number = 0; number < layout.bucket_count(); ++number) {
     const Store& store = stores_.emplace_back(make_store(number));
@@ -67,7 +70,8 @@ ShardedWeights::Store ShardedWeights::make_store(int number) const {
     store.master = store.output =
         empty_on(options_.master_device, length, options_.dtype, options_.pins_masters);
   }
-  if (converts) store.master = empty_on(options_.master_device, length, options_.master_dtype, false);
+  if (converts)
+    store.master = empty_on(options_.master_device, length, options_.master_dtype, false);
   return store;
 }
 

@@ -17,8 +17,8 @@ class ShardedWeights {
     bool pins_masters;
   };
 
-  /// Takes over the parameters, which hold the same values on all ranks or are absent. `traffic` has
-  /// the layout's ranks. Collective.
+  /// Takes over the parameters, which hold the same values on all ranks or are absent. `traffic`
+  /// has the layout's ranks. Collective.
   ShardedWeights(const ShardLayout& layout, Communicator traffic, const Options& options);
 
   const Options& options() const { return options_; }
@@ -37,14 +37,15 @@ class ShardedWeights {
   void follow_edits();
   /// Replaces a parameter's values, to be published. Collective.
   void assign(int slot, const StateDict::Value& values);
-  /// After masters and outputs have changed: brings the weights up to date on all ranks. Collective.
+  /// After masters and outputs have changed: brings the weights up to date on all ranks.
+  /// Collective.
   void publish(const std::vector<bool>& changed_buckets);
   /// Gives each parameter all its values, in memory of its own. Collective.
   void hand_back();
 
  private:
   struct Store {
-    Tensor whole;   ///< If it is resident.
+    Tensor whole;  ///< If it is resident.
     Tensor owned;
     Tensor master;  ///< `owned` itself where that will do.
     Tensor output;  ///< In the weights' dtype, beside the master. It may be either of the two.

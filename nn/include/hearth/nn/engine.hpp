@@ -10,8 +10,8 @@ struct EngineState;
 namespace hearth::nn {
 
 struct EngineOptions {
-  /// These take the place of the configuration's, and must outlive the engine. The optimizer has not
-  /// stepped yet. While the engine lives, its groups hold this rank's shards.
+  /// These take the place of the configuration's, and must outlive the engine. The optimizer has
+  /// not stepped yet. While the engine lives, its groups hold this rank's shards.
   optim::Optimizer* optimizer = nullptr;
   optim::LRScheduler* lr_scheduler = nullptr;
   /// For the configuration's optimizer. By default, one group of all parameters.
@@ -29,8 +29,8 @@ struct WeightsOptions {
   bool split = false;
 };
 
-/// Trains one model on all ranks, with its state sharded as ZeRO's stage says. Every stage gives the
-/// weights of one process whose batch is all ranks' micro-batches, for a loss that is a mean.
+/// Trains one model on all ranks, with its state sharded as ZeRO's stage says. Every stage gives
+/// the weights of one process whose batch is all ranks' micro-batches, for a loss that is a mean.
 ///
 ///     nn::Engine engine = nn::initialize(net, nn::EngineConfig::from_file("zero.json"));
 ///     engine.backward(cross_entropy(engine(x), labels));
@@ -109,7 +109,8 @@ class Engine {
   void load_weights(const StateDict& weights);
 
  private:
-  friend Engine initialize(Module& module, const EngineConfig& config, const EngineOptions& options);
+  friend Engine initialize(Module& module, const EngineConfig& config,
+                           const EngineOptions& options);
   explicit Engine(std::unique_ptr<detail::EngineState> state);
   static Tensor only_output(Module::Tensors outputs);
   detail::EngineState& state() const;

@@ -6,9 +6,9 @@
 
 namespace hearth::nn {
 
-/// Builds a model that no rank could hold. While it lives, each parameter that this thread registers
-/// in a module is cut over the ranks at once, with the values of rank 0. So registering is
-/// collective, and later writes need GatheredParameters.
+/// Builds a model that no rank could hold. While it lives, each parameter that this thread
+/// registers in a module is cut over the ranks at once, with the values of rank 0. So registering
+/// is collective, and later writes need GatheredParameters.
 class [[nodiscard]] ShardedInit {
  public:
   explicit ShardedInit(Communicator comm = {});
