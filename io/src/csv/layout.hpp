@@ -1,0 +1,24 @@
+#pragma once
+
+#include "csv/numbers.hpp"
+#include "csv/text_file.hpp"
+
+namespace hearth::detail::csv {
+
+/// Where the data of a file lies, and which of it is wanted.
+struct Layout {
+  /// For messages: `column 3 ("mass")`, counted from 1.
+  std::string describe_column(Index column) const;
+
+  char separator = ',';
+  Place data;  ///< Its first line.
+  Index end = 0;
+  Index width = 0;                 ///< Cells in a row. Only empty ones may follow them.
+  std::vector<std::string> names;  ///< One for each cell, or none.
+  std::vector<Index> chosen;       ///< The cell of each column of the result.
+};
+
+/// Reads only the start of the file, so that every rank finds the same.
+Layout find_layout(const TextFile& file, const io::CsvOptions& options);
+
+}  // namespace hearth::detail::csv
