@@ -23,6 +23,7 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(fmt REQUIRED)
+find_package(nlohmann_json 3 REQUIRED)
 
 # oneDNN's own package file demands OpenCL's headers, which the CPU engine does not need.
 find_library(HEARTH_DNNL_LIBRARY dnnl REQUIRED)

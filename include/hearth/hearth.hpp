@@ -25,6 +25,7 @@
 #include <hearth/core/state_dict.hpp>
 #include <hearth/core/statistics.hpp>
 #include <hearth/core/tensor_functions.hpp>
+#include <hearth/io/files.hpp>
 #include <hearth/io/hdf5.hpp>
 #include <hearth/io/idx.hpp>
 #include <hearth/nn/data.hpp>

@@ -4,6 +4,8 @@
 #include <hearth/core/communicator.hpp>
 #include <string>
 
+#include "files/input_file.hpp"
+
 namespace hearth::detail {
 
 /// An operation of all ranks on one file. Code below it throws an IOError with the bare cause.
@@ -19,11 +21,5 @@ struct FileTask {
   std::string path;
   Communicator comm;
 };
-
-/// Throws an IOError that reads "`what`: " and then the meaning of `errno`.
-[[noreturn]] void fail_with_errno(const std::string& what);
-
-/// Refuses what is no regular file that this process may read. Returns its size in bytes.
-Index readable_size(const std::string& path);
 
 }  // namespace hearth::detail

@@ -2,6 +2,8 @@
 
 #include <sys/sysinfo.h>
 
+#include <algorithm>
+
 #include "base/check.hpp"
 
 namespace hearth::detail {
@@ -22,6 +24,37 @@ void check_fits_in_memory(const Slab& slab, DType dtype) {
   }
 }
 
+/// What `slices` select of each axis.
+std::vector<AxisSelection> select(const std::vector<Slice>& slices, const Shape& shape,
+                                  const std::string& subject) {
+  if (std::ssize(slices) > shape.size()) {
+    fail<IndexError>("{}: {} slices are more than it has axes", subject, slices.size());
+  }
+  return resolve_key(Indexers(slices.begin(), slices.end()), shape);
+}
+
+/// Reads `part` of the selection. Files are read forwards, and then turned round where need be.
+Tensor read_selected(StoredArray& stored, const std::vector<AxisSelection>& selection,
+                     const Slab& part) {
+  Slab slab(stored.shape());
+  slab.shape = part.shape;
+  Indexers turn;
+  for (int axis = 0; axis < slab.shape.size(); ++axis) {
+    const Index count = part.shape[axis];
+    const Index step = selection[axis].step;
+    turn.emplace_back(Slice{.step = step < 0 ? -1 : 1});
+    if (count == 0) continue;
+    const Index lowest = part.start[axis] + (step < 0 ? count - 1 : 0);
+    slab.start[axis] = selection[axis].start + lowest * step;
+    if (count > 1) slab.step[axis] = std::abs(step);
+  }
+  const Tensor forwards = read_slab(stored, slab);
+  const bool turns = std::ranges::any_of(selection, [](const auto& axis) { return axis.step < 0; });
+  return turns ? forwards.index(turn).clone() : forwards;
+}
+
+}  // namespace
+
 Tensor read_slab(StoredArray& stored, const Slab& slab) {
   // A stored bool may be any byte, which `astype` turns into 0 or 1.
   const DType dtype = stored.dtype() == bool_ ? uint8 : stored.dtype();
@@ -29,16 +62,6 @@ Tensor read_slab(StoredArray& stored, const Slab& slab) {
   const Tensor host = Tensor::empty(slab.shape, {dtype, cpu});
   stored.read(slab, static_cast<std::byte*>(host.raw_data()));
   return host.astype(stored.dtype());
-}
-
-}  // namespace
-
-Index stored_bytes(const Shape& shape, DType dtype) {
-  try {
-    return checked_size("load", shape) * itemsize(dtype);
-  } catch (const ValueError&) {
-    fail<IOError>("the header is damaged: no array can have the shape {}", shape);
-  }
 }
 
 DNDarray load_array(const FileTask& task, const OpenArray& open, const io::LoadOptions& options) {
@@ -54,16 +77,20 @@ DNDarray load_array(const FileTask& task, const OpenArray& open, const io::LoadO
   const std::string seen = fmt::format("{} of shape {}", stored->dtype(), shape);
   task.check_same(seen, fmt::format("it holds {} here, but not on rank 0", seen));
 
+  const std::string subject = fmt::format("for {} in \"{}\"", seen, task.path);
+  const auto selection = select(options.slices, shape, fmt::format("{}: slices, {}", task.op, subject));
+  Shape selected;
+  for (const AxisSelection& axis : selection) selected.push_back(axis.length);
   std::optional<int> split;
   if (options.split) {
-    const std::string subject =
-        fmt::format("{}: split, for {} in \"{}\"", task.op, seen, task.path);
-    split = checked_axis(subject.c_str(), *options.split, shape.size());
+    const std::string op = fmt::format("{}: split, {}", task.op, subject);
+    split = checked_axis(op.c_str(), *options.split, shape.size());
   }
-  Partition partition(shape, split, comm.size());
+  Partition partition(selected, split, comm.size());
   Tensor local;
   task.together([&] {
-    local = read_slab(*stored, Slab(partition, comm.rank())).to(device);
+    local = read_selected(*stored, selection, Slab(partition, comm.rank())).to(device);
+    if (comm.rank() == comm.size() - 1) stored->check_rest();
     local = local.astype(options.dtype.value_or(local.dtype()));
   });
   return {std::move(local), std::move(partition), comm};

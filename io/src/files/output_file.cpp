@@ -56,6 +56,14 @@ void lock_range(int descriptor, Index offset, Index bytes) {
   if (fcntl(descriptor, F_SETLKW, &range) != 0) fail_with_errno("cannot lock it on NFS");
 }
 
+/// Makes a rename last through a crash. Not every file system can, and either name is a whole file.
+void sync_folder(const fs::path& folder) {
+  const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0) return;
+  fsync(descriptor);
+  close(descriptor);
+}
+
 }  // namespace
 
 OutputFile::OutputFile(const std::string& path)
@@ -134,6 +142,7 @@ void Draft::commit() {
   if (replaces_) OutputFile(path_).close(true);
   if (rename(path_.c_str(), target_.c_str()) != 0) fail_with_errno("cannot replace it");
   path_.clear();
+  if (replaces_) sync_folder(fs::path(target_).parent_path());
 }
 
 }  // namespace hearth::detail

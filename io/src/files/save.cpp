@@ -4,7 +4,6 @@
 
 #include "array/layout.hpp"
 #include "base/check.hpp"
-#include "files/output_file.hpp"
 #include "files/slab.hpp"
 
 namespace hearth::detail {
@@ -12,17 +11,6 @@ namespace {
 
 Index total_bytes(const DNDarray& array) {
   return product(array.shape()) * itemsize(array.dtype());
-}
-
-/// Ranks that disagree would write over each other, or lose what they meant to save.
-void check_agreement(const FileTask& task, const std::vector<DNDarray>& arrays,
-                     std::string content) {
-  for (const DNDarray& array : arrays) {
-    content += fmt::format("{}{}{};", array.dtype(), array.shape(), array.split().value_or(-1));
-  }
-  task.check_same(task.path + content,
-                  "rank 0 saves other arrays, under other names or to another path; to save a file "
-                  "of its own, a rank needs Communicator::self()");
 }
 
 /// A cut along a late axis leaves many short runs in the file, and a write for each. Passing them
@@ -51,44 +39,77 @@ void write_slab(const OutputFile& file, Index offset, const DNDarray& array) {
 
 }  // namespace
 
-void save_arrays(const FileTask& task, const std::vector<DNDarray>& arrays,
-                 const std::string& names, bool append, const LayOut& lay_out) {
-  const Communicator& comm = task.comm;
-  check_agreement(task, arrays, names);
+void check_same_save(const FileTask& task, const std::vector<NamedArray>& arrays,
+                     const std::string& settings) {
+  // Ranks that disagree would write over each other, or lose what they meant to save.
+  std::string content = task.path + '\n' + settings;
+  for (const NamedArray& entry : arrays) {
+    const DNDarray& array = entry.array;
+    content += fmt::format("\n{} {}{}{}", entry.name, array.dtype(), array.shape(),
+                           array.split().value_or(not_split));
+  }
+  task.check_same(content,
+                  "rank 0 saves other arrays, under other names, with other options or to another "
+                  "path; to save a file of its own, a rank needs Communicator::self()");
+}
 
-  std::optional<Draft> draft;
-  std::vector<Index> offsets(arrays.size());
+SharedDraft::SharedDraft(const FileTask& task, bool append, Index bytes,
+                         const std::function<void(const std::string&, bool)>& start)
+    : task_(task) {
   task.together([&] {
-    if (comm.rank() != 0) return;
-    draft.emplace(task.path, append);
+    if (task.comm.rank() != 0) return;
+    draft_.emplace(task.path, append);
     // Ask first, with a margin for headers: HDF5 cannot close a file that has run out of room.
-    constexpr Index header_bytes = 4096;
-    Index bytes = 4 * header_bytes;
-    for (const DNDarray& array : arrays) bytes += total_bytes(array) + header_bytes;
-    const OutputFile file(draft->path());
-    file.check_room(bytes);
-    offsets = lay_out(draft->path(), file.size() == 0);
+    constexpr Index margin = 16384;
+    const OutputFile file(draft_->path());
+    file.check_room(bytes + margin);
+    start(draft_->path(), file.size() == 0);
   });
-  const std::string path = comm.broadcast(draft ? draft->path() : std::string());
-  offsets.push_back(draft && draft->replaces() ? 1 : 0);
-  comm.broadcast(Tensor::from_memory(offsets.data(), {std::ssize(offsets)}, int64));
-  const bool replaces = offsets.back() != 0;
+  path_ = task.comm.broadcast(draft_ ? draft_->path() : std::string());
+  replaces_ = draft_ && draft_->replaces();
+  task.comm.broadcast(Tensor::from_memory(&replaces_, {}, bool_));
+}
+
+void SharedDraft::commit() {
+  task_.together([&] {
+    if (draft_) draft_->commit();
+  });
+}
+
+void save_arrays(const FileTask& task, const std::vector<NamedArray>& arrays, bool append,
+                 const LayOut& lay_out, Index extra_bytes) {
+  const Communicator& comm = task.comm;
+  check_same_save(task, arrays);
+
+  constexpr Index header_bytes = 4096;
+  Index bytes = extra_bytes;
+  for (const NamedArray& entry : arrays) bytes += total_bytes(entry.array) + header_bytes;
+  std::vector<Index> offsets(arrays.size());
+  SharedDraft draft(task, append, bytes,
+                    [&](const std::string& path, bool is_empty) { offsets = lay_out(path, is_empty); });
+  if (!offsets.empty()) {
+    comm.broadcast(Tensor::from_memory(offsets.data(), {std::ssize(offsets)}, int64));
+  }
 
   std::optional<OutputFile> file;
   for (std::size_t i = 0; i < arrays.size(); ++i) {
-    const DNDarray array = with_long_runs(arrays[i]);
+    const DNDarray array = with_long_runs(arrays[i].array);
     task.together([&] {
       if (array.local().size() == 0 || (!array.split() && comm.rank() != 0)) return;
-      if (!file) file.emplace(path);
+      if (!file) file.emplace(draft.path());
       write_slab(*file, offsets[i], array);
     });
   }
   task.together([&] {
-    if (file) file->close(replaces);
+    if (file) file->close(draft.replaces());
   });
-  task.together([&] {
-    if (draft) draft->commit();
-  });
+  draft.commit();
+}
+
+void write_header(const std::string& path, const std::string& header) {
+  OutputFile file(path);
+  file.write(0, reinterpret_cast<const std::byte*>(header.data()), std::ssize(header));
+  file.close(false);
 }
 
 }  // namespace hearth::detail

@@ -6,38 +6,56 @@
 
 namespace hearth::detail {
 
-/// One rank's part of an array that a file holds in row order.
+/// A part of an array that a file holds in row order: on each axis, `shape` entries from `start`,
+/// `step` apart.
 struct Slab {
-  Slab(const Partition& partition, int rank)
-      : whole(partition.shape()),
-        shape(partition.local_shape(rank)),
-        axis(partition.split().value_or(0)),
-        start(partition.split() ? partition.offset(rank) : 0) {}
+  /// All of it.
+  explicit Slab(const Shape& whole)
+      : whole(whole),
+        shape(whole),
+        start(Shape::filled(whole.size(), 0)),
+        step(Shape::filled(whole.size(), 1)) {}
 
-  /// The number of stretches of the file that it occupies, which are evenly spaced.
-  Index run_count() const {
-    if (product(shape) == 0) return 0;
-    return shape == whole ? 1 : product(Shape(shape.begin(), shape.begin() + axis));
+  /// What one rank holds.
+  Slab(const Partition& partition, int rank) : Slab(partition.shape()) {
+    shape = partition.local_shape(rank);
+    if (const auto axis = partition.split()) start[*axis] = partition.offset(rank);
   }
 
-  /// Calls `visit(offset in the stored array, offset in the slab, length)` for each, in bytes.
+  /// Calls `visit(offset in the stored array, offset in the slab, length)`, in bytes, for each
+  /// stretch of the file that it occupies, from first to last.
   template <class Visit>
   void for_each_run(Index item_bytes, Visit&& visit) const {
-    const Index count = run_count();
-    if (count == 0) return;
-    const Index length = product(shape) / count * item_bytes;
-    const Index spacing = product(whole) / count * item_bytes;
-    const Index first = start == 0 ? 0 : start * (spacing / whole[axis]);
-    for (Index run = 0; run < count; ++run) visit(first + run * spacing, run * length, length);
-  }
+    const Index total = product(shape) * item_bytes;
+    if (total == 0) return;
+    Shape spacing = row_major_strides(whole);
+    Index stored = 0;
+    for (int axis = 0; axis < whole.size(); ++axis) {
+      stored += start[axis] * spacing[axis] * item_bytes;
+      spacing[axis] *= step[axis] * item_bytes;
+    }
+    Index length = item_bytes;
+    int outer = whole.size();
+    while (outer > 0 && (spacing[outer - 1] == length || shape[outer - 1] == 1)) {
+      length *= shape[--outer];
+    }
 
-  /// Whether no part of the array lies after it.
-  bool is_last() const { return whole.empty() || start + shape[axis] == whole[axis]; }
+    Shape position = Shape::filled(outer, 0);
+    for (Index local = 0; local < total; local += length) {
+      visit(stored, local, length);
+      for (int axis = outer - 1; axis >= 0; --axis) {
+        stored += spacing[axis];
+        if (++position[axis] < shape[axis]) break;
+        stored -= spacing[axis] * shape[axis];
+        position[axis] = 0;
+      }
+    }
+  }
 
   Shape whole;
   Shape shape;
-  int axis;
-  Index start;
+  Shape start;
+  Shape step;  ///< Positive.
 };
 
 }  // namespace hearth::detail

@@ -123,20 +123,6 @@ std::optional<ElementType> enum_element(hid_t stored) {
   return ElementType{bool_, copy_of(stored)};
 }
 
-std::optional<ElementType> find_element(hid_t stored) {
-  const H5T_class_t kind = H5Tget_class(stored);
-  if (kind == H5T_COMPOUND) return complex_element(stored);
-  if (kind == H5T_ENUM) return enum_element(stored);
-  if (kind != H5T_INTEGER && kind != H5T_FLOAT && kind != H5T_BITFIELD) return std::nullopt;
-  const std::optional<DType> dtype = number_dtype(stored);
-  if (!dtype) return std::nullopt;
-  if (kind != H5T_BITFIELD) return ElementType{*dtype, make_type(*dtype)};
-  // HDF5 converts a bit field to another only.
-  Handle bits = copy_of(H5T_NATIVE_B64);
-  checked(H5Tset_size(bits, itemsize(*dtype)), describe);
-  return ElementType{*dtype, std::move(bits)};
-}
-
 const char* kind_name(hid_t type) {
   switch (H5Tget_class(type)) {
     case H5T_STRING: return "strings";
@@ -172,6 +158,20 @@ Handle make_type(DType dtype) {
     case complex128: return make_complex(H5T_NATIVE_DOUBLE, "r", "i");
   }
   __builtin_unreachable();
+}
+
+std::optional<ElementType> find_element(hid_t stored) {
+  const H5T_class_t kind = H5Tget_class(stored);
+  if (kind == H5T_COMPOUND) return complex_element(stored);
+  if (kind == H5T_ENUM) return enum_element(stored);
+  if (kind != H5T_INTEGER && kind != H5T_FLOAT && kind != H5T_BITFIELD) return std::nullopt;
+  const std::optional<DType> dtype = number_dtype(stored);
+  if (!dtype) return std::nullopt;
+  if (kind != H5T_BITFIELD) return ElementType{*dtype, make_type(*dtype)};
+  // HDF5 converts a bit field to another only.
+  Handle bits = copy_of(H5T_NATIVE_B64);
+  checked(H5Tset_size(bits, itemsize(*dtype)), describe);
+  return ElementType{*dtype, std::move(bits)};
 }
 
 ElementType element_type(hid_t stored, const std::string& dataset) {

@@ -14,8 +14,9 @@ struct ElementType {
   Handle in_memory;  ///< What HDF5 must convert the elements to.
 };
 
-/// How to read elements of the type `stored`. One that no dtype holds is an IOError naming
-/// `dataset`.
+/// How to read elements of the type `stored`, if a dtype holds them.
+std::optional<ElementType> find_element(hid_t stored);
+/// The same, or an IOError naming `dataset`.
 ElementType element_type(hid_t stored, const std::string& dataset);
 
 }  // namespace hearth::detail::hdf5
