@@ -26,6 +26,7 @@
 #include <hearth/core/statistics.hpp>
 #include <hearth/core/tensor_functions.hpp>
 #include <hearth/io/csv.hpp>
+#include <hearth/io/files.hpp>
 #include <hearth/io/hdf5.hpp>
 #include <hearth/io/idx.hpp>
 #include <hearth/nn/data.hpp>
