@@ -75,18 +75,30 @@ hearth_add_suites(short-messages RANKS 3 FILTER ${distributed}
 hearth_add_suites(large RANKS 2 FILTER "Large*")
 set_tests_properties(large PROPERTIES LABELS large)
 
-# Runs a job of comm/scenarios.cpp, the one of this name unless RUN gives another.
+# Runs a job of comm/scenarios.cpp, the one of this name unless RUN gives another. With the flags
+# SRUN it runs under a Slurm that the test starts, and skips where it cannot.
 function(hearth_add_scenario name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg FAILS "RANKS;RUN;MESSAGE" ENV)
+  cmake_parse_arguments(PARSE_ARGV 1 arg FAILS "RANKS;RUN;MESSAGE;REPORTS" "ENV;SRUN")
   if(NOT arg_RUN)
     set(arg_RUN ${name})
   endif()
+  set(test scenario-${name})
   hearth_launcher(launcher "${arg_RANKS}")
+  if(arg_SRUN)
+    set(test srun-${name})
+    set(slurm ${PROJECT_SOURCE_DIR}/scripts/slurm)
+    set(launcher srun --mpi=pmi2 ${arg_SRUN})
+    if(MPI_C_INCLUDE_DIRS MATCHES openmpi)
+      list(TRANSFORM launcher REPLACE pmi2 pmix)
+    endif()
+  endif()
   set(command ${launcher} $<TARGET_FILE:hearth-scenarios> ${arg_RUN})
-  add_test(NAME scenario-${name}
-           COMMAND ${CMAKE_COMMAND} "-DCOMMAND=${command}" -DFAILS=${arg_FAILS}
-                   "-DMESSAGE=${arg_MESSAGE}" -P ${CMAKE_CURRENT_SOURCE_DIR}/comm/expect_outcome.cmake)
-  hearth_run_alone(scenario-${name} 30 ${arg_ENV})
+  add_test(NAME ${test}
+           COMMAND ${slurm} ${CMAKE_COMMAND} "-DCOMMAND=${command}" -DFAILS=${arg_FAILS}
+                   -DSECONDS=10 -DREPORTS=${arg_REPORTS} "-DMESSAGE=${arg_MESSAGE}"
+                   -P ${CMAKE_CURRENT_SOURCE_DIR}/comm/expect_outcome.cmake)
+  hearth_run_alone(${test} 40 ${arg_ENV})
+  set_tests_properties(${test} PROPERTIES SKIP_RETURN_CODE 77)
 endfunction()
 
 hearth_add_scenario(adopted RANKS 3)
@@ -103,6 +115,7 @@ hearth_add_scenario(one_caught_outside RANKS 3 FAILS
 hearth_add_scenario(one_exits RANKS 3 FAILS MESSAGE "allreduce.*rank 1, which exited with status 0")
 hearth_add_scenario(one_exits_last RANKS 3 FAILS MESSAGE "rank 1: exited with status 0")
 hearth_add_scenario(one_exits_unseen RANKS 3 FAILS MESSAGE "rank 1: exited with status 3")
+hearth_add_scenario(one_killed RANKS 3 FAILS)
 hearth_add_scenario(one_killed_unseen RANKS 3 FAILS MESSAGE "rank 1 has ended without a word")
 hearth_add_scenario(one_returns RANKS 3 FAILS MESSAGE "barrier: waits for rank 1, which has left")
 hearth_add_scenario(one_returns_across_nodes RUN one_returns RANKS 4 ENV ${two_nodes}
@@ -113,12 +126,31 @@ hearth_add_scenario(different_calls RANKS 3 FAILS
                     MESSAGE "rank 0 called allreduce.*but rank 1 called barrier")
 hearth_add_scenario(different_communicators RANKS 3 FAILS MESSAGE "deadlock.*another communicator")
 hearth_add_scenario(receive_against_collective RANKS 2 FAILS MESSAGE "deadlock.*recv.*barrier")
+hearth_add_scenario(one_cannot_save RANKS 3 FAILS MESSAGE "IOError: save_checkpoint.*on rank 0")
+hearth_add_scenario(one_is_late RANKS 2 ENV HEARTH_WAIT_WARNING=1 REPORTS 1
+                    MESSAGE "warning: rank 0 has waited 1 s .* for rank 1.*rank 0: waiting in barrier")
+hearth_add_scenario(one_is_stuck RANKS 4 ENV HEARTH_WAIT_TIMEOUT=1 FAILS MESSAGE
+  "for ranks 1-2.*ranks 0, 3: waiting in barrier.*rank 1: waiting in recv.*rank 2: in no long wait")
+hearth_add_scenario(one_is_stuck_at_the_end RANKS 3 ENV HEARTH_WAIT_TIMEOUT=1 FAILS
+                    MESSAGE "for rank 0.*ranks 1-2: waiting for the end of the job")
+hearth_add_scenario(receives_in_a_ring RANKS 3 ENV HEARTH_WAIT_TIMEOUT=1 FAILS
+                    MESSAGE "HEARTH_WAIT_TIMEOUT. for rank 1.*rank 2: waiting in recv")
 hearth_add_scenario(wrong_launcher RUN plain ENV SLURM_STEP_NUM_TASKS=4
                     FAILS MESSAGE "the launcher started 4 ranks")
 hearth_add_scenario(bad_setting RUN plain RANKS 2 ENV HEARTH_MESSAGE_LIMIT=lots
                     FAILS MESSAGE "HEARTH_MESSAGE_LIMIT")
 hearth_add_scenario(before_environment FAILS MESSAGE "there is no Environment")
 hearth_add_scenario(after_environment FAILS MESSAGE "the Environment has ended")
+
+set(two_by_two SRUN --nodes=2 --ntasks-per-node=2)
+hearth_add_scenario(plain ${two_by_two})
+hearth_add_scenario(one_throws ${two_by_two} FAILS MESSAGE "hearth: rank 1: ValueError: the cause")
+hearth_add_scenario(one_exits ${two_by_two} FAILS MESSAGE "rank 1, which exited with status 0")
+hearth_add_scenario(one_killed ${two_by_two} FAILS MESSAGE "rank 1 has ended without a word")
+hearth_add_scenario(one_killed_alone RUN one_killed SRUN --nodes=2 --kill-on-bad-exit FAILS)
+hearth_add_scenario(different_calls ${two_by_two} FAILS MESSAGE "but rank 1 called barrier")
+hearth_add_scenario(without_mpi RUN plain ${two_by_two} --mpi=none FAILS REPORTS 4
+                    MESSAGE "the launcher started 4 ranks.*srun --mpi=pmi2")
 
 add_subdirectory(backend)
 add_subdirectory(install)

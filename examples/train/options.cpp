@@ -9,6 +9,7 @@
 #include <cmath>
 #include <filesystem>
 #include <hearth/core/communicator.hpp>
+#include <sstream>
 
 namespace example {
 namespace {
@@ -16,13 +17,13 @@ namespace {
 namespace fs = std::filesystem;
 
 /// Refuses now what would otherwise fail after the training, or destroy another file of the run.
-void check_output(const std::string& flag, const fs::path& path, const fs::path& other,
-                  const fs::path& data) {
+void check_output(const std::string& flag, const fs::path& path,
+                  std::initializer_list<fs::path> others) {
   if (path.empty()) return;
   const std::string start = flag + ": cannot write \"" + path.string() + "\": ";
   std::error_code ignored;
   const fs::path target = fs::weakly_canonical(fs::absolute(path), ignored);
-  for (const fs::path& taken : {other, data}) {
+  for (const fs::path& taken : others) {
     if (!taken.empty() && target == fs::weakly_canonical(fs::absolute(taken), ignored)) {
       throw hearth::ValueError(start + "another flag names the same file");
     }
@@ -64,6 +65,16 @@ std::optional<Options> parse_options(int argc, char** argv) {
       ->check(refuse_empty);
   app.add_option("--save", options.save, "Save the weights, by name, to this HDF5 file")
       ->check(refuse_empty);
+  CLI::Option* checkpoint =
+      app.add_option("--checkpoint", options.checkpoint,
+                     "Save the run to this file after each epoch, and on SIGTERM or SIGUSR1, which "
+                     "then stop it")
+          ->check(refuse_empty);
+  app.add_option("--checkpoint-every", options.checkpoint_every, "Also save it every so many steps")
+      ->transform(positive)
+      ->needs(checkpoint);
+  app.add_flag("--resume", options.resume, "Go on from the checkpoint, if there is one yet")
+      ->needs(checkpoint);
   app.option_defaults()->always_capture_default();
   app.add_option("--data", options.data,
                  "An IDX folder, or an HDF5 file with {train,test}/{images,labels}");
@@ -129,10 +140,33 @@ std::optional<Options> parse_options(int argc, char** argv) {
   }
   world.fail_together([&] {
     if (world.rank() != 0) return;
-    check_output("--save", options.save, options.metrics, options.data);
-    check_output("--metrics", options.metrics, options.save, options.data);
+    check_output("--save", options.save, {options.metrics, options.checkpoint, options.data});
+    check_output("--metrics", options.metrics, {options.checkpoint, options.data});
+    check_output("--checkpoint", options.checkpoint, {options.data});
+    if (std::error_code ignored; !options.resume && fs::exists(options.checkpoint, ignored)) {
+      throw hearth::ValueError(fmt::format(
+          R"(--checkpoint: "{}" exists; add --resume to go on from it, or remove it to start over)",
+          options.checkpoint));
+    }
   });
   return options;
+}
+
+std::string lasting_flags(const Options& options, double lr) {
+  return fmt::format(
+      "--model {}\n--classes {}\n--sync {}\n--optimizer {}\n--lr {}\n--precision {}\n"
+      "--batch-size {}\n--seed {}\n",
+      options.model, options.classes, options.sync == "daso" ? "daso" : "blocking or nonblocking",
+      options.optimizer, lr, options.precision, options.batch_size, options.seed);
+}
+
+void check_same_flags(const std::string& given, const std::string& saved) {
+  std::istringstream given_lines(given);
+  std::istringstream saved_lines(saved);
+  for (std::string now, then; getline(given_lines, now) && getline(saved_lines, then);) {
+    if (now == then) continue;
+    throw hearth::ValueError(fmt::format("it was saved with {}, and this run has {}", then, now));
+  }
 }
 
 }  // namespace example

@@ -26,9 +26,17 @@ struct Options {
   std::string downcast;
   std::string save;
   std::string metrics;
+  std::string checkpoint;
+  std::optional<std::int64_t> checkpoint_every;
+  bool resume = false;
 };
 
 /// Returns nothing after printing the help. A bad flag is a ValueError. Collective.
 std::optional<Options> parse_options(int argc, char** argv);
+
+/// The flags that a resumed run must repeat, one a line. `lr` is the first epoch's rate.
+std::string lasting_flags(const Options& options, double lr);
+/// Throws a ValueError that names the first line to differ.
+void check_same_flags(const std::string& given, const std::string& saved);
 
 }  // namespace example

@@ -46,4 +46,31 @@ void Parallel::finish_epoch(double loss) {
   if (daso_) daso_->epoch_loss_logic(loss, true);
 }
 
+bool Parallel::agrees_to_stop(ht::StopSignal& signal) {
+  if (!daso_) return signal.agreed();
+  // A vote at every step would tie the nodes together, so the request rides on an exchange.
+  if (signal.requested()) daso_->request_stop();
+  return daso_->should_stop();
+}
+
+ht::StateDict Parallel::state_dict() {
+  ht::StateDict state;
+  if (daso_) {
+    state.merge("daso.", daso_->state_dict());
+  } else {
+    state.merge("optimizer.", synchronous_.local_optimizer().state_dict());
+    state.merge("scaler.", scaler_.state_dict());
+  }
+  return state;
+}
+
+void Parallel::load_state_dict(const ht::StateDict& state) {
+  if (daso_) {
+    daso_->load_state_dict(state.section("daso."));
+  } else {
+    synchronous_.local_optimizer().load_state_dict(state.section("optimizer."));
+    scaler_.load_state_dict(state.section("scaler."));
+  }
+}
+
 }  // namespace example

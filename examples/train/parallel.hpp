@@ -1,5 +1,6 @@
 #pragma once
 
+#include <hearth/core/stop_signal.hpp>
 #include <hearth/nn/data_parallel.hpp>
 #include <hearth/optim/daso.hpp>
 
@@ -22,6 +23,12 @@ class Parallel {
   void step(const hearth::Tensor& loss);
   /// `loss` is the same on all ranks.
   void finish_epoch(double loss);
+  /// After each step. The same on all ranks.
+  bool agrees_to_stop(hearth::StopSignal& signal);
+
+  /// The optimizer and the scaler, or the DASO, which holds both. Collective.
+  hearth::StateDict state_dict();
+  void load_state_dict(const hearth::StateDict& state);
 
  private:
   hearth::optim::GradScaler scaler_;

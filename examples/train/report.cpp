@@ -2,8 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <system_error>
+
+#include "saved_text.hpp"
 
 namespace example {
 namespace {
@@ -22,12 +25,7 @@ std::string json_number(double value) {
 }  // namespace
 
 Report::Report(const Options& options, const hearth::Communicator& comm, hearth::Index steps)
-    : options_(options), speaks_(comm.rank() == 0), steps_(steps) {
-  comm.fail_together([&] {
-    if (!speaks_ || options.metrics.empty()) return;
-    metrics_.reset(std::fopen(options.metrics.c_str(), "w"));
-    if (!metrics_) fail_to_write(options.metrics);
-  });
+    : options_(options), comm_(comm), speaks_(comm.rank() == 0), steps_(steps) {
   print(fmt::format("Training {} on {} rank(s) of {} thread(s) on {} node(s), device {}, {}\n",
                     options.model, comm.size(), hearth::get_num_threads(), comm.node_count(),
                     to_string(hearth::get_device()), options.sync));
@@ -39,9 +37,26 @@ void Report::print(const std::string& text) const {
   std::fflush(stdout);
 }
 
-void Report::start_epoch(hearth::Index epoch) {
-  steps_done_ = 0;
-  print(fmt::format("epoch {}/{} [", epoch, options_.epochs));
+void Report::write_metrics(const std::string& lines) const {
+  if (!metrics_) return;
+  if (std::fputs(lines.c_str(), metrics_.get()) < 0 || std::fflush(metrics_.get()) != 0) {
+    fail_to_write(options_.metrics);
+  }
+}
+
+void Report::start_run() {
+  comm_.fail_together([&] {
+    if (!speaks_ || options_.metrics.empty()) return;
+    metrics_.reset(std::fopen(options_.metrics.c_str(), "w"));
+    if (!metrics_) fail_to_write(options_.metrics);
+    write_metrics(lines_);
+  });
+}
+
+void Report::start_epoch(hearth::Index epoch, hearth::Index steps_done) {
+  steps_done_ = std::clamp<hearth::Index>(steps_done, 0, steps_);
+  print(fmt::format("epoch {}/{} [{}", epoch, options_.epochs,
+                    std::string(steps_done_ * bar_width / steps_, '#')));
 }
 
 void Report::advance() {
@@ -52,7 +67,6 @@ void Report::advance() {
 void Report::finish_epoch(const EpochMetrics& metrics) {
   print(fmt::format("] loss {:.4f}, test accuracy {:.2f}%, {:.0f} samples/s\n", metrics.train_loss,
                     100 * metrics.test_accuracy, metrics.samples_per_second));
-  if (!metrics_) return;
   const std::string line = fmt::format(
       R"({{"epoch": {}, "train_loss": {}, "test_accuracy": {}, "samples_per_second": {:.1f}, )"
       R"("global_skip": {}, "local_skip": {}, "batches_to_wait": {}, "internode_bytes": {}}})"
@@ -60,9 +74,13 @@ void Report::finish_epoch(const EpochMetrics& metrics) {
       metrics.epoch, json_number(metrics.train_loss), metrics.test_accuracy,
       metrics.samples_per_second, metrics.skips.global_skip, metrics.skips.local_skip,
       metrics.skips.batches_to_wait, metrics.internode_bytes);
-  if (std::fputs(line.c_str(), metrics_.get()) < 0 || std::fflush(metrics_.get()) != 0) {
-    fail_to_write(options_.metrics);
-  }
+  lines_ += line;
+  write_metrics(line);
 }
+
+// The ranks' clocks differ, and so would their lines.
+hearth::StateDict Report::state_dict() const { return text_state(comm_.broadcast(lines_)); }
+
+void Report::load_state_dict(const hearth::StateDict& state) { lines_ = saved_text(state); }
 
 }  // namespace example

@@ -24,7 +24,9 @@
 #include <hearth/core/sorting.hpp>
 #include <hearth/core/state_dict.hpp>
 #include <hearth/core/statistics.hpp>
+#include <hearth/core/stop_signal.hpp>
 #include <hearth/core/tensor_functions.hpp>
+#include <hearth/io/checkpoint.hpp>
 #include <hearth/io/hdf5.hpp>
 #include <hearth/io/idx.hpp>
 #include <hearth/nn/data.hpp>

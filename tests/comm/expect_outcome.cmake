@@ -1,6 +1,15 @@
-# Runs the list COMMAND. It must fail exactly if FAILS is set, and print the regular expression
-# MESSAGE. Hearth may report once in a job that fails, and never in one that succeeds.
-execute_process(COMMAND ${COMMAND} TIMEOUT 20
+# Runs the list COMMAND. It must end within SECONDS, fail exactly if FAILS is set, and print the
+# regular expression MESSAGE. Hearth may report REPORTS times: by default once in a job that fails,
+# and never in one that succeeds.
+if(NOT REPORTS AND FAILS)
+  set(REPORTS 1)
+elseif(NOT REPORTS)
+  set(REPORTS 0)
+endif()
+if(NOT SECONDS)
+  set(SECONDS 20)
+endif()
+execute_process(COMMAND ${COMMAND} TIMEOUT ${SECONDS}
                 RESULT_VARIABLE status OUTPUT_VARIABLE output ERROR_VARIABLE output)
 message("exit status: ${status}\n${output}")
 
@@ -14,7 +23,7 @@ endif()
 
 string(REGEX MATCHALL "hearth: " reports "${output}")
 list(LENGTH reports count)
-if(count GREATER 1 OR (count GREATER 0 AND NOT FAILS))
+if(count GREATER REPORTS)
   message(FATAL_ERROR "there are ${count} reports")
 endif()
 if(MESSAGE AND NOT output MATCHES "${MESSAGE}")

@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <hearth/core/environment.hpp>
 #include <hearth/core/mpi.hpp>
+#include <hearth/io/checkpoint.hpp>
 #include <map>
 #include <thread>
 
@@ -54,11 +55,32 @@ const std::map<std::string, std::function<void()>> inside_environment = {
        exit_on(is_rank(1), 3);
        std::this_thread::sleep_for(60s);
      }},
-    {"one_killed_unseen",
+    {"one_killed",
      [] {
        Communicator::world().barrier();
        if (is_rank(1)) std::raise(SIGKILL);
        sum();
+     }},
+    {"one_cannot_save", [] { io::save_checkpoint({}, "no-such-folder/run.h5"); }},
+    {"one_is_stuck",
+     [] {
+       const Communicator world;
+       if (is_rank(2)) std::this_thread::sleep_for(60s);
+       is_rank(1) ? world.recv(Tensor::empty({1}), 2) : world.barrier();
+     }},
+    {"one_is_stuck_at_the_end",
+     [] {
+       if (is_rank(0)) std::this_thread::sleep_for(60s);
+     }},
+    {"one_is_late",
+     [] {
+       if (is_rank(1)) std::this_thread::sleep_for(2s);
+       Communicator::world().barrier();
+     }},
+    {"receives_in_a_ring",
+     [] {
+       const Communicator world;
+       world.recv(Tensor::empty({1}), (world.rank() + 1) % world.size());
      }},
     {"all_exit_during_transfer",
      [] {
@@ -150,7 +172,8 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): that is
   if (name == "adopted") return adopt();
   if (name.ends_with("caught_outside")) return catch_outside(name.starts_with("all"));
   if (name.ends_with("_environment")) return use_outside_environment(name.starts_with("after"));
-  if (name == "one_killed_unseen") hide_from_launcher();
+  const bool hides = name == "one_killed_unseen";
+  if (hides) hide_from_launcher();
   const Environment environment(argc, argv);
-  inside_environment.at(name)();
+  inside_environment.at(hides ? "one_killed" : name)();
 }

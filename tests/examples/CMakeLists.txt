@@ -62,3 +62,20 @@ hearth_add_run(train-bf16-wire hearth-train ARGS --epochs 1 --downcast bf16 --ra
                MESSAGE "on 2 node.*test accuracy [78][0-9]\\.")
 set_tests_properties(train-adam-bf16 train-lamb-fp16 train-bf16-wire PROPERTIES
                      SKIP_REGULAR_EXPRESSION "fashion-mnist.: cannot open")
+
+function(hearth_add_interruptions name signals)
+  hearth_launcher(launcher 3)
+  list(JOIN launcher " " launcher)
+  add_test(NAME train-interrupted-${name}
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/interrupt_training "${signals}" "${launcher}"
+                   $<TARGET_FILE:hearth-train> --sync ${name} ${ARGN})
+  hearth_run_alone(train-interrupted-${name} 300)
+endfunction()
+
+string(REPEAT "KILL " 20 kills)
+hearth_add_interruptions(nonblocking "TERM ${kills}" --optimizer adam)
+hearth_add_interruptions(blocking "USR1 KILL" --precision fp16)
+hearth_add_interruptions(daso "KILL TERM KILL USR1 KILL KILL" --ranks-per-node 2 --precision fp16)
+hearth_add_run(train-resume-alone hearth-train ARGS --resume FAILS MESSAGE "requires --checkpoint")
+hearth_add_run(train-keeps-checkpoint hearth-train ARGS --checkpoint cmake_install.cmake
+               FAILS MESSAGE "exists. add --resume")

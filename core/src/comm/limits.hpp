@@ -7,10 +7,15 @@ namespace hearth::detail {
 
 /// Environment sets these alike on all ranks. Tests lower them, while nothing is in flight.
 struct CommLimits {
+  static constexpr Index never = std::numeric_limits<Index>::max();
+
   /// Longer data travels as several MPI messages, whose counts are 32-bit.
   Index message_bytes = Index{1} << 30;
   /// The largest segment of shared memory to ask for.
   Index segment_bytes = std::numeric_limits<Index>::max();
+  /// How long a wait may make no progress before it is reported, and before it ends the job.
+  Index warning_seconds = 600;
+  Index timeout_seconds = never;
   bool uses_nccl = true;
 };
 

@@ -120,11 +120,13 @@ void send(Notice notice, const std::vector<int>& ranks) {
   b.latest[b.rank] = std::make_shared<Notice>(std::move(notice));
 }
 
-void say_farewell(Kind kind, const std::string& text) {
+void send_to_all(Notice notice) {
   std::vector<int> everyone(board().latest.size());
   std::iota(everyone.begin(), everyone.end(), 0);
-  send({.kind = kind, .text = text}, everyone);
+  send(std::move(notice), everyone);
 }
+
+void say_farewell(Kind kind, const std::string& text) { send_to_all({.kind = kind, .text = text}); }
 
 void receive() {
   Board& b = board();
@@ -156,6 +158,8 @@ int count(Kind kind) {
 }
 
 bool all_left() { return count(Kind::none) + count(Kind::stalled) == 0; }
+
+bool another_reports() { return count(Kind::failed) + count(Kind::unwound) > 0; }
 
 void await_farewells(Clock::duration patience) {
   const auto start = Clock::now();

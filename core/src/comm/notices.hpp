@@ -13,7 +13,7 @@ struct Notice {
   /// All but the first two are a rank's last word.
   enum class Kind : std::uint8_t {
     none,
-    stalled,   ///< It waits in the collective `waits_in`.
+    stalled,   ///< It has waited long; in the collective `waits_in`, if that is set.
     finished,  ///< Its Environment ended in the ordinary way.
     exited,    ///< It called `exit`.
     unwound,   ///< An exception destroyed its Environment.
@@ -40,6 +40,7 @@ void open(MPI_Comm comm);
 void close();
 
 void send(Notice notice, const std::vector<int>& ranks);
+void send_to_all(Notice notice);
 /// Tells all ranks, this one too. Only the first farewell counts.
 void say_farewell(Notice::Kind kind, const std::string& text);
 void receive();
@@ -49,6 +50,8 @@ std::shared_ptr<const Notice> from(int rank);
 /// How many ranks' last notice is of this kind.
 int count(Notice::Kind kind);
 bool all_left();
+/// Whether a rank is failing. It ends the job itself, and knows the cause.
+bool another_reports();
 /// Receives until all have left, or the time is over.
 void await_farewells(Clock::duration patience);
 

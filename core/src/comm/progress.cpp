@@ -249,14 +249,14 @@ Step poll() {
 }
 
 void wait(const Operation& operation) {
-  DeadlockWatch watch(operation);
+  WaitWatch watch(operation);
   poll_until([&] { return operation.done.load(std::memory_order_acquire); },
              [&](Clock::duration stall) {
-               if (stall < 100ms || !operation.unanswered) return;
-               // Another thread of this rank could still make the call that others wait for.
-               if (!engine().several_callers) watch.check(stall);
-               std::this_thread::sleep_for(50us);
+               if (stall < 100ms) return;
+               watch.check(stall, !engine().several_callers);
+               if (operation.unanswered) std::this_thread::sleep_for(50us);
              });
+  watch.finish();
 }
 
 void drain(const Group& group) {

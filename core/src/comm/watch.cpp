@@ -11,6 +11,7 @@ namespace {
 
 using namespace std::chrono_literals;
 using Kind = Notice::Kind;
+using notices::another_reports;
 
 /// Whether the sender of `notice` had not made the call that `operation` waits for.
 bool has_missed(const Notice& notice, const Operation& operation) {
@@ -24,9 +25,6 @@ std::span<const int> needed_ranks(const Operation& operation) {
   const std::span<const int> members = operation.group->world_ranks;
   return operation.peer ? members.subspan(*operation.peer, 1) : members;
 }
-
-/// Such a rank ends the job itself, and knows the cause.
-bool another_reports() { return notices::count(Kind::failed) + notices::count(Kind::unwound) > 0; }
 
 void report_departure(const std::string& call, int rank, const Notice& notice) {
   if (another_reports()) return;
@@ -78,16 +76,50 @@ void check_neighbours_live() {
   }
 }
 
-void DeadlockWatch::check(Clock::duration stall) {
-  if (stall < 2s || Clock::now() - last_check_ < 100ms) return;
+void WaitWatch::check(Clock::duration stall, bool only_caller) {
+  if (Clock::now() - last_check_ < 100ms) return;
   last_check_ = Clock::now();
-  const Group& group = *operation_.group;
-  if (!operation_.peer && group.id != 0 && !std::exchange(announced_, true)) {
-    notices::send({.kind = Kind::stalled,
-                   .text = operation_.describe(),
-                   .waits_in = {group.id, operation_.number}},
-                  group.world_ranks);
+  const bool may_deadlock = only_caller && operation_.unanswered && stall >= 2s;
+  if (nears_a_limit(stall)) {
+    announce(Audience::world, only_caller);
+    long_wait_.check(stall, [&] { return missing_ranks(); });
+  } else if (may_deadlock && !operation_.peer) {
+    announce(Audience::group, only_caller);
   }
+  if (may_deadlock) check_for_deadlock();
+}
+
+void WaitWatch::finish() const {
+  if (told_ != Audience::nobody) tell({});
+}
+
+void WaitWatch::tell(Notice notice) const {
+  told_ == Audience::world ? notices::send_to_all(std::move(notice))
+                           : notices::send(std::move(notice), operation_.group->world_ranks);
+}
+
+void WaitWatch::announce(Audience audience, bool only_caller) {
+  if (told_ >= audience) return;
+  told_ = audience;
+  const std::uint64_t group = operation_.group->id;
+  const bool is_bound = only_caller && !operation_.peer && group != 0;
+  tell({.kind = Kind::stalled,
+        .text = operation_.describe(),
+        .waits_in = is_bound ? Tally{group, operation_.number} : Tally()});
+}
+
+std::vector<int> WaitWatch::missing_ranks() const {
+  std::vector<int> missing;
+  if (!operation_.unanswered) return missing;
+  for (const int rank : needed_ranks(operation_)) {
+    if (operation_.peer || notices::from(rank)->entered(*operation_.group) < operation_.number) {
+      missing.push_back(rank);
+    }
+  }
+  return missing;
+}
+
+void WaitWatch::check_for_deadlock() const {
   for (const int rank : needed_ranks(operation_)) {
     const auto notice = notices::from(rank);
     if (notice->kind != Kind::stalled || !has_missed(*notice, operation_)) continue;

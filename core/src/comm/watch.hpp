@@ -4,7 +4,8 @@
 
 #include <sys/types.h>
 
-#include "comm/operation.hpp"
+#include "comm/long_waits.hpp"
+#include "comm/notices.hpp"
 
 namespace hearth::detail {
 
@@ -26,18 +27,30 @@ std::vector<Neighbour>& neighbours();
 /// Fails if a neighbour has ended without a farewell, which a launcher need not act on.
 void check_neighbours_live();
 
-/// Finds two ranks that each wait for a call that the other has yet to make: in collectives of two
-/// communicators, or in a collective and a send or receive.
-class DeadlockWatch {
+/// Follows one wait. It finds two ranks that each wait for a call that the other has yet to make:
+/// in collectives of two communicators, or in a collective and a send or receive. It also applies
+/// the user's limits on waiting.
+class WaitWatch {
  public:
-  /// This rank does nothing but wait for `operation`.
-  explicit DeadlockWatch(const Operation& operation) : operation_(operation) {}
+  /// This thread does nothing but wait for `operation`.
+  explicit WaitWatch(const Operation& operation) : operation_(operation) {}
 
-  void check(Clock::duration stall);
+  /// Unless it is the `only_caller`, another thread could still make the call that others wait for.
+  void check(Clock::duration stall, bool only_caller);
+  /// Tells those who have heard of the wait that it is over.
+  void finish() const;
 
  private:
+  enum class Audience : std::uint8_t { nobody, group, world };
+
+  void announce(Audience audience, bool only_caller);
+  void tell(Notice notice) const;
+  std::vector<int> missing_ranks() const;
+  void check_for_deadlock() const;
+
   const Operation& operation_;
-  bool announced_ = false;
+  Audience told_ = Audience::nobody;
+  LongWait long_wait_;
   Clock::time_point last_check_;
 };
 

@@ -12,6 +12,7 @@
 #include "comm/errors.hpp"
 #include "comm/gpu_queue.hpp"
 #include "comm/limits.hpp"
+#include "comm/long_waits.hpp"
 #include "comm/messages.hpp"
 #include "comm/notices.hpp"
 #include "comm/progress.hpp"
@@ -67,9 +68,19 @@ void shut_down(bool finalizes) {
   abort_job();
 }
 
+std::vector<int> ranks_at_work() {
+  std::vector<int> ranks;
+  for (int rank = 0; rank < Group::world()->size; ++rank) {
+    if (!notices::from(rank)->is_farewell()) ranks.push_back(rank);
+  }
+  return ranks;
+}
+
 void finish(bool finalizes) {
   notices::say_farewell(Kind::finished, "has left the program");
-  while (!notices::all_left()) {
+  LongWait wait;
+  for (const auto start = Clock::now(); !notices::all_left();) {
+    wait.check(Clock::now() - start, ranks_at_work);
     progress::poll();
     notices::await_farewells(1ms);
   }
@@ -188,12 +199,20 @@ std::exception_ptr agree_on_limits(MPI_Comm world) {
     }
     if (integer_setting("HEARTH_SHARED_MEMORY") == 0) limits.segment_bytes = 0;
     limits.uses_nccl = integer_setting("HEARTH_NCCL") != 0;
+    for (const auto& [name, limit] : {std::pair("HEARTH_WAIT_WARNING", &limits.warning_seconds),
+                                      std::pair("HEARTH_WAIT_TIMEOUT", &limits.timeout_seconds)}) {
+      if (const auto seconds = integer_setting(name)) {
+        *limit = *seconds == 0 ? CommLimits::never : *seconds;
+      }
+    }
   } catch (const ValueError&) {
     error = std::current_exception();
   }
   for (const CommLimits& other : gather_from_all(world, limits)) {
     limits.message_bytes = std::min(limits.message_bytes, other.message_bytes);
     limits.segment_bytes = std::min(limits.segment_bytes, other.segment_bytes);
+    limits.warning_seconds = std::min(limits.warning_seconds, other.warning_seconds);
+    limits.timeout_seconds = std::min(limits.timeout_seconds, other.timeout_seconds);
     limits.uses_nccl &= other.uses_nccl;
   }
   return error;

@@ -4,6 +4,7 @@
 #include "base/check.hpp"
 #include "comm/agreement.hpp"
 #include "data/deal.hpp"
+#include "data/place.hpp"
 #include "random/streams.hpp"
 
 namespace hearth::detail {
@@ -92,7 +93,38 @@ class Loader {
 
   Index steps() const { return schedule_.steps(); }
   Index epoch() const { return epoch_; }
-  void set_epoch(Index epoch) { epoch_ = epoch; }
+  /// The step that the next pass starts at.
+  Index first_step() const { return first_step_; }
+
+  /// Naming the epoch that was resumed keeps the place in it.
+  void set_epoch(Index epoch) {
+    if (epoch != epoch_) first_step_ = 0;
+    epoch_ = epoch;
+    pass_ = {};
+  }
+
+  /// The pass over `share` has handed out, or passed over, `count` batches.
+  void note_progress(const SampleShare* share, Index count) {
+    if (share == pass_.share) pass_.steps_done = std::max(pass_.steps_done, count);
+  }
+
+  void end_pass(const SampleShare* share) {
+    if (share == pass_.share) pass_ = {};
+  }
+
+  StateDict state_dict() const {
+    const bool in_pass = pass_.share != nullptr;
+    return to_state_dict(in_pass ? Place{epoch_ - 1, pass_.steps_done} : Place{epoch_, first_step_},
+                         schedule_, dataset_->size());
+  }
+
+  void load_state_dict(const StateDict& state) {
+    const Place place = resume_from(state, schedule_, dataset_->size());
+    epoch_ = place.epoch;
+    first_step_ = place.step;
+    pass_ = {};
+    ahead_.reset();  // It may have been dealt with another seed.
+  }
 
   /// Collective.
   std::shared_ptr<const SampleShare> deal_next_epoch() {
@@ -102,6 +134,8 @@ class Loader {
     ahead_.reset();
     auto share = std::make_shared<const SampleShare>(std::move(deal).finish());
     ++epoch_;
+    pass_ = {share.get(), std::exchange(first_step_, 0)};
+    if (pass_.steps_done >= steps()) pass_ = {};
     if (deals_ahead_) ahead_.emplace(start_deal(epoch_));
     return share;
   }
@@ -136,6 +170,12 @@ class Loader {
   Communicator comm_;
   bool deals_ahead_;
   Index epoch_ = 0;
+  Index first_step_ = 0;
+  /// The latest pass, until it ends. The pointer only tells its iterators from earlier ones.
+  struct {
+    const SampleShare* share = nullptr;
+    Index steps_done = 0;
+  } pass_;
   std::optional<Deal> ahead_;
 };
 
@@ -163,9 +203,14 @@ void DataLoader::set_epoch(Index epoch) {
   loader_->set_epoch(epoch);
 }
 
+StateDict DataLoader::state_dict() const { return loader_->state_dict(); }
+
+void DataLoader::load_state_dict(const StateDict& state) { loader_->load_state_dict(state); }
+
 DataLoader::Iterator DataLoader::begin() {
   Iterator first;
   first.loader_ = loader_;
+  first.step_ = loader_->first_step();
   first.share_ = loader_->deal_next_epoch();
   return first;
 }
@@ -181,12 +226,16 @@ const Batch& DataLoader::Iterator::operator*() const {
     detail::fail<IndexError>("DataLoader: the epoch has ended; call begin for the next");
   }
   if (!batch_) batch_ = loader_->batch(share_, step_);
+  loader_->note_progress(share_.get(), step_ + 1);
   return *batch_;
 }
 
 DataLoader::Iterator& DataLoader::Iterator::operator++() {
   ++step_;
   batch_.reset();
+  if (!loader_) return *this;
+  loader_->note_progress(share_.get(), step_);
+  if (step_ >= loader_->steps()) loader_->end_pass(share_.get());
   return *this;
 }
 

@@ -68,7 +68,8 @@ Schedule::Schedule(Partition samples, const Settings& settings, int rank)
       shuffle_seed_(settings.shuffle_seed),
       ranks_(static_cast<int>(settings.pools.size())),
       pool_(settings.pools[rank]),
-      steps_(count_steps(samples_, settings)) {
+      steps_(count_steps(samples_, settings)),
+      global_batch_size_(total(settings.batch_sizes)) {
   Counts held;
   Counts batch;
   for (int other = 0; other < ranks_; ++other) {

@@ -32,6 +32,10 @@ class Schedule {
   Schedule(Partition samples, const Settings& settings, int rank);
 
   Index steps() const { return steps_; }
+  /// The samples of all ranks in a full batch.
+  Index global_batch_size() const { return global_batch_size_; }
+  std::optional<std::uint64_t> shuffle_seed() const { return shuffle_seed_; }
+  void set_shuffle_seed(std::optional<std::uint64_t> seed) { shuffle_seed_ = seed; }
   /// The part of this rank's samples of an epoch that is its batch at `step`.
   Index batch_start(Index step) const { return step * full_.count(member_); }
   Index batch_size(Index step) const;
@@ -53,6 +57,7 @@ class Schedule {
   Partition last_;            // What remains after the full batches.
   Index full_steps_ = 0;
   Index steps_ = 0;
+  Index global_batch_size_ = 0;
 };
 
 }  // namespace hearth::detail

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstddef>
-#include <hearth/core/dndarray.hpp>
+#include <hearth/core/state_dict.hpp>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -120,8 +120,14 @@ class DataLoader {
   Index size() const;
   /// The epoch that the next pass will be. It starts at 0, and `begin` adds one.
   Index epoch() const;
-  /// All ranks set the same.
+  /// All ranks set the same. It ends a pass that was left early.
   void set_epoch(Index epoch);
+
+  /// The seed, and the place after the last batch that was handed out. A pass counts as under way
+  /// until it reaches its end, even if it was left early. Not collective.
+  StateDict state_dict() const;
+  /// Makes the next pass go on from that place, on any number of ranks. Not collective.
+  void load_state_dict(const StateDict& state);
 
   /// Deals out the next epoch's samples.
   Iterator begin();

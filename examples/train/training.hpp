@@ -1,0 +1,51 @@
+#pragma once
+
+#include <hearth/core/stop_signal.hpp>
+#include <hearth/io/checkpoint.hpp>
+#include <hearth/nn/data.hpp>
+#include <hearth/optim/hybrid_device_optimizer.hpp>
+#include <hearth/optim/lr_scheduler.hpp>
+
+#include "images.hpp"
+#include "parallel.hpp"
+#include "report.hpp"
+#include "tally.hpp"
+
+namespace example {
+
+/// A run from its first epoch, or from a checkpoint, to its last. All of it is collective.
+class Training {
+ public:
+  Training(const Options& options, const ImageData& data, const hearth::Communicator& comm);
+
+  /// Returns false if a signal stopped it.
+  bool run();
+  hearth::StateDict weights() const { return net_->state_dict(); }
+
+ private:
+  void set_up_checkpoint();
+  void resume();
+  void save();
+  /// Returns false if a signal stopped it.
+  bool train_epoch();
+  void finish_epoch(hearth::Index epoch, const hearth::optim::DASOSkips& skips);
+  double test_accuracy();
+
+  const Options& options_;
+  const ImageData& data_;
+  hearth::Communicator comm_;
+  hearth::nn::DataLoader train_loader_;
+  hearth::nn::DataLoader test_loader_;
+  std::unique_ptr<hearth::nn::Module> net_;
+  hearth::optim::HybridDeviceOptimizer local_;  // With nothing to offload, the plain optimizer.
+  hearth::optim::CosineAnnealingLR schedule_;
+  Parallel parallel_;
+  Tally tally_;
+  Report report_;
+  hearth::Index steps_ = 0;  // Of all epochs.
+  hearth::Index planned_epochs_ = options_.epochs;
+  std::optional<hearth::io::Checkpoint> checkpoint_;
+  std::optional<hearth::StopSignal> stop_;
+};
+
+}  // namespace example
