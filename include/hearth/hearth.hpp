@@ -36,6 +36,7 @@
 #include <hearth/nn/functional.hpp>
 #include <hearth/nn/layers.hpp>
 #include <hearth/nn/module.hpp>
+#include <hearth/nn/streaming.hpp>
 #include <hearth/optim/adagrad.hpp>
 #include <hearth/optim/adam.hpp>
 #include <hearth/optim/daso.hpp>

@@ -17,6 +17,10 @@ bool looks_like_formula(std::string_view text) {
 
 }  // namespace
 
+bool can_separate(char c) {
+  return std::string_view("\t ,;|:~^&!/\\*\x01\x1F").find(c) != std::string_view::npos;
+}
+
 const char* closing_quote(const char* at, const char* end) {
   while (const auto* quote = static_cast<const char*>(std::memchr(at, '"', end - at))) {
     if (quote[1] != '"') return quote;

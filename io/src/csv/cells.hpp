@@ -10,6 +10,9 @@
 
 namespace hearth::detail::csv {
 
+/// Whether cells can be told apart by `c`: a tab, a space, or a sign that no number holds.
+bool can_separate(char c);
+
 struct Cell {
   std::string_view text;  ///< Without the padding and the quotes around it.
   bool is_quoted = false;

@@ -5,7 +5,7 @@
 
 #include "base/check.hpp"
 #include "csv/header.hpp"
-#include "csv/options.hpp"
+#include "files/stored_array.hpp"
 
 namespace hearth::detail::csv {
 namespace {
@@ -19,16 +19,6 @@ std::optional<char> announced_separator(const TextFile& file) {
     return std::nullopt;
   }
   return start[4];
-}
-
-std::string list_names(const std::vector<std::string>& names) {
-  constexpr std::size_t most_shown = 20;
-  std::string text;
-  for (std::size_t i = 0; i < std::min(names.size(), most_shown); ++i) {
-    text += (i == 0 ? "" : ", ") + shown(names[i]);
-  }
-  if (names.size() > most_shown) text += fmt::format(" and {} more", names.size() - most_shown);
-  return text;
 }
 
 Index column_named(const SampleRow& header, const std::string& name) {

@@ -54,8 +54,6 @@ std::string describe(const io::CsvOptions& options) {
 
 }  // namespace
 
-bool can_separate(char c) { return is_one_of(c, "\t ,;|:~^&!/\\*\x01\x1F"); }
-
 void check_options(const FileTask& task, const io::CsvOptions& options,
                    const std::string& subject) {
   task.check_same(subject + describe(options),

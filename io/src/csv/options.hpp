@@ -6,9 +6,6 @@
 
 namespace hearth::detail::csv {
 
-/// Whether cells can be told apart by `c`: a tab, a space, or a sign that no number holds.
-bool can_separate(char c);
-
 /// Throws a ValueError for options that make no sense, and an IOError if the ranks' options or
 /// their `subject` differ. Collective.
 void check_options(const FileTask& task, const io::CsvOptions& options, const std::string& subject);

@@ -1,17 +1,9 @@
 #pragma once
 
-#include "csv/layout.hpp"
+#include "csv/spans.hpp"
 #include "files/file_task.hpp"
 
 namespace hearth::detail::csv {
-
-/// Whole rows that one thread parses.
-struct Piece {
-  Place anchor;  ///< At or before `begin`, to count lines from.
-  Index begin = 0;
-  Index end = 0;
-  Index most_rows = 0;
-};
 
 /// Cuts the data evenly by bytes over the ranks, and this rank's share into `count` pieces, which
 /// it returns. No cut falls inside quotes. Collective.

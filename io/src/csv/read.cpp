@@ -1,5 +1,3 @@
-#include "csv/read.hpp"
-
 #include <algorithm>
 #include <cstring>
 #include <numeric>
@@ -9,6 +7,7 @@
 #include "base/dispatch.hpp"
 #include "base/shapes.hpp"
 #include "csv/options.hpp"
+#include "csv/pieces.hpp"
 #include "csv/rows.hpp"
 
 namespace hearth::detail::csv {
@@ -143,10 +142,7 @@ class Share {
   Tensor values_;
 };
 
-}  // namespace
-
-DNDarray load(const std::string& path, const io::LoadOptions& options, const io::CsvOptions& csv,
-              std::optional<int> piece_count) {
+DNDarray load(const std::string& path, const io::LoadOptions& options, const io::CsvOptions& csv) {
   const Communicator& comm = options.comm;
   const FileTask task{"load_csv", path, comm};
   const OpenTable open(task, csv,
@@ -159,28 +155,30 @@ DNDarray load(const std::string& path, const io::LoadOptions& options, const io:
 
   const Table table{*open.file, open.layout, csv};
   const Index share_bytes = (open.layout.end - open.layout.data.offset) / comm.size();
-  const int count = piece_count.value_or(host::threads_for(share_bytes));
+  const int count = host::threads_for(share_bytes);
   Tensor local = Share(task, table, cut_into_pieces(task, table.file, table.layout, count))
                      .parse(options.dtype);
 
   const Counts counts =
       comm.allgather(Tensor::full({}, local.shape(0), {int64, cpu})).tolist<Index>();
   const Shape shape{std::accumulate(counts.begin(), counts.end(), Index{0}), local.shape(1)};
-  Partition partition(shape, split, comm.size());
-  if (comm.size() > 1) {
-    local = redistribute({std::move(local), Partition(shape, 0, counts), comm}, partition, task.op)
-                .local();
+  DNDarray rows(std::move(local), Partition(shape, 0, counts), comm);
+  if (!options.slices.empty()) {
+    rows = rows.index(Indexers(options.slices.begin(), options.slices.end())).copy();
   }
+  Partition partition(rows.shape(), split, comm.size());
+  local = comm.size() == 1 ? rows.local() : redistribute(rows, partition, task.op).local();
   task.together([&] { local = local.to(device).astype(options.dtype.value_or(local.dtype())); });
   return {std::move(local), std::move(partition), comm};
 }
 
+}  // namespace
 }  // namespace hearth::detail::csv
 
 namespace hearth::io {
 
 DNDarray load_csv(const std::string& path, const LoadOptions& options, const CsvOptions& csv) {
-  return detail::csv::load(path, options, csv, std::nullopt);
+  return detail::csv::load(path, options, csv);
 }
 
 std::vector<std::string> load_csv_header(const std::string& path, const CsvOptions& csv,

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "csv/pieces.hpp"
+#include "csv/spans.hpp"
 
 namespace hearth::detail::csv {
 

@@ -1,16 +1,11 @@
 #include "csv/text_file.hpp"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <cstring>
 
 #include "backend/cpu/simd.hpp"
 #include "base/check.hpp"
-#include "files/file_task.hpp"
 
 namespace hearth::detail::csv {
 namespace {
@@ -65,30 +60,10 @@ Index count_line_ends(std::string_view text) {
   return total;
 }
 
-TextFile::TextFile(const std::string& path)
-    : end_(readable_size(path)), descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
-  if (descriptor_ < 0) fail_with_errno("cannot open it");
-  try {
-    std::string start(std::min(end_, probe_bytes), '\0');
-    read(0, start.data(), std::ssize(start));
-    check_is_text(start);
-    if (start.starts_with("\xEF\xBB\xBF")) begin_ = 3;
-  } catch (...) {
-    close(descriptor_);
-    throw;
-  }
-}
-
-TextFile::~TextFile() { close(descriptor_); }
-
-void TextFile::read(Index offset, char* out, Index bytes) const {
-  for (Index done = 0; done < bytes;) {
-    const Index count = pread(descriptor_, out + done, bytes - done, offset + done);
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) fail_with_errno("cannot read it");
-    if (count == 0) fail<IOError>("it became shorter while it was read");
-    done += count;
-  }
+TextFile::TextFile(const std::string& path) : file_(path), end_(file_.size()) {
+  const std::string start = file_.text(0, probe_bytes);
+  check_is_text(start);
+  if (start.starts_with("\xEF\xBB\xBF")) begin_ = 3;
 }
 
 Index TextFile::next_line_start(Index offset, Index limit) const {

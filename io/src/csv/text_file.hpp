@@ -2,10 +2,12 @@
 
 // A file as lines, which end in LF, CR LF or CR.
 
-#include <hearth/core/shape.hpp>
+#include <algorithm>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "files/input_file.hpp"
 
 namespace hearth::detail::csv {
 
@@ -31,14 +33,11 @@ class TextFile {
  public:
   /// Refuses what starts like UTF-16, an archive or other binary data.
   explicit TextFile(const std::string& path);
-  TextFile(const TextFile&) = delete;
-  TextFile& operator=(const TextFile&) = delete;
-  ~TextFile();
 
   /// After the byte-order mark, if there is one.
   Index begin() const { return begin_; }
   Index end() const { return end_; }
-  void read(Index offset, char* out, Index bytes) const;
+  void read(Index offset, char* out, Index bytes) const { file_.read_directly(offset, out, bytes); }
 
   /// The first start of a line from `offset` on, or `limit`. A byte must precede `offset`.
   Index next_line_start(Index offset, Index limit) const;
@@ -50,9 +49,9 @@ class TextFile {
   Index line_at(Index offset, Place from) const;
 
  private:
+  InputFile file_;
   Index begin_ = 0;
   Index end_;
-  int descriptor_;
 };
 
 /// Slides over a range of a file, and shows whole lines of it. The last line is given a line end if

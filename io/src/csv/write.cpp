@@ -13,7 +13,7 @@
 #include "csv/numbers.hpp"
 #include "csv/options.hpp"
 #include "csv/pieces.hpp"
-#include "files/output_file.hpp"
+#include "files/save.hpp"
 
 namespace hearth::detail::csv {
 namespace {
@@ -174,26 +174,16 @@ void save_csv(const DNDarray& array, const std::string& path, const CsvOptions& 
   const Style style = style_of(csv);
   const std::string header = header_line(csv.columns, style.separator);
 
-  std::optional<detail::Draft> draft;
-  task.together([&] {
-    if (comm.rank() == 0) draft.emplace(path, false);
+  detail::SharedDraft draft(task, false, std::ssize(header), [&](const std::string& name, bool) {
+    if (!header.empty()) detail::write_header(name, header);
   });
-  const std::string draft_path = comm.broadcast(draft ? draft->path() : std::string());
-  bool replaces = draft && draft->replaces();
-  comm.broadcast(Tensor::from_memory(&replaces, {}, bool_));
-
   std::optional<detail::OutputFile> file;
-  task.together([&] {
-    file.emplace(draft_path);
-    if (comm.rank() == 0) write_text(*file, 0, header);
-  });
+  task.together([&] { file.emplace(draft.path()); });
   const DNDarray plain(array.local().detach(), array.partition(), comm);
   write_rows(task, *file, std::ssize(header), plain.ndim() == 0 ? plain.reshape({1}) : plain,
              columns, style);
-  task.together([&] { file->close(replaces); });
-  task.together([&] {
-    if (draft) draft->commit();
-  });
+  task.together([&] { file->close(draft.replaces()); });
+  draft.commit();
 }
 
 }  // namespace hearth::io

@@ -23,12 +23,12 @@ class InputFile {
   Index size() const { return size_; }
   /// Fails unless all the bytes are there. Short reads that lie close together share a system call.
   void read(Index offset, void* out, Index bytes);
+  /// The same with no buffer, so that several threads may call it at once.
+  void read_directly(Index offset, void* out, Index bytes) const;
   /// Fewer bytes where the file ends sooner.
   std::string text(Index offset, Index most_bytes);
 
  private:
-  void read_directly(Index offset, void* out, Index bytes) const;
-
   Index size_;
   int descriptor_;
   std::vector<std::byte> window_;

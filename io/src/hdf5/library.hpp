@@ -5,6 +5,7 @@
 #include <hdf5.h>
 
 #include <hearth/core/shape.hpp>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <utility>
@@ -12,7 +13,11 @@
 
 namespace hearth::detail::hdf5 {
 
-/// Keeps HDF5 from printing its error stack, and then gives the caller's setting back.
+/// HDF5 is seldom built for threads, and a streaming loader reads on one of its own.
+std::recursive_mutex& library_mutex();
+
+/// Needed around every call into HDF5. It keeps other threads out, and keeps HDF5 from printing its
+/// error stack until it gives the caller's setting back.
 class Silence {
  public:
   Silence();
@@ -21,6 +26,7 @@ class Silence {
   ~Silence();
 
  private:
+  std::lock_guard<std::recursive_mutex> lock_{library_mutex()};
   H5E_auto2_t printer_ = nullptr;
   void* printer_data_ = nullptr;
 };
@@ -43,6 +49,7 @@ class Handle {
   Handle(hid_t id, const std::string& action) : id_(checked(id, action)) {}
   Handle(Handle&& other) noexcept : id_(other.release()) {}
   ~Handle() {
+    const std::lock_guard lock(library_mutex());
     if (valid()) H5Idec_ref(id_);
   }
 

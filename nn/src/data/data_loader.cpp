@@ -2,70 +2,12 @@
 #include <utility>
 
 #include "base/check.hpp"
-#include "comm/agreement.hpp"
 #include "data/deal.hpp"
 #include "data/place.hpp"
-#include "random/streams.hpp"
+#include "data/settings.hpp"
 
 namespace hearth::detail {
 namespace {
-
-void check_batch_sizes(const nn::DataLoaderOptions& options) {
-  if (options.batch_size && options.global_batch_size) {
-    fail<ValueError>("DataLoader: give batch_size (for each rank) or global_batch_size, not both");
-  }
-  constexpr Index limit = Index{1} << 40;
-  const Index size = options.batch_size.value_or(options.global_batch_size.value_or(1));
-  if (size < 1 || size > limit) {
-    fail<ValueError>("DataLoader: {} must be from 1 to 2^40, got {}",
-                     options.batch_size ? "batch_size" : "global_batch_size", size);
-  }
-}
-
-/// Collective.
-Schedule::Settings agree_on_settings(const nn::Dataset& dataset,
-                                     const nn::DataLoaderOptions& options) {
-  const Communicator& comm = dataset.comm();
-  const bool shuffles = options.shuffle || options.ishuffle || options.shuffle_within_nodes;
-  const std::string common = fmt::format(
-      "{} samples, global_batch_size {}, shuffle {}, ishuffle {}, drop_last {} and "
-      "shuffle_within_nodes {}",
-      dataset.size(), options.global_batch_size.value_or(0), shuffles, options.ishuffle,
-      options.drop_last, options.shuffle_within_nodes);
-  comm.fail_together([&] { check_batch_sizes(options); });
-  check_same_text(comm, common, [](const auto& own, const auto& first) {
-    fail<ValueError>("DataLoader: got {}, but rank 0 {}", own, first);
-  });
-
-  Schedule::Settings settings;
-  settings.drop_last = options.drop_last;
-  if (options.global_batch_size) {
-    settings.batch_sizes = even_counts(*options.global_batch_size, comm.size());
-  } else {
-    const Tensor own = Tensor::full({}, options.batch_size.value_or(1), {int64, cpu});
-    settings.batch_sizes = comm.allgather(own).tolist<Index>();
-  }
-  for (int rank = 0; rank < comm.size(); ++rank) {
-    settings.pools.push_back(options.shuffle_within_nodes ? comm.node_of(rank) : 0);
-  }
-  if (shuffles) {
-    std::uint64_t seed = options.seed.value_or(current_seed());
-    comm.broadcast(Tensor::from_memory(&seed, {}, uint64));
-    settings.shuffle_seed = seed;
-  }
-  return settings;
-}
-
-/// Ranks in different epochs would use some samples twice and others never. Collective.
-void check_same_epoch(Index epoch, const Communicator& comm) {
-  Index extremes[] = {-epoch, epoch};
-  comm.allreduce(Tensor::from_memory(extremes, {2}, int64), Reduce::Max);
-  if (-extremes[0] == extremes[1]) return;
-  fail<ValueError>(
-      "DataLoader: one rank starts epoch {} and another epoch {}; give set_epoch the same number "
-      "on all ranks",
-      -extremes[0], extremes[1]);
-}
 
 /// A copy of the first sample of `share`, or without one, zeros that pass for sample 0.
 std::shared_ptr<const SampleShare> stand_in_for(const SampleShare& share) {
@@ -86,7 +28,8 @@ class Loader {
  public:
   Loader(std::shared_ptr<nn::Dataset> dataset, const nn::DataLoaderOptions& options)
       : dataset_(std::move(dataset)),
-        schedule_(dataset_->partition_, agree_on_settings(*dataset_, options),
+        schedule_(dataset_->partition_,
+                  agree_on_settings("DataLoader", dataset_->size(), options, dataset_->comm()),
                   dataset_->comm().rank()),
         comm_(options.ishuffle ? dataset_->comm().duplicate() : dataset_->comm()),
         deals_ahead_(options.ishuffle) {}
@@ -128,7 +71,7 @@ class Loader {
 
   /// Collective.
   std::shared_ptr<const SampleShare> deal_next_epoch() {
-    check_same_epoch(epoch_, comm_);
+    check_same_epoch("DataLoader", epoch_, comm_);
     if (ahead_ && ahead_->epoch() != epoch_) ahead_.reset();
     Deal deal = ahead_ ? std::move(*ahead_) : start_deal(epoch_);
     ahead_.reset();

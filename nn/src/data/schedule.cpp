@@ -63,6 +63,16 @@ Index count_steps(const Partition& samples, const Schedule::Settings& settings) 
 
 }  // namespace
 
+std::vector<Index> inbox_rows_for(const std::vector<Index>& samples) {
+  std::vector<std::pair<Index, Index>> wanted;  // Each sample, and its place in the order of use.
+  wanted.reserve(samples.size());
+  for (const Index sample : samples) wanted.emplace_back(sample, std::ssize(wanted));
+  std::sort(wanted.begin(), wanted.end());
+  std::vector<Index> rows(wanted.size());
+  for (Index row = 0; row < std::ssize(wanted); ++row) rows[wanted[row].second] = row;
+  return rows;
+}
+
 Schedule::Schedule(Partition samples, const Settings& settings, int rank)
     : samples_(std::move(samples)),
       shuffle_seed_(settings.shuffle_seed),
@@ -113,7 +123,6 @@ Route Schedule::route(Index epoch) const {
     }
   }
 
-  std::vector<std::pair<Index, Index>> wanted;  // Each sample, and its place in the order of use.
   for (Index step = 0; const Partition* cut = cut_at(step); ++step) {
     for (Index i = 0; i < cut->count(member_); ++i) {
       const Index position = step * batch + cut->offset(member_) + i;
@@ -122,13 +131,9 @@ Route Schedule::route(Index epoch) const {
       ++route.receive_counts[members_[holder]];
       route.global_indices.push_back(samples_.offset(members_[holder]) + sample -
                                      held_.offset(holder));
-      wanted.emplace_back(sample, std::ssize(wanted));
     }
   }
-  // Ranks send their rows in rising order, so the inbox is sorted by sample.
-  std::sort(wanted.begin(), wanted.end());
-  route.inbox_rows.resize(wanted.size());
-  for (Index row = 0; row < std::ssize(wanted); ++row) route.inbox_rows[wanted[row].second] = row;
+  route.inbox_rows = inbox_rows_for(route.global_indices);
   return route;
 }
 

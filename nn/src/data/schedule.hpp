@@ -18,6 +18,9 @@ struct Route {
   std::vector<Index> global_indices;  ///< And its position in the dataset.
 };
 
+/// Ranks send their rows in rising order, so an inbox is sorted by sample.
+std::vector<Index> inbox_rows_for(const std::vector<Index>& samples);
+
 /// The ranks form pools: one of all, or one for each node. A pool puts the samples that its ranks
 /// hold in an order, and deals them out a batch at a time.
 class Schedule {
@@ -40,12 +43,12 @@ class Schedule {
   Index batch_start(Index step) const { return step * full_.count(member_); }
   Index batch_size(Index step) const;
 
-  Route route(Index epoch) const;
-
- private:
   /// The cut of the pool's batch at `step` over its members, if it has one there.
   const Partition* cut_at(Index step) const;
 
+  Route route(Index epoch) const;
+
+ private:
   Partition samples_;
   std::optional<std::uint64_t> shuffle_seed_;
   int ranks_;

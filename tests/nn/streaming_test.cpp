@@ -1,0 +1,213 @@
+#include <hearth/core/creation.hpp>
+#include <hearth/io/checkpoint.hpp>
+#include <hearth/io/files.hpp>
+#include <hearth/nn/streaming.hpp>
+#include <numeric>
+#include <set>
+
+#include "io/scratch.hpp"
+#include "support/testing.hpp"
+
+namespace hearth::test {
+namespace {
+
+using nn::StreamingLoader;
+using nn::StreamingOptions;
+using Samples = std::vector<Index>;
+using Batches = std::vector<Samples>;
+
+HEARTH_DEVICE_SUITE(Streaming);
+
+/// Sample i is `width` numbers from `width * i` on in "x", and i in "y".
+std::string write_samples(const Scratch& scratch, Index count, const io::SaveOptions& layout = {},
+                          Index width = 3) {
+  std::string path = scratch / "samples.h5";
+  const DNDarray x = arange(count * width, {.dtype = float32, .device = cpu});
+  io::save(x.reshape({count, width}), path, "x", layout);
+  io::save(arange(count, {.device = cpu}), path, "y", {.mode = io::SaveMode::append});
+  return path;
+}
+
+/// The labels of a global batch, after checking that its fields belong together.
+Samples labels_of(const nn::Batch& batch, const Communicator& comm = {}) {
+  EXPECT_EQ(batch[0].device(), get_device());
+  const Samples own = batch[1].tolist<Index>();
+  Values expected;
+  for (const Index label : own) {
+    for (Index i = 0; i < batch[0].shape(1); ++i) expected.push_back(double(label * batch[0].shape(1) + i));
+  }
+  EXPECT_TRUE(near(batch[0], expected));
+  if (batch.size() == 3) {
+    EXPECT_EQ(batch[2].tolist<Index>(), own);
+  }
+  return comm.allgatherv(batch[1].to(cpu)).tolist<Index>();
+}
+
+Batches pass_of(StreamingLoader& loader, const Communicator& comm = {}) {
+  Batches batches;
+  for (const nn::Batch& batch : loader) batches.push_back(labels_of(batch, comm));
+  return batches;
+}
+
+Samples joined(const Batches& batches) {
+  Samples all;
+  for (const Samples& batch : batches) all.insert(all.end(), batch.begin(), batch.end());
+  return all;
+}
+
+Samples first_numbers(Index count) {
+  Samples all(count);
+  std::iota(all.begin(), all.end(), 0);
+  return all;
+}
+
+const StreamingOptions shuffled{
+    .global_batch_size = 10, .shuffle = true, .seed = 5, .window_size = 16, .block_size = 4};
+
+TEST_P(Streaming, WithoutShufflingBatchesAreRunsOfTheFile) {
+  const Scratch scratch;
+  const std::string path = write_samples(scratch, 11);
+  StreamingLoader loader(path, {"x", "y"}, {.global_batch_size = 5, .window_size = 4, .block_size = 2});
+  EXPECT_EQ(loader.sample_count(), 11);
+  EXPECT_EQ(loader.size(), 3);
+  EXPECT_EQ(pass_of(loader), (Batches{{0, 1, 2, 3, 4}, {5, 6, 7, 8, 9}, {10}}));
+
+  StreamingLoader full(path, {"x", "y"}, {.global_batch_size = 5, .drop_last = true, .window_size = 2});
+  for (int epoch = 0; epoch < 2; ++epoch) EXPECT_EQ(joined(pass_of(full)), first_numbers(10));
+
+  const Index own = Communicator().rank() + 1;
+  StreamingLoader uneven(path, {"x", "y"}, {.batch_size = own, .window_size = 3});
+  EXPECT_EQ(joined(pass_of(uneven)), first_numbers(11));
+}
+
+TEST_P(Streaming, TheOrderDependsOnSeedAndEpochAlone) {
+  const Scratch scratch;
+  const std::string path = write_samples(scratch, 53, {.chunks = {4, 2}, .gzip = 1});
+  // Batches within a window, and across several.
+  for (const Index batch : {3, 37}) {
+    StreamingOptions options = shuffled;
+    options.global_batch_size = batch;
+    options.with_indices = true;
+    StreamingLoader loader(path, {"x", "y"}, options);
+    const Batches first = pass_of(loader);
+    const Batches second = pass_of(loader);
+    EXPECT_NE(first, second);
+    EXPECT_TRUE(std::ranges::is_permutation(joined(first), first_numbers(53)));
+    EXPECT_TRUE(std::ranges::is_permutation(joined(second), first_numbers(53)));
+
+    options.comm = Communicator::self();
+    options.prefetch = false;
+    options.global_batch_size = 53;
+    StreamingLoader alone(path, {"x", "y"}, options);
+    alone.set_epoch(1);
+    EXPECT_EQ(joined(pass_of(alone, options.comm)), joined(second));
+    options.seed = 6;
+    StreamingLoader other(path, {"x", "y"}, options);
+    EXPECT_NE(joined(pass_of(other, options.comm)), joined(first));
+  }
+}
+
+TEST(StreamingOrder, ABatchOfASortedFileHoldsAllClasses) {
+  const Scratch scratch;
+  StreamingLoader loader(write_samples(scratch, 8000), {"x", "y"},
+                         {.global_batch_size = 200, .shuffle = true, .seed = 1, .window_size = 1000});
+  for (const Samples& batch : pass_of(loader)) {
+    std::set<Index> quarters;
+    for (const Index sample : batch) quarters.insert(sample / 2000);
+    EXPECT_EQ(quarters.size(), 4);
+  }
+}
+
+TEST_P(Streaming, ResumesAfterAnyStepOnAnyRanks) {
+  const Scratch scratch;
+  const std::string path = write_samples(scratch, 53);
+  StreamingLoader loader(path, {"x", "y"}, shuffled);
+  Batches all;
+  std::vector<StateDict> states;
+  for (int epoch = 0; epoch < 2; ++epoch) {
+    for (const nn::Batch& batch : loader) {
+      all.push_back(labels_of(batch));
+      states.push_back(loader.state_dict());
+    }
+  }
+  for (Index done = 1; done <= loader.size(); ++done) {
+    StreamingOptions options = shuffled;
+    options.seed = 99;
+    if (done % 2 == 1) options.comm = Communicator::self();
+    StreamingLoader resumed(path, {"x", "y"}, options);
+    resumed.load_state_dict(states[done - 1]);
+    Samples rest;
+    while (resumed.epoch() < 2) {
+      for (const Index sample : joined(pass_of(resumed, options.comm))) rest.push_back(sample);
+    }
+    EXPECT_EQ(rest, joined({all.begin() + done, all.end()})) << done;
+  }
+  StreamingOptions options = shuffled;
+  options.window_size = 32;
+  StreamingLoader wider(path, {"x", "y"}, options);
+  EXPECT_TRUE(throws<ValueError>("window_size", [&] { wider.load_state_dict(states[0]); }));
+}
+
+TEST(StreamingThread, CheckpointsShareTheLibraryWithTheReader) {
+  const Scratch scratch;
+  const std::string path = write_samples(scratch, 4000, {.chunks = {2, 3}, .gzip = 1});
+  StreamingLoader loader(path, {"x", "y"}, {.global_batch_size = 1000, .shuffle = true, .window_size = 1000});
+  io::Checkpoint checkpoint(scratch / "run.h5");
+  checkpoint.add("loader", loader);
+  Batches batches;
+  for (const nn::Batch& batch : loader) {
+    if (batches.size() == 1) checkpoint.save();
+    EXPECT_EQ(io::load(path, "y").tolist<Index>(), first_numbers(4000));
+    batches.push_back(labels_of(batch));
+  }
+  checkpoint.load();
+  EXPECT_EQ(pass_of(loader), Batches(batches.begin() + 2, batches.end()));
+}
+
+TEST(StreamingMemory, FollowsTheWindowAndNotTheFile) {
+  const Scratch scratch;
+  const Index ranks = Communicator().size();
+  const std::string path = write_samples(scratch, 4096, {}, 256);
+  const std::size_t before = memory_stats(cpu).allocated;
+  reset_peak_memory(cpu);
+  constexpr Index share = 64;
+  StreamingLoader loader(path, {"x"}, {.batch_size = 8, .shuffle = true, .window_size = share * ranks, .device = cpu});
+  Index steps = 0;
+  for (const nn::Batch& batch : loader) steps += batch.size();
+  EXPECT_EQ(steps, loader.size());
+  EXPECT_LT(memory_stats(cpu).peak - before, 4 * share * 256 * sizeof(float));
+}
+
+TEST(StreamingErrors, ADamagedChunkStopsAllRanks) {
+  const Scratch scratch;
+  const std::string path = write_samples(scratch, 400, {.chunks = {100, 64}, .gzip = 1}, 64);
+  std::string bytes = bytes_of(path);
+  bytes.replace(bytes.size() / 2, 100, 100, '\xFF');
+  scratch.write("samples.h5", bytes);
+  StreamingLoader loader(path, {"x", "y"}, {.global_batch_size = 100, .window_size = 100});
+  EXPECT_TRUE(throws<IOError>("cannot read the dataset \"x\"", [&] { pass_of(loader); }));
+}
+
+TEST(StreamingErrors, BadArgumentsAndStalePasses) {
+  const Scratch scratch;
+  const std::string path = write_samples(scratch, 30);
+  io::save(ones({4}), path, "short", {.mode = io::SaveMode::append});
+  io::save(ones({0, 2}), path, "none", {.mode = io::SaveMode::append});
+  EXPECT_TRUE(throws<IOError>("no dataset \"z\"", [&] { StreamingLoader(path, {"z"}); }));
+  EXPECT_TRUE(throws<IOError>("\"short\" has 4", [&] { StreamingLoader(path, {"x", "short"}); }));
+  EXPECT_TRUE(throws<ValueError>("window_size", [&] { StreamingLoader(path, {"x"}, {.window_size = 0}); }));
+  StreamingLoader empty(path, {"none"}, {.shuffle = true});
+  EXPECT_TRUE(empty.begin() == empty.end());
+
+  StreamingLoader loader(path, {"x", "y"}, shuffled);
+  auto left = loader.begin();
+  EXPECT_TRUE(std::ranges::is_permutation(joined(pass_of(loader)), first_numbers(30)));
+  EXPECT_TRUE(throws<IndexError>("call begin", [&] { ++left; }));
+  if (const Communicator comm; comm.size() > 1) {
+    loader.set_epoch(comm.rank());
+    EXPECT_TRUE(throws<ValueError>("set_epoch", [&] { loader.begin(); }));
+  }
+}
+
+}  // namespace
+}  // namespace hearth::test
