@@ -1,7 +1,7 @@
 find_package(CLI11 REQUIRED)
 
 add_executable(hearth-bench
-  main.cpp array_cases.cpp matmul_cases.cpp optimizer_cases.cpp training_cases.cpp)
+  main.cpp array_cases.cpp file_cases.cpp matmul_cases.cpp optimizer_cases.cpp training_cases.cpp)
 add_executable(hearth-overlap overlap.cpp)
 foreach(target hearth-bench hearth-overlap)
   hearth_configure(${target})

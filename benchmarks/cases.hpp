@@ -29,6 +29,7 @@ using Cases = std::map<std::string, std::function<Workload(const Options&)>>;
 
 Cases training_cases();
 Cases array_cases();
+Cases file_cases();
 Cases matmul_cases();
 Cases optimizer_cases();
 

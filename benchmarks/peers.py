@@ -45,13 +45,15 @@ ARRAY_SHAPES = {
     **{f"matmul-{a}{b}": (3_000, 3_000) for a in "01r" for b in "01r" if a + b != "rr"},
 }
 OPTIMIZER_CASES = ("sgd", "adam", "adagrad", "adam-small")
-CASES = (*TRAINING_CASES, *ARRAY_SHAPES, *OPTIMIZER_CASES)
+HDF5_CASES = ("hdf5-load", "hdf5-save")
+CASES = (*TRAINING_CASES, *ARRAY_SHAPES, *OPTIMIZER_CASES, *HDF5_CASES)
 ONE_PROCESS_ARRAY_CASES = tuple(case for case in ARRAY_SHAPES if case != "resplit")
 CASES_OF_PEER = {
-    "heat": (*TRAINING_CASES, *(case for case in ARRAY_SHAPES if case != "argsort")),
+    "heat": (*TRAINING_CASES, *(case for case in ARRAY_SHAPES if case != "argsort"), *HDF5_CASES),
     "ddp": TRAINING_CASES,
     "torch": (*TRAINING_CASES, *ONE_PROCESS_ARRAY_CASES, *OPTIMIZER_CASES),
     "numpy": ONE_PROCESS_ARRAY_CASES,
+    "h5py": HDF5_CASES,
 }
 
 Settings = dict[str, Any]
@@ -306,9 +308,49 @@ def time_array(job: Job, case: str, repeats: int) -> dict[str, Any]:
     return {"ms": ms}
 
 
+def time_hdf5(job: Job, case: str, repeats: int) -> dict[str, Any]:
+    """400 MB through the page cache. Each save first removes the last one's file."""
+    import h5py
+    import numpy as np
+
+    values = np.random.default_rng(0).random((100_000, 1_000), np.float32)
+    path = os.path.join(tempfile.gettempdir(), f"hearth-peer-{job.maximum(os.getpid()):.0f}.h5")
+    heat = import_module("heat") if job.peer == "heat" else None
+    array = heat.array(values, split=0, device=job.device) if heat else values
+
+    def remove() -> None:
+        if job.rank == 0 and os.path.exists(path):
+            os.remove(path)
+        job.maximum(0.0)
+
+    def save() -> None:
+        remove()
+        if heat:
+            heat.save_hdf5(array, path, "data")
+        else:
+            with h5py.File(path, "w") as file:
+                file["data"] = array
+        job.maximum(0.0)
+
+    def load() -> Any:
+        if heat:
+            return heat.load_hdf5(path, "data", dtype=heat.float32, split=0, device=job.device)
+        with h5py.File(path) as file:
+            return file["data"][...]
+
+    save()
+    ms = job.median_ms(save if case == "hdf5-save" else load, repeats)
+    is_right = np.array_equal(load().cpu().numpy() if heat else load(), values)
+    job.maximum(0.0)
+    remove()
+    if not is_right:
+        raise WrongResultError(f"{job.peer} {case}: the file does not hold the array")
+    return {"ms": ms}
+
+
 def run_cases(job: Job, arguments: argparse.Namespace) -> None:
     threads = 1
-    if job.peer != "numpy":
+    if job.peer not in ("numpy", "h5py"):
         torch = import_module("torch")
         if job.peer == "torch":
             threads = int(os.environ.get("OMP_NUM_THREADS", len(os.sched_getaffinity(0))))
@@ -319,6 +361,8 @@ def run_cases(job: Job, arguments: argparse.Namespace) -> None:
             figures = time_training(job, case, arguments.batch_size, arguments.repeats)
         elif case in OPTIMIZER_CASES:
             figures = time_optimizer(job, case, arguments.repeats)
+        elif case in HDF5_CASES:
+            figures = time_hdf5(job, case, arguments.repeats)
         else:
             figures = time_array(job, case, arguments.repeats)
         if job.rank == 0:

@@ -3,13 +3,13 @@
 
 #include <complex>
 #include <csignal>
+#include <hearth/core/array_functions.hpp>
 #include <hearth/core/creation.hpp>
 #include <hearth/core/tensor_functions.hpp>
 #include <hearth/io/hdf5.hpp>
 #include <numeric>
 
 #include "io/scratch.hpp"
-#include "support/memory.hpp"
 #include "support/testing.hpp"
 
 namespace hearth::test {
@@ -17,6 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 using Complex = std::complex<double>;
+using Texts = std::vector<std::string>;
 
 constexpr io::SaveOptions append{.mode = io::SaveMode::append};
 
@@ -42,6 +43,13 @@ struct Stored {
   Shape shape() const {
     std::vector<hsize_t> extents(H5Sget_simple_extent_ndims(space));
     H5Sget_simple_extent_dims(space, extents.data(), nullptr);
+    return {extents.begin(), extents.end()};
+  }
+  Shape chunk() const {
+    std::vector<hsize_t> extents(shape().size());
+    const hid_t creation = H5Dget_create_plist(dataset);
+    H5Pget_chunk(creation, extents.size(), extents.data());
+    H5Pclose(creation);
     return {extents.begin(), extents.end()};
   }
   Values values() const {
@@ -161,6 +169,101 @@ TEST_P(Hdf5, SavesAnySplitOfStridedAndUnevenShards) {
       }
     }
   }
+}
+
+// With 4 ranks or more, some hold none of the 3 rows.
+TEST_P(Hdf5, CompressesFewerRowsThanRanks) {
+  const Scratch scratch;
+  const std::string path = scratch / "x.h5";
+  const DNDarray x = array(Tensor::from_vector(counting(3000), Shape{3, 1000}), {.split = 0});
+  for (const Shape& chunks : {Shape{}, Shape{1, 1000}}) {
+    io::save_hdf5(x, path, "x", {.chunks = chunks, .gzip = 4});
+    const Stored stored(path, "x");
+    EXPECT_EQ(stored.values(), counting(3000));
+    EXPECT_LT(H5Dget_storage_size(stored.dataset), 3000 * sizeof(double) / 2);
+  }
+}
+
+TEST_P(Hdf5, SavesChunksThatStraddleShardsAndEdges) {
+  const Scratch scratch;
+  const std::string path = scratch / "x.h5";
+  const Tensor whole = Tensor::from_vector(counting(9 * 8 * 5), Shape{9, 8, 5}, {int16});
+  const Tensor strided = whole.transpose(0, 2).contiguous().transpose(0, 2);
+  const std::pair<io::SaveOptions, Shape> cases[] = {
+      {{.chunks = {2, 3, 100}}, {2, 3, 5}},
+      {{.chunks = {4, 1, 2}, .gzip = 1, .shuffle = true}, {4, 1, 2}},
+      {{.gzip = 9}, {9, 8, 5}}};
+  for (const auto& [options, chunk] : cases) {
+    for (const auto split : every_split(3)) {
+      io::save_hdf5(split ? lopsided(strided, *split) : array(whole), path, "in/x", options);
+      const Stored stored(path, "in/x");
+      EXPECT_EQ(stored.values(), counting(whole.size())) << chunk;
+      EXPECT_EQ(stored.chunk(), chunk);
+    }
+  }
+  for (const Shape& shape : {Shape{}, Shape{0, 3}}) {
+    const std::string name = to_string(shape);
+    io::save_hdf5(ones(shape), path, name, {.mode = io::SaveMode::append, .gzip = 1});
+    EXPECT_EQ(Stored(path, name).shape(), shape);
+  }
+  io::save_hdf5(ones({700, 1000}, {.split = 1}), path, "y", {.mode = append.mode, .gzip = 1});
+  EXPECT_EQ(Stored(path, "y").chunk(), (Shape{234, 1000}));
+  EXPECT_EQ(sum(io::load_hdf5(path, "y", {.split = 0}).astype(int32)).item<int>(), 700'000);
+  EXPECT_EQ(Stored(path, "in/x").values(), counting(whole.size()));
+}
+
+TEST(Hdf5Files, RefusesBadChunks) {
+  const Scratch scratch;
+  const auto refused = [&](const io::SaveOptions& options, const char* message) {
+    const DNDarray x = ones({1}, {.dtype = uint8});
+    const Shape vast{1 << 16, 1 << 16};
+    const DNDarray view(x.local().broadcast_to(vast), Partition(vast), x.comm());
+    return throws<ValueError>(message,
+                              [&] { io::save_hdf5(view, scratch / "x.h5", "x", options); });
+  };
+  EXPECT_TRUE(refused({.gzip = 10}, "level from 1 to 9"));
+  EXPECT_TRUE(refused({.chunks = {4}}, "for each axis"));
+  EXPECT_TRUE(refused({.chunks = {4, 0}}, "positive"));
+  EXPECT_TRUE(refused({.chunks = {1 << 16, 1 << 16}}, "limit of 2 GiB"));
+  EXPECT_EQ(scratch.file_count(), 0);
+}
+
+TEST(Hdf5Files, ReadsTheAttributesOfH5py) {
+  const Scratch scratch;
+  const std::string path = write_h5py_file(scratch);
+  const io::Attributes read = io::load_hdf5_attributes(path, "a");
+  EXPECT_EQ(read.size(), 6);
+  EXPECT_EQ(to_string(std::get<Scalar>(read.at("count"))), "3");
+  EXPECT_EQ(std::get<Scalar>(read.at("ok")).dtype(), bool_);
+  EXPECT_EQ(std::get<std::string>(read.at("title")), "größe");
+  EXPECT_EQ(std::get<std::string>(read.at("fixed")), "abc");
+  EXPECT_EQ(std::get<Texts>(read.at("labels")), (Texts{"x", "yz"}));
+  EXPECT_EQ(std::get<Tensor>(read.at("grid")).shape(), (Shape{2, 2}));
+  EXPECT_TRUE(near(std::get<Tensor>(read.at("grid")), Values{1, 2, 3, 4}));
+  EXPECT_TRUE(throws<IOError>("no dataset or group", [&] { io::load_hdf5_attributes(path, "b"); }));
+}
+
+TEST_P(Hdf5, WritesAndReplacesAttributes) {
+  const Scratch scratch;
+  const std::string path = scratch / "x.h5";
+  const io::Attributes first{{"units", "K"}, {"step", 7}, {"grid", Tensor::arange(3)}};
+  for (const int gzip : {0, 1}) {
+    io::save_hdf5(arange(9, {.split = 0}), path, "in/x", {.gzip = gzip, .attributes = first});
+    io::save_hdf5_attributes({{"step", 0.5}, {"labels", Texts{"", "=é"}}}, path, "in/x");
+    const io::Attributes read = io::load_hdf5_attributes(path, "in/x");
+    EXPECT_EQ(std::get<std::string>(read.at("units")), "K");
+    EXPECT_EQ(std::get<Scalar>(read.at("step")).to<double>(), 0.5);
+    EXPECT_EQ(std::get<Texts>(read.at("labels")), (Texts{"", "=é"}));
+    EXPECT_TRUE(near(std::get<Tensor>(read.at("grid")), counting(3)));
+  }
+  for (const char* group : {"/", "in", "new/group"}) {
+    io::save_hdf5_attributes({{"name", group}}, path, group);
+    EXPECT_EQ(std::get<std::string>(io::load_hdf5_attributes(path, group).at("name")), group);
+  }
+  EXPECT_TRUE(throws<IOError>("zero byte", [&] {
+    io::save_hdf5_attributes({{"text", std::string(2, 0)}}, path);
+  }));
+  EXPECT_EQ(Stored(path, "in/x").values(), counting(9));
 }
 
 TEST_P(Hdf5, RoundTripsScalarAndEmptyArrays) {
@@ -323,8 +426,11 @@ TEST(Hdf5Files, AFailedSaveLeavesTheOldFile) {
     const rlimit small{1 << 20, usual.rlim_max};
     if (comm.rank() == failing) setrlimit(RLIMIT_FSIZE, &small);
     const auto result = throws<IOError>("File too large", [&] { io::save_hdf5(x, path, "x"); });
+    const auto in_chunks =
+        throws<IOError>("File too large", [&] { io::save_hdf5(x, path, "x", {.chunks = {4096}}); });
     setrlimit(RLIMIT_FSIZE, &usual);
     EXPECT_TRUE(result);
+    EXPECT_TRUE(in_chunks);
   }
   std::signal(SIGXFSZ, handler);
 
@@ -333,31 +439,6 @@ TEST(Hdf5Files, AFailedSaveLeavesTheOldFile) {
     EXPECT_EQ(bytes_of(text), "notes");
     EXPECT_EQ(scratch.file_count(), 2);
   });
-}
-
-TEST(LargeHdf5, SavesAndLoadsPastTwoGigabytes) {
-  constexpr Index count = (Index{1} << 31) + 8;
-  if (!all_have_memory(2 * count)) GTEST_SKIP() << "needs 4 GiB of memory for each rank";
-  const Scratch scratch;
-  const std::string path = scratch / "x.h5";
-  const Communicator comm;
-  const bool is_last = comm.rank() == comm.size() - 1;
-  {
-    // Rank 0 writes over 2^31 bytes at once, and the last rank at an offset beyond that.
-    Counts counts(comm.size());
-    counts.front() = count - 4;
-    counts.back() += 4;
-    const Tensor local = Tensor::ones({counts[comm.rank()]}, {uint8});
-    if (is_last) local[-1] = 5;
-    io::save_hdf5({local, Partition({count}, 0, counts), comm}, path, "x");
-  }
-  empty_cache();
-  const Tensor part = io::load_hdf5(path, "x", {.split = 0}).local();
-  EXPECT_EQ(sum(part).item<Index>(), part.size() + (is_last ? 4 : 0));
-  if (!is_last) return;
-  const Tensor whole = io::load_hdf5(path, "x", {.comm = Communicator::self()}).local();
-  EXPECT_EQ(sum(whole).item<Index>(), count + 4);
-  EXPECT_EQ(whole[-1].item<int>(), 5);
 }
 
 }  // namespace

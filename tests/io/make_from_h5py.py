@@ -24,6 +24,10 @@ def main() -> None:
         file.create_dataset("a/enum", data=[300, 0, 300], dtype=colours)
         file["a/link"] = h5py.SoftLink("/little/int8")
 
+        file["a"].attrs.update(count=3, ok=True, title="größe", fixed=np.bytes_("abc"))
+        file["a"].attrs.update(grid=np.array([[1, 2], [3, 4]], ">f4"), labels=["x", "yz"])
+        file["a"].attrs.update(reference=file["little"].ref)
+
         file.create_dataset("refused/lzf", data=np.zeros(100), compression="lzf")
         file.create_dataset("refused/vast", (2**28, 2**28), "u1", chunks=(8, 8))
         file["refused/strings"] = np.array([b"one", b"two"])

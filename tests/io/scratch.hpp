@@ -50,6 +50,12 @@ inline std::string bytes_of(const std::string& path) {
   return {std::istreambuf_iterator<char>(file), {}};
 }
 
+/// The values as they lie in memory.
+template <class T>
+std::string raw_bytes(const std::vector<T>& values) {
+  return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)};
+}
+
 /// No split, and each axis.
 inline std::vector<std::optional<int>> every_split(int ndim) {
   std::vector<std::optional<int>> splits{std::nullopt};

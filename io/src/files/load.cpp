@@ -78,7 +78,8 @@ DNDarray load_array(const FileTask& task, const OpenArray& open, const io::LoadO
   task.check_same(seen, fmt::format("it holds {} here, but not on rank 0", seen));
 
   const std::string subject = fmt::format("for {} in \"{}\"", seen, task.path);
-  const auto selection = select(options.slices, shape, fmt::format("{}: slices, {}", task.op, subject));
+  const auto selection =
+      select(options.slices, shape, fmt::format("{}: slices, {}", task.op, subject));
   Shape selected;
   for (const AxisSelection& axis : selection) selected.push_back(axis.length);
   std::optional<int> split;

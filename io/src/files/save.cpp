@@ -85,8 +85,9 @@ void save_arrays(const FileTask& task, const std::vector<NamedArray>& arrays, bo
   Index bytes = extra_bytes;
   for (const NamedArray& entry : arrays) bytes += total_bytes(entry.array) + header_bytes;
   std::vector<Index> offsets(arrays.size());
-  SharedDraft draft(task, append, bytes,
-                    [&](const std::string& path, bool is_empty) { offsets = lay_out(path, is_empty); });
+  SharedDraft draft(task, append, bytes, [&](const std::string& path, bool is_empty) {
+    offsets = lay_out(path, is_empty);
+  });
   if (!offsets.empty()) {
     comm.broadcast(Tensor::from_memory(offsets.data(), {std::ssize(offsets)}, int64));
   }

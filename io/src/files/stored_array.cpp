@@ -43,9 +43,12 @@ void convert_byte_order(void* data, Index count, DType dtype, std::endian order)
   auto* first = static_cast<std::byte*>(data);
   const Index bytes = count * itemsize(dtype);
   const int width = itemsize(dtype) / (is_complex(dtype) ? 2 : 1);
-  if (width == 2) reverse_each<std::uint16_t>(first, bytes, [](auto x) { return __builtin_bswap16(x); });
-  if (width == 4) reverse_each<std::uint32_t>(first, bytes, [](auto x) { return __builtin_bswap32(x); });
-  if (width == 8) reverse_each<std::uint64_t>(first, bytes, [](auto x) { return __builtin_bswap64(x); });
+  if (width == 2)
+    reverse_each<std::uint16_t>(first, bytes, [](auto x) { return __builtin_bswap16(x); });
+  if (width == 4)
+    reverse_each<std::uint32_t>(first, bytes, [](auto x) { return __builtin_bswap32(x); });
+  if (width == 8)
+    reverse_each<std::uint64_t>(first, bytes, [](auto x) { return __builtin_bswap64(x); });
 }
 
 std::uint64_t little_endian_value(std::string_view bytes) {

@@ -8,8 +8,14 @@
 #include "npy/npy.hpp"
 #include "safetensors/safetensors.hpp"
 
-namespace hearth::detail {
+namespace hearth::io {
 namespace {
+
+using detail::fail;
+using detail::FileTask;
+using detail::Format;
+namespace hdf5 = detail::hdf5;
+namespace safetensors = detail::safetensors;
 
 /// What rank 0 finds at the path, so that all ranks go the same way; nothing for a folder.
 /// Collective.
@@ -18,7 +24,7 @@ std::optional<Format> format_to_load(const FileTask& task) {
   task.together([&] {
     std::error_code unreadable;
     if (task.comm.rank() != 0 || std::filesystem::is_directory(task.path, unreadable)) return;
-    code = static_cast<int>(detect_format(task.path));
+    code = static_cast<int>(detail::detect_format(task.path));
   });
   task.comm.broadcast(Tensor::from_memory(&code, {}, int32));
   return code < 0 ? std::nullopt : std::optional(static_cast<Format>(code));
@@ -28,8 +34,8 @@ std::optional<Format> format_to_load(const FileTask& task) {
 Format format_to_save(const FileTask& task) {
   std::optional<Format> format;
   task.together([&] {
-    format = format_of_extension(task.path);
-    if (!format || extension_of(task.path).starts_with(".nc")) {
+    format = detail::format_of_extension(task.path);
+    if (!format || detail::extension_of(task.path).starts_with(".nc")) {
       fail<IOError>("the extension must be .h5, .hdf5, .npy, .safetensors, .csv or .tsv");
     }
   });
@@ -54,14 +60,6 @@ void refuse_options(const FileTask& task, Format format, bool are_given) {
 }
 
 }  // namespace
-}  // namespace hearth::detail
-
-namespace hearth::io {
-
-using detail::FileTask;
-using detail::Format;
-namespace hdf5 = detail::hdf5;
-namespace safetensors = detail::safetensors;
 
 DNDarray load(const std::string& path, const LoadOptions& options) {
   return load(path, std::string(), options);
@@ -73,9 +71,10 @@ DNDarray load(const std::string& path, const std::string& name, const LoadOption
   if (!format) return detail::load_joined(task.op, {path}, options, {.name = name});
   if (format == Format::csv) {
     task.together([&] { check_unnamed(*format, name); });
-    //CSVLOAD
+    // CSVLOAD
   }
-  return load_array(task, [&] { return detail::open_array(path, name, options.dtype); }, options);
+  return load_array(
+      task, [&] { return detail::open_array(path, name, options.dtype); }, options);
 }
 
 DNDarray load_joined(const std::vector<std::string>& paths, const LoadOptions& options,
@@ -108,7 +107,7 @@ void save(const DNDarray& array, const std::string& path) {
   const Format format = format_to_save(task);
   if (has_names(format)) return save(array, path, "data");
   if (format == Format::npy) return detail::npy::save(task, array);
-  //CSVSAVE
+  // CSVSAVE
 }
 
 void save(const DNDarray& array, const std::string& path, const std::string& name,
@@ -117,8 +116,8 @@ void save(const DNDarray& array, const std::string& path, const std::string& nam
   const Format format = format_to_save(task);
   task.together([&] { check_has_names(format); });
   refuse_options(task, format,
-                 options.mode != SaveMode::truncate || !options.chunks.empty() || options.gzip != 0 ||
-                     options.shuffle || !options.attributes.empty());
+                 options.mode != SaveMode::truncate || !options.chunks.empty() ||
+                     options.gzip != 0 || options.shuffle || !options.attributes.empty());
   if (format == Format::hdf5) return hdf5::save(task, {name, array}, options);
   safetensors::save(task, {{name, array}});
 }

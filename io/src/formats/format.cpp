@@ -105,7 +105,8 @@ std::optional<Format> format_of_extension(const std::string& path) {
 
 void check_unnamed(Format format, const std::string& name) {
   if (name.empty()) return;
-  fail<IOError>("{} files hold one array, without a name; leave out \"{}\"", format_name(format), name);
+  fail<IOError>("{} files hold one array, without a name; leave out \"{}\"", format_name(format),
+                name);
 }
 
 std::unique_ptr<StoredArray> open_array(const std::string& path, const std::string& name,

@@ -28,8 +28,8 @@ std::vector<std::string> files_of_folder(const std::string& folder, bool is_name
   std::error_code error;
   for (fs::directory_iterator next(folder, error), end; next != end; next.increment(error)) {
     const std::optional<Format> format = format_of_extension(next->path());
-    const bool fits = is_named ? format == Format::hdf5 || format == Format::safetensors
-                               : format == Format::npy;
+    const bool fits =
+        is_named ? format == Format::hdf5 || format == Format::safetensors : format == Format::npy;
     if (fits && !next->path().filename().string().starts_with('.')) paths.push_back(next->path());
   }
   if (error) fail<IOError>("cannot list the folder \"{}\": {}", folder, error.message());
@@ -160,8 +160,9 @@ class JoinedArray : public StoredArray {
   void check_fits(const Part& part, bool is_converted) const {
     const Part& first = parts_.front();
     const int free_axis = stack_ ? -1 : axis_;
-    const bool shape_fits = part.shape.size() == first.shape.size() &&
-                            without_axis(part.shape, free_axis) == without_axis(first.shape, free_axis);
+    const bool shape_fits =
+        part.shape.size() == first.shape.size() &&
+        without_axis(part.shape, free_axis) == without_axis(first.shape, free_axis);
     if (shape_fits && (is_converted || part.dtype == first.dtype)) return;
     fail<IOError>("\"{}\" holds {} of shape {}, but \"{}\" {} of shape {}; {}", first.path,
                   first.dtype, first.shape, part.path, part.dtype, part.shape,
@@ -208,9 +209,11 @@ DNDarray load_joined(const char* op, const std::vector<std::string>& paths,
   describe_parts(task, open, parts);
 
   const Part& first = parts.front();
-  const std::string subject = fmt::format("{}: {} arrays of shape {} as in \"{}\"", op,
-                                          join.stack ? "stacking" : "joining", first.shape, first.path);
-  const int axis = checked_axis(subject.c_str(), join.axis, first.shape.size() + (join.stack ? 1 : 0));
+  const std::string subject =
+      fmt::format("{}: {} arrays of shape {} as in \"{}\"", op, join.stack ? "stacking" : "joining",
+                  first.shape, first.path);
+  const int axis =
+      checked_axis(subject.c_str(), join.axis, first.shape.size() + (join.stack ? 1 : 0));
   const auto open_joined = [&] {
     return std::make_unique<JoinedArray>(std::move(parts), open, axis, join.stack, options.dtype);
   };

@@ -25,7 +25,8 @@ class StoredAttribute {
     checked(H5Fget_filesize(Handle(H5Iget_file_id(object), action_), &file_bytes), action_);
     const hsize_t item_bytes = std::max<hsize_t>(H5Tget_size(type_), 1);
     if (std::cmp_greater(stored_bytes(shape_, uint8), file_bytes / item_bytes)) {
-      fail<IOError>("cannot {}: it is damaged, since the shape {} exceeds the file", action_, shape_);
+      fail<IOError>("cannot {}: it is damaged, since the shape {} exceeds the file", action_,
+                    shape_);
     }
   }
 

@@ -25,7 +25,8 @@ Shape default_chunk(const Shape& whole, DType dtype) {
 
 Shape chunk_grid(const Shape& whole, const Shape& chunk) {
   Shape grid;
-  for (int axis = 0; axis < whole.size(); ++axis) grid.push_back(ceil_div(whole[axis], chunk[axis]));
+  for (int axis = 0; axis < whole.size(); ++axis)
+    grid.push_back(ceil_div(whole[axis], chunk[axis]));
   return grid;
 }
 
@@ -134,7 +135,8 @@ Chunking::Chunking(const char* op, const DNDarray& array, const io::SaveOptions&
   }
   if (array.size() == 0 || (given.empty() && gzip == 0 && !shuffle)) return;
   shape = given.empty() ? default_chunk(array.shape(), array.dtype()) : given;
-  for (int axis = 0; axis < shape.size(); ++axis) shape[axis] = std::min(shape[axis], array.shape(axis));
+  for (int axis = 0; axis < shape.size(); ++axis)
+    shape[axis] = std::min(shape[axis], array.shape(axis));
   if (product(shape) * itemsize(array.dtype()) > most_bytes) {
     fail<ValueError>("{}: a chunk of {} and shape {} is over the limit of 2 GiB", op, array.dtype(),
                      shape);

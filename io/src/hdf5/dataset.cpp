@@ -110,14 +110,16 @@ class StoredDataset : public StoredArray {
 Handle open_dataset(hid_t file, const std::string& name) {
   Handle object(H5Oopen(file, name.c_str(), H5P_DEFAULT));
   if (!object.valid() && H5Lexists(file, name.c_str(), H5P_DEFAULT) <= 0) {
-    fail<IOError>("there is no dataset \"{}\"; the file holds {}", name, list_names(dataset_names(file)));
+    fail<IOError>("there is no dataset \"{}\"; the file holds {}", name,
+                  list_names(dataset_names(file)));
   }
   if (!object.valid()) {
     return {H5Dopen2(file, name.c_str(), H5P_DEFAULT),
             fmt::format("open \"{}\", which is damaged or a broken link", name)};
   }
   if (H5Iget_type(object) == H5I_GROUP) {
-    fail<IOError>("\"{}\" is a group, not a dataset; it holds {}", name, list_names(dataset_names(object)));
+    fail<IOError>("\"{}\" is a group, not a dataset; it holds {}", name,
+                  list_names(dataset_names(object)));
   }
   if (H5Iget_type(object) != H5I_DATASET) fail<IOError>("\"{}\" is not a dataset", name);
   return object;

@@ -42,7 +42,8 @@ std::optional<Scalar> default_fill(DType dtype) {
 }
 
 DType unsigned_twin(DType dtype) {
-  return static_cast<DType>(static_cast<int>(dtype) - static_cast<int>(int8) + static_cast<int>(uint8));
+  return static_cast<DType>(static_cast<int>(dtype) - static_cast<int>(int8) +
+                            static_cast<int>(uint8));
 }
 
 /// A variable as the CF conventions define its values: `stored * scale_factor + add_offset`, but
@@ -118,7 +119,8 @@ class NetcdfVariable : public StoredArray {
         fill && packed_ == stored_->dtype() && !has_attribute(dataset, "_FillValue")) {
       fills_.push_back(Tensor::full({}, *fill, {packed_, cpu}));
     }
-    for (const Tensor& value : read_packed(dataset, "missing_value", false)) fills_.push_back(value);
+    for (const Tensor& value : read_packed(dataset, "missing_value", false))
+      fills_.push_back(value);
     if (const auto range = read_packed(dataset, "valid_range", true); range.size() == 2) {
       minimums_ = {range[0]};
       maximums_ = {range[1]};
@@ -151,7 +153,8 @@ class NetcdfVariable : public StoredArray {
     if (sum(missing).item<Index>() > 0) {
       if (!can_hold_nan_) {
         fail<IOError>(
-            "the variable \"{}\" has missing values, which integers cannot show; ask for a floating "
+            "the variable \"{}\" has missing values, which integers cannot show; ask for a "
+            "floating "
             "dtype to get NaN, or use load_hdf5 for the stored values",
             name_);
       }
@@ -199,8 +202,10 @@ void refuse_stand_ins(hid_t file, hid_t dataset, const std::string& name) {
                   list_names(names_in(file)));
   }
   if (has_attribute(dataset, "MATLAB_empty")) {
-    fail<IOError>("\"{}\" is an empty MATLAB array; load_hdf5 gives its shape, which is all that "
-                  "is stored", name);
+    fail<IOError>(
+        "\"{}\" is an empty MATLAB array; load_hdf5 gives its shape, which is all that "
+        "is stored",
+        name);
   }
   if (read_text(dataset, "MATLAB_class") == "char") {
     fail<IOError>("\"{}\" holds MATLAB text; load_hdf5 gives its UTF-16 codes", name);

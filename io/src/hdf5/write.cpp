@@ -18,7 +18,8 @@ void edit_draft(const std::string& path, bool is_empty, const std::function<void
   checked(H5Fclose(file.release()), "write it");
 }
 
-/// Access properties of the given class that stop at an external link, which leads out of the draft.
+/// Access properties of the given class that stop at an external link, which leads out of the
+/// draft.
 Handle within_file(hid_t kind, const std::string& action) {
   Handle access(H5Pcreate(kind), action);
   const auto refuse = [](const char*, const char*, const char*, const char*, unsigned*, hid_t,
@@ -72,7 +73,8 @@ Handle open_or_create_group(hid_t file, const std::string& name) {
   const Handle access = within_file(H5P_GROUP_ACCESS, action);
   Handle object(H5Oopen(file, name.c_str(), access));
   if (object.valid()) return object;
-  return {H5Gcreate2(file, name.c_str(), new_link(file, name, action), H5P_DEFAULT, access), action};
+  return {H5Gcreate2(file, name.c_str(), new_link(file, name, action), H5P_DEFAULT, access),
+          action};
 }
 
 void save_blocks(const FileTask& task, const std::vector<NamedArray>& arrays, io::SaveMode mode,
@@ -83,7 +85,8 @@ void save_blocks(const FileTask& task, const std::vector<NamedArray>& arrays, io
       for (const NamedArray& entry : arrays) {
         const Handle dataset = create_dataset(file, entry);
         write_attributes(dataset, attributes);
-        const auto offset = static_cast<Index>(entry.array.size() == 0 ? 0 : H5Dget_offset(dataset));
+        const auto offset =
+            static_cast<Index>(entry.array.size() == 0 ? 0 : H5Dget_offset(dataset));
         offsets.push_back(checked(offset, "lay it out"));
       }
     });

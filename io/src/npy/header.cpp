@@ -172,9 +172,11 @@ Header read_header(InputFile& file) {
 std::string make_header(DType dtype, const Shape& shape) {
   constexpr Index alignment = 64;
   constexpr Index text_offset = 10;
-  const char order = itemsize(dtype) == 1 ? '|' : std::endian::native == std::endian::big ? '>' : '<';
-  std::string text = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': {}, }}", order,
-                                 type_code(dtype), shape);
+  const char order = itemsize(dtype) == 1                      ? '|'
+                     : std::endian::native == std::endian::big ? '>'
+                                                               : '<';
+  std::string text = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': {}, }}",
+                                 order, type_code(dtype), shape);
   text.resize(round_up(text_offset + std::ssize(text) + 1, alignment) - text_offset - 1, ' ');
   text += '\n';
   return std::string(signature) + '\1' + '\0' + little_endian_bytes(text.size(), 2) + text;

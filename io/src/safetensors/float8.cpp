@@ -12,7 +12,8 @@ namespace {
 Half from_e4m3(int bits) {
   const int exponent = (bits >> 3) & 0xF;
   const int mantissa = bits & 7;
-  float size = std::ldexp(static_cast<float>(exponent == 0 ? 2 * mantissa : 8 + mantissa), exponent - 10);
+  float size =
+      std::ldexp(static_cast<float>(exponent == 0 ? 2 * mantissa : 8 + mantissa), exponent - 10);
   if ((bits & 0x7F) == 0x7F) size = std::numeric_limits<float>::quiet_NaN();
   return Half((bits & 0x80) != 0 ? -size : size);
 }

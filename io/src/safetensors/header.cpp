@@ -18,8 +18,8 @@ constexpr Index max_header_bytes = 100'000'000;
 constexpr const char* metadata_key = "__metadata__";
 
 constexpr std::pair<const char*, DType> type_names[] = {
-    {"BOOL", bool_},  {"I8", int8},       {"I16", int16},   {"I32", int32},   {"I64", int64},
-    {"U8", uint8},    {"U16", uint16},    {"U32", uint32},  {"U64", uint64},  {"F16", float16},
+    {"BOOL", bool_},    {"I8", int8},     {"I16", int16},   {"I32", int32},    {"I64", int64},
+    {"U8", uint8},      {"U16", uint16},  {"U32", uint32},  {"U64", uint64},   {"F16", float16},
     {"BF16", bfloat16}, {"F32", float32}, {"F64", float64}, {"C64", complex64}};
 
 /// The dtype of the stored bits, for the types that can be read.
@@ -52,7 +52,8 @@ Shape read_sizes(const std::string& name, const Json& entry, const char* key) {
     return value.is_number_unsigned() && std::in_range<Index>(value.get<std::uint64_t>());
   };
   const auto list = entry.find(key);
-  if (list == entry.end() || !list->is_array() || !std::all_of(list->begin(), list->end(), is_size)) {
+  if (list == entry.end() || !list->is_array() ||
+      !std::all_of(list->begin(), list->end(), is_size)) {
     fail<IOError>("the header is damaged: \"{}\" has no list of sizes as its \"{}\"", name, key);
   }
   Shape sizes;
@@ -69,7 +70,8 @@ Entry read_entry(const std::string& name, const Json& json) {
   if (offsets.size() != 2 || offsets[0] > offsets[1]) {
     fail<IOError>("the header is damaged: the \"data_offsets\" of \"{}\" are no range", name);
   }
-  Entry entry{name, type->get<std::string>(), read_sizes(name, json, "shape"), offsets[0], offsets[1]};
+  Entry entry{name, type->get<std::string>(), read_sizes(name, json, "shape"), offsets[0],
+              offsets[1]};
   // A type that cannot be read need not keep the other tensors from loading.
   const std::optional<DType> dtype = stored_dtype(entry.type);
   if (dtype && stored_bytes(entry.shape, *dtype) != entry.end - entry.begin) {
@@ -160,7 +162,8 @@ std::unique_ptr<StoredArray> File::open(const std::string& name) const {
   }
   const Entry& entry = header_.entries[position->second];
   const std::optional<DType> dtype = stored_dtype(entry.type);
-  if (!dtype) fail<IOError>("the tensor \"{}\" is of type {:.20}, which no dtype holds", name, entry.type);
+  if (!dtype)
+    fail<IOError>("the tensor \"{}\" is of type {:.20}, which no dtype holds", name, entry.type);
   auto block = std::make_unique<StoredBlock>(file_, data_offset_ + entry.begin, entry.shape, *dtype,
                                              std::endian::little);
   if (is_float8(entry.type)) return widen_float8(std::move(block), entry.type);
