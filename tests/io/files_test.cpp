@@ -140,6 +140,20 @@ TEST(FileFormats, OthersAreRefusedByName) {
   EXPECT_TRUE(holds(io::load(idx, {.split = 0}), counting({3})));
 }
 
+TEST(FileFormats, TextIsCsv) {
+  const Scratch scratch;
+  const DNDarray x = spread(counting({2, 2}), 0, int32);
+  io::save(x, scratch / "x.csv");
+  io::save(x, scratch / "x.tsv");
+  EXPECT_EQ(bytes_of(scratch / "x.csv"), "0,1\n2,3\n");
+  EXPECT_EQ(bytes_of(scratch / "x.tsv"), "0\t1\n2\t3\n");
+  // These start as Parquet and classic netCDF files do.
+  for (const std::string name : {"PAR1", "CDF"}) {
+    const std::string path = scratch.write("table", name + ",b\n0,1\n2,3\n");
+    EXPECT_TRUE(holds(io::load(path, {.split = 1}), counting({2, 2})));
+  }
+}
+
 TEST(FileFormats, NamesAndOptionsMustFit) {
   const Scratch scratch;
   const DNDarray x = ones({3});

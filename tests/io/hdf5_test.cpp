@@ -19,7 +19,7 @@ namespace fs = std::filesystem;
 using Complex = std::complex<double>;
 using Texts = std::vector<std::string>;
 
-constexpr io::SaveOptions append{.mode = io::SaveMode::append};
+const io::SaveOptions append{.mode = io::SaveMode::append};
 
 /// Writes the file that make_from_h5py.py made, and returns its path.
 std::string write_h5py_file(const Scratch& scratch) {

@@ -1,4 +1,5 @@
 #include <filesystem>
+#include <hearth/io/csv.hpp>
 #include <hearth/io/files.hpp>
 
 #include "base/check.hpp"
@@ -71,7 +72,7 @@ DNDarray load(const std::string& path, const std::string& name, const LoadOption
   if (!format) return detail::load_joined(task.op, {path}, options, {.name = name});
   if (format == Format::csv) {
     task.together([&] { check_unnamed(*format, name); });
-    // CSVLOAD
+    return load_csv(path, options);
   }
   return load_array(
       task, [&] { return detail::open_array(path, name, options.dtype); }, options);
@@ -107,7 +108,7 @@ void save(const DNDarray& array, const std::string& path) {
   const Format format = format_to_save(task);
   if (has_names(format)) return save(array, path, "data");
   if (format == Format::npy) return detail::npy::save(task, array);
-  // CSVSAVE
+  save_csv(array, path, {.separator = detail::extension_of(path) == ".tsv" ? '\t' : ','});
 }
 
 void save(const DNDarray& array, const std::string& path, const std::string& name,

@@ -3,6 +3,7 @@
 // Loading and saving in any format. All of these are collective, and a file that cannot be read or
 // written is an IOError on all ranks. A save that fails leaves an existing file as it was.
 
+#include <concepts>
 #include <hearth/io/hdf5.hpp>
 #include <string>
 #include <vector>
@@ -15,7 +16,12 @@ DNDarray load(const std::string& path, const LoadOptions& options = {});
 
 /// Reads one array of an HDF5, netCDF-4 or safetensors file, or joins it from a folder of them. A
 /// netCDF variable is unpacked by its scale and offset, with NaN where a value is missing.
-DNDarray load(const std::string& path, const std::string& name, const LoadOptions& options = {});
+DNDarray load(const std::string& path, const std::string& name, const LoadOptions& options);
+// Not a default argument, with which g++ would read options such as {.split = 0} as a name.
+template <std::convertible_to<std::string> Name>
+DNDarray load(const std::string& path, const Name& name) {
+  return load(path, name, LoadOptions());
+}
 
 struct JoinOptions {
   std::string name = {};  ///< The array to take from each file, where they hold several.
