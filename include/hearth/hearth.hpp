@@ -24,7 +24,11 @@
 #include <hearth/core/sorting.hpp>
 #include <hearth/core/state_dict.hpp>
 #include <hearth/core/statistics.hpp>
+#include <hearth/core/stop_signal.hpp>
 #include <hearth/core/tensor_functions.hpp>
+#include <hearth/io/checkpoint.hpp>
+#include <hearth/io/csv.hpp>
+#include <hearth/io/files.hpp>
 #include <hearth/io/hdf5.hpp>
 #include <hearth/io/idx.hpp>
 #include <hearth/nn/data.hpp>
@@ -34,6 +38,7 @@
 #include <hearth/nn/layers.hpp>
 #include <hearth/nn/module.hpp>
 #include <hearth/nn/sharding.hpp>
+#include <hearth/nn/streaming.hpp>
 #include <hearth/optim/adagrad.hpp>
 #include <hearth/optim/adam.hpp>
 #include <hearth/optim/daso.hpp>

@@ -2,69 +2,12 @@
 #include <utility>
 
 #include "base/check.hpp"
-#include "comm/agreement.hpp"
 #include "data/deal.hpp"
-#include "random/streams.hpp"
+#include "data/place.hpp"
+#include "data/settings.hpp"
 
 namespace hearth::detail {
 namespace {
-
-void check_batch_sizes(const nn::DataLoaderOptions& options) {
-  if (options.batch_size && options.global_batch_size) {
-    fail<ValueError>("DataLoader: give batch_size (for each rank) or global_batch_size, not both");
-  }
-  constexpr Index limit = Index{1} << 40;
-  const Index size = options.batch_size.value_or(options.global_batch_size.value_or(1));
-  if (size < 1 || size > limit) {
-    fail<ValueError>("DataLoader: {} must be from 1 to 2^40, got {}",
-                     options.batch_size ? "batch_size" : "global_batch_size", size);
-  }
-}
-
-/// Collective.
-Schedule::Settings agree_on_settings(const nn::Dataset& dataset,
-                                     const nn::DataLoaderOptions& options) {
-  const Communicator& comm = dataset.comm();
-  const bool shuffles = options.shuffle || options.ishuffle || options.shuffle_within_nodes;
-  const std::string common = fmt::format(
-      "{} samples, global_batch_size {}, shuffle {}, ishuffle {}, drop_last {} and "
-      "shuffle_within_nodes {}",
-      dataset.size(), options.global_batch_size.value_or(0), shuffles, options.ishuffle,
-      options.drop_last, options.shuffle_within_nodes);
-  comm.fail_together([&] { check_batch_sizes(options); });
-  check_same_text(comm, common, [](const auto& own, const auto& first) {
-    fail<ValueError>("DataLoader: got {}, but rank 0 {}", own, first);
-  });
-
-  Schedule::Settings settings;
-  settings.drop_last = options.drop_last;
-  if (options.global_batch_size) {
-    settings.batch_sizes = even_counts(*options.global_batch_size, comm.size());
-  } else {
-    const Tensor own = Tensor::full({}, options.batch_size.value_or(1), {int64, cpu});
-    settings.batch_sizes = comm.allgather(own).tolist<Index>();
-  }
-  for (int rank = 0; rank < comm.size(); ++rank) {
-    settings.pools.push_back(options.shuffle_within_nodes ? comm.node_of(rank) : 0);
-  }
-  if (shuffles) {
-    std::uint64_t seed = options.seed.value_or(current_seed());
-    comm.broadcast(Tensor::from_memory(&seed, {}, uint64));
-    settings.shuffle_seed = seed;
-  }
-  return settings;
-}
-
-/// Ranks in different epochs would use some samples twice and others never. Collective.
-void check_same_epoch(Index epoch, const Communicator& comm) {
-  Index extremes[] = {-epoch, epoch};
-  comm.allreduce(Tensor::from_memory(extremes, {2}, int64), Reduce::Max);
-  if (-extremes[0] == extremes[1]) return;
-  fail<ValueError>(
-      "DataLoader: one rank starts epoch {} and another epoch {}; give set_epoch the same number "
-      "on all ranks",
-      -extremes[0], extremes[1]);
-}
 
 /// A copy of the first sample of `share`, or without one, zeros that pass for sample 0.
 std::shared_ptr<const SampleShare> stand_in_for(const SampleShare& share) {
@@ -85,23 +28,57 @@ class Loader {
  public:
   Loader(std::shared_ptr<nn::Dataset> dataset, const nn::DataLoaderOptions& options)
       : dataset_(std::move(dataset)),
-        schedule_(dataset_->partition_, agree_on_settings(*dataset_, options),
+        schedule_(dataset_->partition_,
+                  agree_on_settings("DataLoader", dataset_->size(), options, dataset_->comm()),
                   dataset_->comm().rank()),
         comm_(options.ishuffle ? dataset_->comm().duplicate() : dataset_->comm()),
         deals_ahead_(options.ishuffle) {}
 
   Index steps() const { return schedule_.steps(); }
   Index epoch() const { return epoch_; }
-  void set_epoch(Index epoch) { epoch_ = epoch; }
+  /// The step that the next pass starts at.
+  Index first_step() const { return first_step_; }
+
+  /// Naming the epoch that was resumed keeps the place in it.
+  void set_epoch(Index epoch) {
+    if (epoch != epoch_) first_step_ = 0;
+    epoch_ = epoch;
+    pass_ = {};
+  }
+
+  /// The pass over `share` has handed out, or passed over, `count` batches.
+  void note_progress(const SampleShare* share, Index count) {
+    if (share == pass_.share) pass_.steps_done = std::max(pass_.steps_done, count);
+  }
+
+  void end_pass(const SampleShare* share) {
+    if (share == pass_.share) pass_ = {};
+  }
+
+  StateDict state_dict() const {
+    const bool in_pass = pass_.share != nullptr;
+    return to_state_dict(in_pass ? Place{epoch_ - 1, pass_.steps_done} : Place{epoch_, first_step_},
+                         schedule_, dataset_->size());
+  }
+
+  void load_state_dict(const StateDict& state) {
+    const Place place = resume_from(state, schedule_, dataset_->size());
+    epoch_ = place.epoch;
+    first_step_ = place.step;
+    pass_ = {};
+    ahead_.reset();  // It may have been dealt with another seed.
+  }
 
   /// Collective.
   std::shared_ptr<const SampleShare> deal_next_epoch() {
-    check_same_epoch(epoch_, comm_);
+    check_same_epoch("DataLoader", epoch_, comm_);
     if (ahead_ && ahead_->epoch() != epoch_) ahead_.reset();
     Deal deal = ahead_ ? std::move(*ahead_) : start_deal(epoch_);
     ahead_.reset();
     auto share = std::make_shared<const SampleShare>(std::move(deal).finish());
     ++epoch_;
+    pass_ = {share.get(), std::exchange(first_step_, 0)};
+    if (pass_.steps_done >= steps()) pass_ = {};
     if (deals_ahead_) ahead_.emplace(start_deal(epoch_));
     return share;
   }
@@ -136,6 +113,12 @@ class Loader {
   Communicator comm_;
   bool deals_ahead_;
   Index epoch_ = 0;
+  Index first_step_ = 0;
+  /// The latest pass, until it ends. The pointer only tells its iterators from earlier ones.
+  struct {
+    const SampleShare* share = nullptr;
+    Index steps_done = 0;
+  } pass_;
   std::optional<Deal> ahead_;
 };
 
@@ -163,9 +146,14 @@ void DataLoader::set_epoch(Index epoch) {
   loader_->set_epoch(epoch);
 }
 
+StateDict DataLoader::state_dict() const { return loader_->state_dict(); }
+
+void DataLoader::load_state_dict(const StateDict& state) { loader_->load_state_dict(state); }
+
 DataLoader::Iterator DataLoader::begin() {
   Iterator first;
   first.loader_ = loader_;
+  first.step_ = loader_->first_step();
   first.share_ = loader_->deal_next_epoch();
   return first;
 }
@@ -181,12 +169,16 @@ const Batch& DataLoader::Iterator::operator*() const {
     detail::fail<IndexError>("DataLoader: the epoch has ended; call begin for the next");
   }
   if (!batch_) batch_ = loader_->batch(share_, step_);
+  loader_->note_progress(share_.get(), step_ + 1);
   return *batch_;
 }
 
 DataLoader::Iterator& DataLoader::Iterator::operator++() {
   ++step_;
   batch_.reset();
+  if (!loader_) return *this;
+  loader_->note_progress(share_.get(), step_);
+  if (step_ >= loader_->steps()) loader_->end_pass(share_.get());
   return *this;
 }
 
