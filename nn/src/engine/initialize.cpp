@@ -207,7 +207,7 @@ Engine initialize(Module& module, const EngineConfig& config, const EngineOption
   std::vector<NamedTensor> tensors = parameters;
   for (NamedTensor& buffer : module.named_buffers()) tensors.push_back(std::move(buffer));
   const std::string settings =
-      "\n" + describe_groups(*engine, parameters) + to_string(engine->config);
+      fmt::format("\n{}{}", to_string(engine->config), describe_groups(*engine, parameters));
   check_alike("initialize", tensors, settings, comm);
 
   engine->scheduler = options.lr_scheduler;

@@ -61,7 +61,7 @@ void ShardedGradients::make_spares() {
   std::vector<Index> sizes;
   for (const Bucket& bucket : buckets_) sizes.push_back(layout_.bucket(bucket.number).size);
   std::sort(sizes.begin(), sizes.end(), std::greater<>());
-  sizes.resize(std::min(sizes.size(), buckets_at_once));
+  while (sizes.size() > buckets_at_once) sizes.pop_back();
   for (auto size = sizes.rbegin(); size != sizes.rend(); ++size) {
     if (is_worth_sharing(*size)) spares_.push_back(empty_flat(*size));
   }
