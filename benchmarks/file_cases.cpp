@@ -10,10 +10,16 @@ namespace {
 
 namespace ht = hearth;
 
-/// 400 MB, and a file for it in the temporary folder that lasts as long as the case.
+/// 400 MB, or as text 100 MB.
+ht::Shape shape_for(const Options& options, const std::string& extension) {
+  if (extension == ".csv") return {475'000 * options.scale, 20};
+  return {100'000 * options.scale, 1000};
+}
+
+/// An array, and a file for it in the temporary folder that lasts as long as the case.
 struct Subject {
   Subject(const Options& options, const std::string& extension, int split)
-      : array(ht::random::rand({100'000 * options.scale, 1000}, {.split = split})),
+      : array(ht::random::rand(shape_for(options, extension), {.split = split})),
         path(array.comm().broadcast(std::filesystem::temp_directory_path() /
                                     ("hearth-bench-" + std::to_string(getpid()) + extension))) {}
   Subject(const Subject&) = delete;
@@ -23,7 +29,7 @@ struct Subject {
   void remove() const {
     if (array.comm().rank() == 0) unlink(path.c_str());
   }
-  ht::DNDarray load() const { return ht::io::load(path, {.split = array.split()}); }
+  ht::DNDarray load() const { return ht::io::load(path, {.split = array.split(), .dtype = array.dtype()}); }
   bool is_stored() const { return ht::all(load() == array).item<bool>(); }
 
   ht::DNDarray array;
@@ -51,12 +57,35 @@ auto save_case(const char* extension) {
   };
 }
 
+/// A shuffled epoch, in windows of 64 MB.
+Workload stream_case(const Options& options) {
+  const auto subject = std::make_shared<Subject>(options, ".h5", 0);
+  ht::io::save(subject->array, subject->path);
+  const auto loader = std::make_shared<ht::nn::StreamingLoader>(
+      subject->path, std::vector<std::string>{"data"},
+      ht::nn::StreamingOptions{.batch_size = options.batch_size, .shuffle = true, .window_size = 16'000});
+  const auto run = [=] {
+    for ([[maybe_unused]] const ht::nn::Batch& batch : *loader) continue;
+  };
+  const auto check = [=] {
+    ht::Tensor total = ht::Tensor::zeros({}, {ht::float64});
+    for (const ht::nn::Batch& batch : *loader) total += ht::sum(batch[0].astype(ht::float64));
+    subject->array.comm().allreduce(total);
+    const auto expected = ht::sum(subject->array.astype(ht::float64)).item<double>();
+    return std::abs(total.item<double>() / expected - 1) < 1e-12;
+  };
+  return {run, check, subject->array.lshape()[0], subject->array.local().nbytes()};
+}
+
 }  // namespace
 
 Cases file_cases() {
-  return {{"hdf5-load", load_case(".h5", 0)},
+  return {{"csv-load", load_case(".csv", 0)},
+{"csv-save", save_case(".csv")},
+{"hdf5-load", load_case(".h5", 0)},
           {"hdf5-load-split1", load_case(".h5", 1)},
           {"hdf5-save", save_case(".h5")},
+          {"hdf5-stream", stream_case},
           {"npy-load", load_case(".npy", 0)},
           {"npy-save", save_case(".npy")}};
 }

@@ -46,14 +46,16 @@ ARRAY_SHAPES = {
 }
 OPTIMIZER_CASES = ("sgd", "adam", "adagrad", "adam-small")
 HDF5_CASES = ("hdf5-load", "hdf5-save")
-CASES = (*TRAINING_CASES, *ARRAY_SHAPES, *OPTIMIZER_CASES, *HDF5_CASES)
+FILE_CASES = (*HDF5_CASES, "csv-load")
+CASES = (*TRAINING_CASES, *ARRAY_SHAPES, *OPTIMIZER_CASES, *FILE_CASES)
 ONE_PROCESS_ARRAY_CASES = tuple(case for case in ARRAY_SHAPES if case != "resplit")
 CASES_OF_PEER = {
-    "heat": (*TRAINING_CASES, *(case for case in ARRAY_SHAPES if case != "argsort"), *HDF5_CASES),
+    "heat": (*TRAINING_CASES, *(case for case in ARRAY_SHAPES if case != "argsort"), *FILE_CASES),
     "ddp": TRAINING_CASES,
     "torch": (*TRAINING_CASES, *ONE_PROCESS_ARRAY_CASES, *OPTIMIZER_CASES),
-    "numpy": ONE_PROCESS_ARRAY_CASES,
+    "numpy": (*ONE_PROCESS_ARRAY_CASES, "csv-load"),
     "h5py": HDF5_CASES,
+    "pandas": ("csv-load",),
 }
 
 Settings = dict[str, Any]
@@ -348,9 +350,36 @@ def time_hdf5(job: Job, case: str, repeats: int) -> dict[str, Any]:
     return {"ms": ms}
 
 
+def time_csv(job: Job, repeats: int) -> dict[str, Any]:
+    """100 MB in the page cache, with the fewest digits that keep each float32, as Hearth writes."""
+    import numpy as np
+
+    xp = import_module(job.peer)
+    values = np.random.default_rng(0).random((475_000, 20), np.float32)
+    path = os.path.join(tempfile.gettempdir(), f"hearth-peer-{job.maximum(os.getpid()):.0f}.csv")
+    if job.rank == 0:
+        with open(path, "w") as file:
+            file.writelines(",".join(map(str, row)) + "\n" for row in values)
+    job.maximum(0.0)
+    loads: dict[str, Callable[[], Any]] = {
+        "numpy": lambda: xp.loadtxt(path, np.float32, delimiter=","),
+        "pandas": lambda: xp.read_csv(path, header=None, dtype=np.float32, na_filter=False),
+        "heat": lambda: xp.load_csv(path, dtype=xp.float32, split=0, device=job.device),
+    }
+    ms = job.median_ms(loads[job.peer], repeats)
+    result = loads[job.peer]()
+    is_right = np.array_equal(result.cpu().numpy() if job.peer == "heat" else result, values)
+    job.maximum(0.0)
+    if job.rank == 0:
+        os.remove(path)
+    if not is_right:
+        raise WrongResultError(f"{job.peer} csv-load: the values differ from those written")
+    return {"ms": ms}
+
+
 def run_cases(job: Job, arguments: argparse.Namespace) -> None:
     threads = 1
-    if job.peer not in ("numpy", "h5py"):
+    if job.peer not in ("numpy", "h5py", "pandas"):
         torch = import_module("torch")
         if job.peer == "torch":
             threads = int(os.environ.get("OMP_NUM_THREADS", len(os.sched_getaffinity(0))))
@@ -363,6 +392,8 @@ def run_cases(job: Job, arguments: argparse.Namespace) -> None:
             figures = time_optimizer(job, case, arguments.repeats)
         elif case in HDF5_CASES:
             figures = time_hdf5(job, case, arguments.repeats)
+        elif case == "csv-load":
+            figures = time_csv(job, arguments.repeats)
         else:
             figures = time_array(job, case, arguments.repeats)
         if job.rank == 0:

@@ -6,7 +6,9 @@ endif()
 set(io ${PROJECT_SOURCE_DIR}/io)
 set(core ${PROJECT_SOURCE_DIR}/core)
 file(GLOB base_sources CONFIGURE_DEPENDS ${core}/src/base/*.cpp)
-add_library(hearth_parsers STATIC ${base_sources}
+file(GLOB csv_sources CONFIGURE_DEPENDS ${io}/src/csv/*.cpp)
+list(FILTER csv_sources EXCLUDE REGEX "/(options|pieces|read|write)\\.cpp$")  # These are collective.
+add_library(hearth_parsers STATIC ${base_sources} ${csv_sources} ${core}/src/backend/cpu/simd.cpp
   ${io}/src/files/input_file.cpp ${io}/src/files/stored_array.cpp ${io}/src/idx/stored.cpp
   ${io}/src/npy/header.cpp ${io}/src/safetensors/float8.cpp ${io}/src/safetensors/header.cpp)
 hearth_configure(hearth_parsers)
