@@ -13,7 +13,8 @@ TEST(CsvForms, OneTableInManySpellings) {
            "a,b,c\r\n1,2.5,3\r\n4,5,-6",
            "a,b,c\r1,2.5,3\r4,5,-6\r",
            "a,b,c\n1,2.5,3\r\n4,5,-6\r\r\n\n",
-           "\xEF\xBB\xBF" "1,2.5,3\n4,5,-6\n",
+           "\xEF\xBB\xBF"
+           "1,2.5,3\n4,5,-6\n",
            "a;b;c\n1;2,5;3\n4;5;-6\n",
            "1;2.5;3\n4;5;-6\n",
            "1\t2,5\t3\n4\t5\t-6\n",
@@ -32,6 +33,7 @@ TEST(CsvForms, OneTableInManySpellings) {
            "Sales\n1,2.5,3\n4,5,-6\n",
            "Exported;2024-05-01\nRows;2\n\na;b;c\n1;2,5;3\n4;5;-6\n",
            "# made by a run of 7, 8, 9\n# a b c\n1.0e+00 2.5E0 3\n4 +5 \u22126\n",
+           "Run, 5\n\na b c\n1 2.5 3\n4 5 -6\n",
            "1.0D+00,.25e1,3.\n4,5,-6\n",
        }) {
     EXPECT_TRUE(loads_as(text, 3, {1, 2.5, 3, 4, 5, -6})) << text;
@@ -51,19 +53,23 @@ TEST(CsvForms, OneColumn) {
 TEST(CsvForms, MissingValues) {
   EXPECT_TRUE(loads_as("a,b,c\nNA,,n/a\n4,NaN,null\n#N/A,true,-inf\n", 3,
                        {missing, missing, missing, 4, missing, missing, missing, 1, -INFINITY}));
-  EXPECT_TRUE(loads_as("1,?\n-999,4\n", 2, {1, 0, 0, 4}, {.missing = {"?", "-999"}, .fill_value = 0}));
+  EXPECT_TRUE(
+      loads_as("1,?\n-999,4\n", 2, {1, 0, 0, 4}, {.missing = {"?", "-999"}, .fill_value = 0}));
   EXPECT_TRUE(loads_as("a,b\n1,\n2,\n", 2, {1, missing, 2, missing}));
-  EXPECT_TRUE(loads_as("1,2\n,\n3,4\n", 2, {1, 2, missing, missing, 3, 4}, {.keep_blank_rows = true}));
+  EXPECT_TRUE(
+      loads_as("1,2\n,\n3,4\n", 2, {1, 2, missing, missing, 3, 4}, {.keep_blank_rows = true}));
   EXPECT_TRUE(is_refused("1,2\n3,\n", "line 2, column 2: \"\" is a missing value", {}, int32));
 }
 
 TEST(CsvForms, ColumnsByNameAndPosition) {
   const std::string text =
-      "Birds\nkind,Mass ,note,2024\nauk,NA,,NA\ntern,1.5,5\" long,7\ngull,2,\"a, \"\"b\"\"\nc\",8\n";
+      "Birds\nkind,Mass ,note,2024\nauk,NA,,NA\ntern,1.5,5\" long,7\ngull,2,\"a, "
+      "\"\"b\"\"\nc\",8\n";
   const Values expected{missing, missing, 7, 1.5, 8, 2};
   EXPECT_TRUE(loads_as(text, 2, expected, {.columns = {"2024", "mass"}}));
   EXPECT_TRUE(loads_as(text, 2, expected, {.header = true, .column_indices = {3, 1}}));
-  EXPECT_TRUE(is_refused(text, R"(no column "size"; line 2 holds "kind", "Mass")", {.columns = {"size"}}));
+  EXPECT_TRUE(
+      is_refused(text, R"(no column "size"; line 2 holds "kind", "Mass")", {.columns = {"size"}}));
   EXPECT_TRUE(is_refused(text, "columns are 0 to 3", {.column_indices = {4}}));
   EXPECT_TRUE(is_refused("a,a\n1,2\n", "both named \"a\"", {.columns = {"a"}}));
   EXPECT_TRUE(loads_as(",0,1\n0,5,6\n1,7,8\n", 3, {0, 5, 6, 1, 7, 8}));
@@ -77,13 +83,15 @@ TEST(CsvForms, ColumnsByNameAndPosition) {
 
 TEST(CsvForms, AmbiguousMarksNeedAnOption) {
   const std::string text = "a;b\n7;8\n1,234;5\n";
-  EXPECT_TRUE(is_refused(text, R"(line 3, column 1 ("a"): "1,234" is ambiguous; set decimal = ',')"));
+  EXPECT_TRUE(
+      is_refused(text, R"(line 3, column 1 ("a"): "1,234" is ambiguous; set decimal = ',')"));
   EXPECT_TRUE(loads_as(text, 2, {7, 8, 1.234, 5}, {.decimal = ','}));
   EXPECT_TRUE(loads_as(text, 2, {7, 8, 1234, 5}, {.thousands = ','}));
   EXPECT_TRUE(loads_as(text + "9;0,5\n", 2, {7, 8, 1.234, 5, 9, 0.5}));
   EXPECT_TRUE(is_refused("1.234;5\n", "is ambiguous"));
   EXPECT_TRUE(is_refused("1,5;2\n3;4\n5;6.5\n", "line 3, column 2: \"6.5\" has '.' where earlier"));
-  EXPECT_TRUE(is_refused("a;b\n1.234,5;2\n", "set decimal and thousands"));
+  EXPECT_TRUE(is_refused("a;b\n1.234,5;2\n", "set thousands = '.'"));
+  EXPECT_TRUE(is_refused("a;b\n1\u00A0234,5;2\n", "set thousands = ' '"));
   EXPECT_TRUE(loads_as("1.234,5;1.000.000\n", 2, {1234.5, 1e6}, {.thousands = '.'}));
   EXPECT_TRUE(loads_as("1\u00A0234,5;2 000\n", 2, {1234.5, 2000}, {.thousands = ' '}));
   EXPECT_TRUE(is_refused("1;2\n1.5;2\n", "is no number", {.thousands = '.'}));
@@ -95,6 +103,7 @@ TEST(CsvForms, NoRowOfDataIsTakenForATitle) {
   EXPECT_TRUE(is_refused("a,b\nabout 1,2\n3,4\n5,6\n", "line 2, column 1"));
   EXPECT_TRUE(is_refused("a,b\n#DIV/0!,#REF!\n3,4\n5,6\n", "line 2, column 1"));
   EXPECT_TRUE(is_refused("a,b\nx,\n3,4\n5,6\n", "line"));
+  EXPECT_TRUE(is_refused("a1,1,2\nb2,NA,NA\n33,3,4\n44,5,6\n", "line 1, column 1"));
   EXPECT_TRUE(is_refused("12%\n3\n4\n", "line 1, column 1"));
   EXPECT_TRUE(is_refused("id,2023,2024\n1,2,3\n4,5,6\n", "set header or skip_rows"));
   EXPECT_TRUE(loads_as("id,2023,2024\n1,2,3\n", 3, {1, 2, 3}, {.header = true}));
@@ -103,7 +112,8 @@ TEST(CsvForms, NoRowOfDataIsTakenForATitle) {
 
 TEST(CsvForms, LinesAroundTheTable) {
   const std::string units = "a,b\nm,s\n1,2\n3,4\n";
-  EXPECT_TRUE(is_refused(units, "set skip_rows = 1 if line 2 names the columns, or skip_after_header = 1"));
+  EXPECT_TRUE(
+      is_refused(units, "set skip_rows = 1 if line 2 names the columns, or skip_after_header = 1"));
   EXPECT_TRUE(loads_as(units, 2, {1, 2, 3, 4}, {.skip_rows = 1}));
   EXPECT_TRUE(loads_as(units, 2, {1, 2, 3, 4}, {.skip_after_header = 1}));
   EXPECT_TRUE(is_refused(units, "set skip_after_header", {.columns = {"b"}}));
@@ -116,11 +126,15 @@ TEST(CsvForms, LinesAroundTheTable) {
 TEST(CsvForms, WhatIsNoTableIsNamed) {
   EXPECT_TRUE(is_refused("", "empty"));
   EXPECT_TRUE(is_refused("\n \n", "blank"));
-  EXPECT_TRUE(is_refused("\xFF\xFE" "1\0,\0"s, "UTF-16"));
+  EXPECT_TRUE(
+      is_refused("\xFF\xFE"
+                 "1\0,\0"s,
+                 "UTF-16"));
   EXPECT_TRUE(is_refused("1\0,\0"s, "UTF-16"));
   EXPECT_TRUE(is_refused("\x1F\x8B\x08", "gzip"));
   EXPECT_TRUE(is_refused("PK\3\4", "workbook"));
-  EXPECT_TRUE(is_refused("1,2\n3,4\n5,\"6\n7,8\n", "line 3: a quote opens a cell, and is never closed"));
+  EXPECT_TRUE(
+      is_refused("1,2\n3,4\n5,\"6\n7,8\n", "line 3: a quote opens a cell, and is never closed"));
   EXPECT_TRUE(is_refused("n,t\n1,\"a\n2,b\n3,\"c\"\n", "line 2, column 2", {.columns = {"n"}}));
   EXPECT_TRUE(throws<ValueError>("separator", [] { io::load_csv("a", {}, {.separator = '1'}); }));
 }

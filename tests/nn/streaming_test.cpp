@@ -34,7 +34,8 @@ Samples labels_of(const nn::Batch& batch, const Communicator& comm = {}) {
   const Samples own = batch[1].tolist<Index>();
   Values expected;
   for (const Index label : own) {
-    for (Index i = 0; i < batch[0].shape(1); ++i) expected.push_back(double(label * batch[0].shape(1) + i));
+    for (Index i = 0; i < batch[0].shape(1); ++i)
+      expected.push_back(double(label * batch[0].shape(1) + i));
   }
   EXPECT_TRUE(near(batch[0], expected));
   if (batch.size() == 3) {
@@ -61,18 +62,21 @@ Samples first_numbers(Index count) {
   return all;
 }
 
-const StreamingOptions shuffled{
-    .global_batch_size = 10, .shuffle = true, .seed = 5, .window_size = 16, .block_size = 4};
+StreamingOptions small_windows() {
+  return {.global_batch_size = 10, .shuffle = true, .seed = 5, .window_size = 16, .block_size = 4};
+}
 
 TEST_P(Streaming, WithoutShufflingBatchesAreRunsOfTheFile) {
   const Scratch scratch;
   const std::string path = write_samples(scratch, 11);
-  StreamingLoader loader(path, {"x", "y"}, {.global_batch_size = 5, .window_size = 4, .block_size = 2});
+  StreamingLoader loader(path, {"x", "y"},
+                         {.global_batch_size = 5, .window_size = 4, .block_size = 2});
   EXPECT_EQ(loader.sample_count(), 11);
   EXPECT_EQ(loader.size(), 3);
   EXPECT_EQ(pass_of(loader), (Batches{{0, 1, 2, 3, 4}, {5, 6, 7, 8, 9}, {10}}));
 
-  StreamingLoader full(path, {"x", "y"}, {.global_batch_size = 5, .drop_last = true, .window_size = 2});
+  StreamingLoader full(path, {"x", "y"},
+                       {.global_batch_size = 5, .drop_last = true, .window_size = 2});
   for (int epoch = 0; epoch < 2; ++epoch) EXPECT_EQ(joined(pass_of(full)), first_numbers(10));
 
   const Index own = Communicator().rank() + 1;
@@ -85,7 +89,7 @@ TEST_P(Streaming, TheOrderDependsOnSeedAndEpochAlone) {
   const std::string path = write_samples(scratch, 53, {.chunks = {4, 2}, .gzip = 1});
   // Batches within a window, and across several.
   for (const Index batch : {3, 37}) {
-    StreamingOptions options = shuffled;
+    StreamingOptions options = small_windows();
     options.global_batch_size = batch;
     options.with_indices = true;
     StreamingLoader loader(path, {"x", "y"}, options);
@@ -109,8 +113,9 @@ TEST_P(Streaming, TheOrderDependsOnSeedAndEpochAlone) {
 
 TEST(StreamingOrder, ABatchOfASortedFileHoldsAllClasses) {
   const Scratch scratch;
-  StreamingLoader loader(write_samples(scratch, 8000), {"x", "y"},
-                         {.global_batch_size = 200, .shuffle = true, .seed = 1, .window_size = 1000});
+  StreamingLoader loader(
+      write_samples(scratch, 8000), {"x", "y"},
+      {.global_batch_size = 200, .shuffle = true, .seed = 1, .window_size = 1000});
   for (const Samples& batch : pass_of(loader)) {
     std::set<Index> quarters;
     for (const Index sample : batch) quarters.insert(sample / 2000);
@@ -121,7 +126,7 @@ TEST(StreamingOrder, ABatchOfASortedFileHoldsAllClasses) {
 TEST_P(Streaming, ResumesAfterAnyStepOnAnyRanks) {
   const Scratch scratch;
   const std::string path = write_samples(scratch, 53);
-  StreamingLoader loader(path, {"x", "y"}, shuffled);
+  StreamingLoader loader(path, {"x", "y"}, small_windows());
   Batches all;
   std::vector<StateDict> states;
   for (int epoch = 0; epoch < 2; ++epoch) {
@@ -131,7 +136,7 @@ TEST_P(Streaming, ResumesAfterAnyStepOnAnyRanks) {
     }
   }
   for (Index done = 1; done <= loader.size(); ++done) {
-    StreamingOptions options = shuffled;
+    StreamingOptions options = small_windows();
     options.seed = 99;
     if (done % 2 == 1) options.comm = Communicator::self();
     StreamingLoader resumed(path, {"x", "y"}, options);
@@ -142,7 +147,7 @@ TEST_P(Streaming, ResumesAfterAnyStepOnAnyRanks) {
     }
     EXPECT_EQ(rest, joined({all.begin() + done, all.end()})) << done;
   }
-  StreamingOptions options = shuffled;
+  StreamingOptions options = small_windows();
   options.window_size = 32;
   StreamingLoader wider(path, {"x", "y"}, options);
   EXPECT_TRUE(throws<ValueError>("window_size", [&] { wider.load_state_dict(states[0]); }));
@@ -151,7 +156,8 @@ TEST_P(Streaming, ResumesAfterAnyStepOnAnyRanks) {
 TEST(StreamingThread, CheckpointsShareTheLibraryWithTheReader) {
   const Scratch scratch;
   const std::string path = write_samples(scratch, 4000, {.chunks = {2, 3}, .gzip = 1});
-  StreamingLoader loader(path, {"x", "y"}, {.global_batch_size = 1000, .shuffle = true, .window_size = 1000});
+  StreamingLoader loader(path, {"x", "y"},
+                         {.global_batch_size = 1000, .shuffle = true, .window_size = 1000});
   io::Checkpoint checkpoint(scratch / "run.h5");
   checkpoint.add("loader", loader);
   Batches batches;
@@ -171,7 +177,8 @@ TEST(StreamingMemory, FollowsTheWindowAndNotTheFile) {
   const std::size_t before = memory_stats(cpu).allocated;
   reset_peak_memory(cpu);
   constexpr Index share = 64;
-  StreamingLoader loader(path, {"x"}, {.batch_size = 8, .shuffle = true, .window_size = share * ranks, .device = cpu});
+  StreamingLoader loader(
+      path, {"x"}, {.batch_size = 8, .shuffle = true, .window_size = share * ranks, .device = cpu});
   Index steps = 0;
   for (const nn::Batch& batch : loader) steps += batch.size();
   EXPECT_EQ(steps, loader.size());
@@ -195,11 +202,12 @@ TEST(StreamingErrors, BadArgumentsAndStalePasses) {
   io::save(ones({0, 2}), path, "none", {.mode = io::SaveMode::append});
   EXPECT_TRUE(throws<IOError>("no dataset \"z\"", [&] { StreamingLoader(path, {"z"}); }));
   EXPECT_TRUE(throws<IOError>("\"short\" has 4", [&] { StreamingLoader(path, {"x", "short"}); }));
-  EXPECT_TRUE(throws<ValueError>("window_size", [&] { StreamingLoader(path, {"x"}, {.window_size = 0}); }));
+  EXPECT_TRUE(
+      throws<ValueError>("window_size", [&] { StreamingLoader(path, {"x"}, {.window_size = 0}); }));
   StreamingLoader empty(path, {"none"}, {.shuffle = true});
   EXPECT_TRUE(empty.begin() == empty.end());
 
-  StreamingLoader loader(path, {"x", "y"}, shuffled);
+  StreamingLoader loader(path, {"x", "y"}, small_windows());
   auto left = loader.begin();
   EXPECT_TRUE(std::ranges::is_permutation(joined(pass_of(loader)), first_numbers(30)));
   EXPECT_TRUE(throws<IndexError>("call begin", [&] { ++left; }));

@@ -112,7 +112,7 @@ class HeaderSearch {
       return std::nullopt;
     }
     if (has_rival(row)) fail_two_headers(rows_[row - 1], rows_[row]);
-    check_no_table_above(row);
+    if (has_table_above(row)) return std::nullopt;
     return row;
   }
 
@@ -134,14 +134,15 @@ class HeaderSearch {
            above.filled_cells() >= std::min<Index>(2, rows_[row].filled_cells());
   }
 
-  /// A header, then rows with bad cells, and then one of text must not pass for titles.
-  void check_no_table_above(Index row) const {
+  /// Rows with bad cells that run on into one of text must not pass for titles.
+  bool has_table_above(Index row) const {
     for (Index r = row - 1; r >= 0 && !rows_[r + 1].follows_blank; --r) {
       const bool is_full = rows_[r].filled_cells() >= rows_[row].filled_cells();
-      if (!rows_[r].is_comment && is_full && is_header(rows_[r])) {
-        fail_two_headers(rows_[r], rows_[row]);
-      }
+      if (rows_[r].is_comment || !is_full || !spans_table(rows_[r])) continue;
+      if (is_header(rows_[r])) fail_two_headers(rows_[r], rows_[row]);
+      return true;
     }
+    return false;
   }
 
   [[noreturn]] static void fail_two_headers(const SampleRow& upper, const SampleRow& lower) {
@@ -184,7 +185,7 @@ class HeaderSearch {
     }
     fail<IOError>(
         "line {} has one cell, and the next has two, or one number with '{}' in it; set separator "
-        "= '{}' for two columns, or separator = ';' with decimal or thousands for one",
+        "= '{}' for two columns, or separator = ';' for one",
         title.start.line, separator, separator);
   }
 

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <limits>
 
+#include "base/check.hpp"
 #include "csv/cells.hpp"
 
 namespace hearth::detail::csv {
@@ -148,6 +149,17 @@ bool Notation::parse(std::string_view text, Number& out) const {
   }
   drop_outer_zeros(out);
   return true;
+}
+
+std::string remedy_for(std::string_view text) {
+  Number number;
+  if (Notation({}).parse(text, number)) return "its mark does not fit decimal and thousands";
+  for (const char mark : {',', '.', ' ', '\''}) {
+    if (Notation({.thousands = mark}).parse(text, number)) {
+      return fmt::format("if its digits are grouped, set thousands = {:?}", mark);
+    }
+  }
+  return "leave the column out with columns, or list the cell in missing";
 }
 
 bool resembles_number(std::string_view text) {

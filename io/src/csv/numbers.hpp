@@ -53,6 +53,9 @@ class Notation {
   bool lists_numbers_ = false;
 };
 
+/// For the message about a cell that is no number: the options that would help.
+std::string remedy_for(std::string_view text);
+
 /// Whether `text` has digits, and otherwise only what decorates numbers, as 1,234.5 or 12% have.
 bool resembles_number(std::string_view text);
 

@@ -43,11 +43,13 @@ std::vector<Piece> cut_into_pieces(const FileTask& task, const TextFile& file, c
 
   std::vector<Span> own(count);
   task.together([&] {
-    for_each_piece(count, [&](int i) { own[i] = make_span(file, layout, boundary(i), boundary(i + 1)); });
+    for_each_piece(count,
+                   [&](int i) { own[i] = make_span(file, layout, boundary(i), boundary(i + 1)); });
   });
   std::vector<Span> spans = gather_spans(comm, own);
   if (std::ranges::any_of(spans, &Span::ends_inside_quotes)) {
-    task.together([&] { for_each_piece(count, [&](int i) { scan_from_inside(file, layout, own[i]); }); });
+    task.together(
+        [&] { for_each_piece(count, [&](int i) { scan_from_inside(file, layout, own[i]); }); });
     spans = gather_spans(comm, own);
   }
 

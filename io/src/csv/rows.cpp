@@ -236,19 +236,26 @@ class PieceParser {
   [[noreturn]] void fail_no_number() const {
     const auto [cells, is_whole] = count_cells(current_.row);
     if (is_whole && cells < layout_.width) fail_width(current_.row);
-    const std::string_view text = current_.text;
-    std::string remedy = "leave the column out with columns, or list the cell in missing";
-    if (resembles_number(text) && text.find_first_of(".,' ") != std::string_view::npos) {
-      remedy = "if its marks are right, set decimal and thousands; or " + remedy;
-    }
+    std::string remedy = remedy_for(current_.text);
     if (window_.offset_of(current_.row) == layout_.data.offset) {
-      remedy += layout_.names.empty()
-                    ? "; if the line is a header or a title, set header or skip_rows"
-                    : "; if the line holds units, set skip_after_header";
+      if (layout_.names.empty()) {
+        remedy += "; if the line is a header or a title, set header or skip_rows";
+      } else if (!has_number(current_.row)) {
+        remedy += "; if the line holds units, set skip_after_header";
+      }
     } else if (is_last_row()) {
       remedy += "; if the line is a footer, set skip_footer";
     }
     fail_here("is no number; " + remedy);
+  }
+
+  bool has_number(const char* at) const {
+    Number number;
+    while (const std::optional<Cell> cell = splitter_.take(at, window_.end())) {
+      if (notation_.parse(cell->text, number)) return true;
+      if (!splitter_.step(at)) break;
+    }
+    return false;
   }
 
   bool is_last_row() const {

@@ -1,7 +1,7 @@
 #include "csv/sample.hpp"
 
+#include <compare>
 #include <map>
-#include <tuple>
 #include <utility>
 
 #include "base/check.hpp"
@@ -84,9 +84,16 @@ Index usual_width(const std::vector<SampleRow>& rows) {
       ->first;
 }
 
-/// How well a separator fits: whether it cuts most rows alike and uncovers numbers, in how many
-/// rows it does, and how much of them is numbers.
-std::tuple<bool, Index, Index> fit_of(const Sample& sample) {
+/// How well a separator fits, with what weighs most first.
+struct Fit {
+  bool has_numbers;
+  Index rows;  ///< That it cuts alike.
+  Index number_bytes;
+
+  friend auto operator<=>(const Fit&, const Fit&) = default;
+};
+
+Fit fit_of(const Sample& sample) {
   Index alike = 0;
   Index number_bytes = 0;
   for (const SampleRow& row : sample.rows) {
@@ -97,6 +104,16 @@ std::tuple<bool, Index, Index> fit_of(const Sample& sample) {
     }
   }
   return {number_bytes > 0, alike, number_bytes};
+}
+
+/// Whether commas may have cut each number in two. Real columns would have theirs in quotes.
+bool may_be_one_column(const Sample& sample) {
+  const auto has_comma = [](const std::string& cell) {
+    return cell.find(',') != std::string::npos;
+  };
+  return sample.width == 2 && std::ranges::none_of(sample.rows, [&](const SampleRow& row) {
+           return row.width() == 2 && std::ranges::any_of(row.cells, has_comma);
+         });
 }
 
 }  // namespace
@@ -121,12 +138,16 @@ Sample take_sample(const TextFile& file, Place from, Index end, const Notation& 
   std::optional<Sample> best;
   for (const char candidate : {'\t', ';', '|', ','}) {
     Sample sample = split_by(candidate);
+    if (candidate == notation.decimal() && may_be_one_column(sample)) continue;
     if (sample.width > 1 && (!best || fit_of(sample) > fit_of(*best))) best = std::move(sample);
   }
+  // Text is full of spaces, so they separate only where nothing else cuts most rows alike.
+  if (!best || 2 * fit_of(*best).rows <= std::ssize(best->rows)) {
+    Sample spaced = split_by(' ');
+    const Fit fit = fit_of(spaced);
+    if (spaced.width > 1 && fit.has_numbers && (!best || fit > fit_of(*best))) return spaced;
+  }
   if (best) return std::move(*best);
-  // Text is full of spaces, so they separate only where nothing else does.
-  Sample spaced = split_by(' ');
-  if (spaced.width > 1 && std::get<0>(fit_of(spaced))) return spaced;
   // One column.
   return split_by(notation.decimal() == ',' ? ';' : ',');
 }
