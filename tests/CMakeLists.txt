@@ -126,6 +126,7 @@ hearth_add_scenario(different_calls RANKS 3 FAILS
                     MESSAGE "rank 0 called allreduce.*but rank 1 called barrier")
 hearth_add_scenario(different_communicators RANKS 3 FAILS MESSAGE "deadlock.*another communicator")
 hearth_add_scenario(receive_against_collective RANKS 2 FAILS MESSAGE "deadlock.*recv.*barrier")
+hearth_add_scenario(one_slow_and_one_silent RANKS 3 FAILS MESSAGE "SIGTERM, rank 2 does not answer")
 hearth_add_scenario(one_cannot_save RANKS 3 FAILS MESSAGE "IOError: save_checkpoint.*on rank 0")
 hearth_add_scenario(one_is_late RANKS 2 ENV HEARTH_WAIT_WARNING=1 REPORTS 1
                     MESSAGE "warning: rank 0 has waited 1 s .* for rank 1.*rank 0: waiting in barrier")
@@ -147,7 +148,7 @@ hearth_add_scenario(plain ${two_by_two})
 hearth_add_scenario(one_throws ${two_by_two} FAILS MESSAGE "hearth: rank 1: ValueError: the cause")
 hearth_add_scenario(one_exits ${two_by_two} FAILS MESSAGE "rank 1, which exited with status 0")
 hearth_add_scenario(one_killed ${two_by_two} FAILS MESSAGE "rank 1 has ended without a word")
-hearth_add_scenario(one_killed_alone RUN one_killed SRUN --nodes=2 --kill-on-bad-exit FAILS)
+hearth_add_scenario(one_killed_while_listening SRUN --nodes=2 --kill-on-bad-exit FAILS)
 hearth_add_scenario(different_calls ${two_by_two} FAILS MESSAGE "but rank 1 called barrier")
 hearth_add_scenario(without_mpi RUN plain ${two_by_two} --mpi=none FAILS REPORTS 4
                     MESSAGE "the launcher started 4 ranks.*srun --mpi=pmi2")

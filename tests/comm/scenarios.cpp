@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <hearth/core/environment.hpp>
 #include <hearth/core/mpi.hpp>
+#include <hearth/core/stop_signal.hpp>
 #include <hearth/io/checkpoint.hpp>
 #include <map>
 #include <thread>
@@ -60,6 +61,20 @@ const std::map<std::string, std::function<void()>> inside_environment = {
        Communicator::world().barrier();
        if (is_rank(1)) std::raise(SIGKILL);
        sum();
+     }},
+    {"one_killed_while_listening",
+     [] {
+       const StopSignal stop;
+       Communicator::world().barrier();
+       if (is_rank(1)) std::raise(SIGKILL);
+       Communicator::world().barrier();
+     }},
+    {"one_slow_and_one_silent",
+     [] {
+       const StopSignal stop;
+       std::raise(is_rank(2) ? SIGSTOP : SIGTERM);
+       if (is_rank(1)) std::this_thread::sleep_for(60s);
+       Communicator::world().barrier();
      }},
     {"one_cannot_save", [] { io::save_checkpoint({}, "no-such-folder/run.h5"); }},
     {"one_is_stuck",

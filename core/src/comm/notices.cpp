@@ -37,6 +37,7 @@ struct Board {
   MPI_Comm comm = MPI_COMM_NULL;
   int rank = 0;
   std::vector<std::shared_ptr<const Notice>> latest;
+  std::vector<Clock::time_point> heard;
   std::list<Outgoing> outgoing;
 };
 
@@ -94,6 +95,7 @@ void open(MPI_Comm comm) {
   MPI_Comm_rank(comm, &board().rank);
   board().comm = comm;
   board().latest.assign(size, std::make_shared<Notice>());
+  board().heard.assign(size, {});
 }
 
 void close() {
@@ -117,7 +119,7 @@ void send(Notice notice, const std::vector<int>& ranks) {
   for (const int rank : ranks) {
     if (rank != b.rank) outgoing.messages.send_whole(outgoing.data, rank, 0);
   }
-  b.latest[b.rank] = std::make_shared<Notice>(std::move(notice));
+  if (notice.kind >= Kind::none) b.latest[b.rank] = std::make_shared<Notice>(std::move(notice));
 }
 
 void send_to_all(Notice notice) {
@@ -142,13 +144,22 @@ void receive() {
     MPI_Get_count(&status, MPI_BYTE, &length);
     std::vector<std::byte> data(length);
     MPI_Recv(data.data(), length, MPI_BYTE, status.MPI_SOURCE, 0, b.comm, MPI_STATUS_IGNORE);
-    b.latest[status.MPI_SOURCE] = std::make_shared<Notice>(decode(data));
+    Notice notice = decode(data);
+    const int sender = status.MPI_SOURCE;
+    b.heard[sender] = notice.arrival;
+    if (notice.kind == Kind::ping) send({.kind = Kind::pong}, {sender});
+    if (notice.kind >= Kind::none) b.latest[sender] = std::make_shared<Notice>(std::move(notice));
   }
 }
 
 std::shared_ptr<const Notice> from(int rank) {
   const std::lock_guard lock(board().mutex);
   return board().latest[rank];
+}
+
+Clock::time_point last_heard(int rank) {
+  const std::lock_guard lock(board().mutex);
+  return board().heard[rank];
 }
 
 int count(Kind kind) {
@@ -200,6 +211,11 @@ void abort_job(int status) {
   if (const int nowhere = ::open("/dev/null", O_WRONLY); nowhere >= 0) dup2(nowhere, STDERR_FILENO);
   int finalized = 0;
   MPI_Finalized(&finalized);
+  // MPI_Abort can wait for a launcher that never answers, as Slurm does in a step that is ending.
+  std::thread([status] {
+    std::this_thread::sleep_for(1s);
+    _exit(status);
+  }).detach();
   if (finalized == 0) MPI_Abort(MPI_COMM_WORLD, status);
   _exit(status);  // MPI_Abort can return.
 }

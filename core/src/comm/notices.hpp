@@ -10,8 +10,10 @@
 namespace hearth::detail {
 
 struct Notice {
-  /// All but the first two are a rank's last word.
+  /// Those after `stalled` are a rank's last word.
   enum class Kind : std::uint8_t {
+    ping,  ///< Asks for a pong. Neither counts as a rank's last notice.
+    pong,
     none,
     stalled,   ///< It has waited long; in the collective `waits_in`, if that is set.
     finished,  ///< Its Environment ended in the ordinary way.
@@ -47,6 +49,8 @@ void receive();
 
 /// The last notice from `rank`, which is never null.
 std::shared_ptr<const Notice> from(int rank);
+/// When anything last came from `rank`.
+Clock::time_point last_heard(int rank);
 /// How many ranks' last notice is of this kind.
 int count(Notice::Kind kind);
 bool all_left();

@@ -118,10 +118,16 @@ void run_in_background(Engine& e) {
   become_background_thread("hearth-progress");
   Clock::time_point last_work;
   Clock::time_point last_launch;
+  Clock::time_point last_notices;
   std::uint64_t launches = 0;
   while (!e.stopping) {
     const Survey found = survey(e);
     const auto now = Clock::now();
+    // So that a rank answers pings whatever its program does.
+    if (now - last_notices > 500ms) {
+      last_notices = now;
+      notices::receive();
+    }
     if (const std::uint64_t count = e.launches; std::exchange(launches, count) != count) {
       last_launch = now;
     }
@@ -139,7 +145,7 @@ void run_in_background(Engine& e) {
     if (found.step == Step::blocked) {
       nap = std::clamp<Clock::duration>((now - std::max(last_work, last_launch)) / 4, 50us, 1ms);
     } else if (now - last_launch > 100ms && park(e)) {
-      nap = 1h;
+      nap = 1s;
     }
     std::unique_lock lock(e.sleep_mutex);
     e.wake.wait_for(lock, nap, [&] { return e.woken; });

@@ -4,7 +4,7 @@
 #include <csignal>
 
 #include "base/check.hpp"
-#include "comm/notices.hpp"
+#include "comm/progress.hpp"
 
 namespace hearth::detail {
 namespace {
@@ -76,6 +76,8 @@ void check_neighbours_live() {
   }
 }
 
+constinit std::atomic<bool> outlives_sigterm = false;
+
 void WaitWatch::check(Clock::duration stall, bool only_caller) {
   if (Clock::now() - last_check_ < 100ms) return;
   last_check_ = Clock::now();
@@ -87,6 +89,24 @@ void WaitWatch::check(Clock::duration stall, bool only_caller) {
     announce(Audience::group, only_caller);
   }
   if (may_deadlock) check_for_deadlock();
+  if (outlives_sigterm && stall >= 2500ms && progress::has_thread()) check_ranks_answer();
+}
+
+void WaitWatch::check_ranks_answer() {
+  if (Clock::now() - last_ping_ < 3s) return;
+  notices::receive();
+  for (const int rank : pinged_) {
+    if (rank == Group::world()->rank || notices::last_heard(rank) > last_ping_) continue;
+    if (notices::from(rank)->is_farewell() || another_reports()) continue;
+    fail_job(fmt::format("CommError: {}: after SIGTERM, rank {} does not answer; it has probably "
+                         "crashed or been killed",
+                         operation_.describe(), rank),
+             "death");
+  }
+  const std::span<const int> needed = needed_ranks(operation_);
+  pinged_ = operation_.unanswered ? missing_ranks() : std::vector(needed.begin(), needed.end());
+  last_ping_ = Clock::now();
+  notices::send({.kind = Kind::ping}, pinged_);
 }
 
 void WaitWatch::finish() const {

@@ -1,6 +1,7 @@
 #pragma once
 
-// Ends the job when an operation can never finish. Only proof counts: a slow rank is no error.
+// Ends the job when an operation can never finish. A slow rank is no error, unless the user has set
+// a timeout.
 
 #include <sys/types.h>
 
@@ -27,6 +28,10 @@ std::vector<Neighbour>& neighbours();
 /// Fails if a neighbour has ended without a farewell, which a launcher need not act on.
 void check_neighbours_live();
 
+/// Set while this process outlives a SIGTERM, which may have been the launcher's way of ending a
+/// job that has lost a rank. A signal handler may set it.
+extern constinit std::atomic<bool> outlives_sigterm;
+
 /// Follows one wait. It finds two ranks that each wait for a call that the other has yet to make:
 /// in collectives of two communicators, or in a collective and a send or receive. It also applies
 /// the user's limits on waiting.
@@ -47,10 +52,13 @@ class WaitWatch {
   void tell(Notice notice) const;
   std::vector<int> missing_ranks() const;
   void check_for_deadlock() const;
+  void check_ranks_answer();
 
   const Operation& operation_;
   Audience told_ = Audience::nobody;
   LongWait long_wait_;
+  std::vector<int> pinged_;
+  Clock::time_point last_ping_;
   Clock::time_point last_check_;
 };
 

@@ -4,6 +4,8 @@
 #include <hearth/core/stop_signal.hpp>
 #include <mutex>
 
+#include "comm/watch.hpp"
+
 namespace hearth {
 namespace {
 
@@ -23,7 +25,10 @@ StopSignal::StopSignal(const Communicator& comm)
   const std::lock_guard lock(handlers_mutex);
   if (listeners++ > 0) return;
   struct sigaction action {};
-  action.sa_handler = [](int /*signal*/) { ++signals_received; };
+  action.sa_handler = [](int signal) {
+    ++signals_received;
+    if (signal == SIGTERM) detail::outlives_sigterm = true;
+  };
   action.sa_flags = SA_RESTART;
   for (std::size_t i = 0; i < stop_signals.size(); ++i) {
     sigaction(stop_signals[i], &action, &previous_handlers[i]);
@@ -36,6 +41,7 @@ StopSignal::~StopSignal() {
   for (std::size_t i = 0; i < stop_signals.size(); ++i) {
     sigaction(stop_signals[i], &previous_handlers[i], nullptr);
   }
+  detail::outlives_sigterm = false;
 }
 
 bool StopSignal::requested() const { return requested_ || signals_received != signals_at_start_; }

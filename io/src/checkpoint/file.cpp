@@ -1,6 +1,5 @@
 // A checkpoint's file: a StateDict as `save_hdf5` writes it, behind a seal.
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -60,14 +59,6 @@ void start_file(const std::string& path) {
   checked(H5Fclose(file.release()), "write it");
 }
 
-/// Makes a rename outlast a loss of power, where the file system can.
-void sync_folder(const fs::path& folder) {
-  const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (descriptor < 0) return;
-  fsync(descriptor);
-  close(descriptor);
-}
-
 /// Runs collective work on the file `inner`, whose IOErrors are then the task's.
 void on_behalf_of(const FileTask& task, const std::string& inner,
                   const std::function<void()>& work) {
@@ -82,6 +73,25 @@ void on_behalf_of(const FileTask& task, const std::string& inner,
   }
 }
 
+/// Rank 0 makes the `draft`.
+void write_and_commit(const FileTask& task, const StateDict& state, std::optional<Draft>& draft) {
+  task.together([&] {
+    if (task.comm.rank() != 0) return;
+    draft.emplace(task.path, false);
+    remove_other_drafts(draft->path());
+    start_file(draft->path());
+  });
+  const std::string draft_path = task.comm.broadcast(draft ? draft->path() : std::string());
+  // Since this replaces a file, every rank syncs what it has written.
+  on_behalf_of(task, draft_path, [&] {
+    io::save_hdf5(state, draft_path, {.mode = io::SaveMode::append, .comm = task.comm});
+  });
+  write_seal(task, draft_path);
+  task.together([&] {
+    if (draft) draft->commit();
+  });
+}
+
 }  // namespace
 }  // namespace hearth::detail
 
@@ -94,23 +104,12 @@ void save_checkpoint(const StateDict& state, const std::string& path,
   const FileTask task{"save_checkpoint", path, options.comm};
   task.check_same(path, "rank 0 saves to another path");
   std::optional<Draft> draft;
-  task.together([&] {
-    if (task.comm.rank() != 0) return;
-    draft.emplace(path, false);
-    remove_other_drafts(draft->path());
-    start_file(draft->path());
-  });
-  const std::string draft_path = task.comm.broadcast(draft ? draft->path() : std::string());
-  // Since this replaces a file, every rank syncs what it has written.
-  on_behalf_of(task, draft_path, [&] {
-    save_hdf5(state, draft_path, {.mode = SaveMode::append, .comm = task.comm});
-  });
-  write_seal(task, draft_path);
-  task.together([&] {
-    if (!draft) return;
-    draft->commit();
-    sync_folder(fs::path(draft_path).parent_path());
-  });
+  try {
+    write_and_commit(task, state, draft);
+  } catch (...) {
+    draft.reset();  // An exception that nobody catches runs no destructor.
+    throw;
+  }
 }
 
 StateDict load_checkpoint(const std::string& path, const CheckpointOptions& options) {
