@@ -108,7 +108,7 @@ TEST(IdxFiles, RefusesDamageOnAllRanks) {
       {vast, "truncated"},
       {gzipped(vast), "the gzipped file has"},
       {idx_file<double>(0x0E, {0xFFFFFFFF, 0xFFFFFFFF, 2}, {}), "no array can have the shape"},
-      {idx_file<double>(0x0E, Shape::filled(40, 1), {1}), "no array can have the shape"},
+      {idx_file<double>(0x0E, Shape::filled(40, 1), {1}), "40 axes, and the limit is 32"},
       {gzipped(good.substr(0, good.size() - 1)), "truncated"},
       {gzipped(good + "x"), "holds more"},
       {packed.substr(0, packed.size() / 2), "truncated"},

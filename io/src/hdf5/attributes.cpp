@@ -112,6 +112,14 @@ struct AttributeWriter {
   }
 
   void write(hid_t type, const Shape& shape, const void* data) const {
+    // It must fit one message of an object's header. A text lies elsewhere, and 16 bytes refer to
+    // it.
+    constexpr Index most_bytes = 64'000;
+    const Index item_bytes = H5Tget_class(type) == H5T_STRING ? 16 : H5Tget_size(type);
+    if (product(shape) * item_bytes > most_bytes) {
+      fail<IOError>("cannot {}: it has {} elements, and the limit is {}; save it as a dataset",
+                    action, product(shape), most_bytes / item_bytes);
+    }
     if (has_attribute(object, name)) checked(H5Adelete(object, name), action);
     const Handle creation(H5Pcreate(H5P_ATTRIBUTE_CREATE), action);
     checked(H5Pset_char_encoding(creation, H5T_CSET_UTF8), action);
