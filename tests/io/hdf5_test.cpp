@@ -260,6 +260,10 @@ TEST_P(Hdf5, WritesAndReplacesAttributes) {
     io::save_hdf5_attributes({{"name", group}}, path, group);
     EXPECT_EQ(std::get<std::string>(io::load_hdf5_attributes(path, group).at("name")), group);
   }
+  io::save_hdf5_attributes({{"numbers", Tensor::ones({16'000})}, {"texts", Texts(4000)}}, path);
+  EXPECT_TRUE(throws<IOError>("the limit is 16000", [&] {
+    io::save_hdf5_attributes({{"numbers", Tensor::ones({16'001})}}, path);
+  }));
   EXPECT_TRUE(throws<IOError>("zero byte", [&] {
     io::save_hdf5_attributes({{"text", std::string(2, 0)}}, path);
   }));
