@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <functional>
 #include <hearth/core/error.hpp>
+#include <utility>
 
 #include "files/stored_array.hpp"
 
