@@ -89,7 +89,7 @@ void WaitWatch::check(Clock::duration stall, bool only_caller) {
     announce(Audience::group, only_caller);
   }
   if (may_deadlock) check_for_deadlock();
-  if (outlives_sigterm && stall >= 2500ms && progress::has_thread()) check_ranks_answer();
+  if (outlives_sigterm && stall >= 1s && progress::has_thread()) check_ranks_answer();
 }
 
 void WaitWatch::check_ranks_answer() {
