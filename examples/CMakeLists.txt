@@ -1,6 +1,6 @@
 find_package(CLI11 REQUIRED)
 
-add_executable(hearth-train train/main.cpp train/options.cpp
+add_executable(hearth-train train/main.cpp train/options.cpp train/configured.cpp train/trainer.cpp
   train/images.cpp train/parallel.cpp train/report.cpp train/tally.cpp train/training.cpp)
 hearth_configure(hearth-train)
 target_link_libraries(hearth-train PRIVATE hearth::hearth CLI11::CLI11 fmt::fmt)

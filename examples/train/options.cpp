@@ -116,6 +116,15 @@ std::optional<Options> parse_options(int argc, char** argv) {
                      "The most steps between two of daso's exchanges")};
   for (CLI::Option* flag : daso_flags) flag->transform(count);
 
+  CLI::Option* config =
+      app.add_option("--config", options.config,
+                     "Train with ZeRO, as this JSON file in DeepSpeed's form says")
+          ->check(refuse_empty);
+  for (const char* replaced : {"--sync", "--batch-size", "--optimizer", "--lr", "--precision",
+                               "--offload-fraction", "--downcast"}) {
+    config->excludes(replaced);
+  }
+
   const auto world = hearth::Communicator::world();
   try {
     app.parse(argc, argv);
@@ -140,9 +149,10 @@ std::optional<Options> parse_options(int argc, char** argv) {
   }
   world.fail_together([&] {
     if (world.rank() != 0) return;
-    check_output("--save", options.save, {options.metrics, options.checkpoint, options.data});
-    check_output("--metrics", options.metrics, {options.checkpoint, options.data});
-    check_output("--checkpoint", options.checkpoint, {options.data});
+    check_output("--save", options.save,
+                 {options.metrics, options.checkpoint, options.data, options.config});
+    check_output("--metrics", options.metrics, {options.checkpoint, options.data, options.config});
+    check_output("--checkpoint", options.checkpoint, {options.data, options.config});
     if (std::error_code ignored; !options.resume && fs::exists(options.checkpoint, ignored)) {
       throw hearth::ValueError(fmt::format(
           R"(--checkpoint: "{}" exists; add --resume to go on from it, or remove it to start over)",
@@ -153,11 +163,13 @@ std::optional<Options> parse_options(int argc, char** argv) {
 }
 
 std::string lasting_flags(const Options& options, double lr) {
+  std::string method = options.sync == "daso" ? "--sync daso" : "--sync blocking or nonblocking";
+  if (!options.config.empty()) method = "--config";
   return fmt::format(
-      "--model {}\n--classes {}\n--sync {}\n--optimizer {}\n--lr {}\n--precision {}\n"
+      "--model {}\n--classes {}\n{}\n--optimizer {}\n--lr {}\n--precision {}\n"
       "--batch-size {}\n--seed {}\n",
-      options.model, options.classes, options.sync == "daso" ? "daso" : "blocking or nonblocking",
-      options.optimizer, lr, options.precision, options.batch_size, options.seed);
+      options.model, options.classes, method, options.optimizer, lr, options.precision,
+      options.batch_size, options.seed);
 }
 
 void check_same_flags(const std::string& given, const std::string& saved) {

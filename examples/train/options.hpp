@@ -24,6 +24,7 @@ struct Options {
   std::int64_t cooldown_epochs = 1;
   std::int64_t max_global_skips = 8;
   std::string downcast;
+  std::string config;
   std::string save;
   std::string metrics;
   std::string checkpoint;

@@ -1,36 +1,39 @@
 #pragma once
 
-#include <hearth/core/stop_signal.hpp>
 #include <hearth/nn/data_parallel.hpp>
-#include <hearth/optim/daso.hpp>
+#include <hearth/optim/lr_scheduler.hpp>
 
-#include "options.hpp"
+#include "trainer.hpp"
 
 namespace example {
 
-/// A model and its optimizer on all ranks, kept in step as `--sync` says.
-class Parallel {
+/// A whole model on every rank, kept in step as `--sync` says.
+class Parallel final : public Trainer {
  public:
-  /// `steps` is the length of an epoch. Collective.
-  Parallel(const Options& options, hearth::nn::Module& net, hearth::optim::Optimizer& local,
-           const hearth::Communicator& comm, hearth::Index steps);
+  Parallel(const Options& options, hearth::nn::Module& net, const hearth::Communicator& comm);
 
-  hearth::nn::DataParallel& model() const { return *model_; }
-  /// Those of the coming epoch; zeros without DASO.
-  hearth::optim::DASOSkips skips() const;
+  hearth::Index batch_size() const override { return batch_size_; }
+  double initial_rate() const override { return local_.param_groups()[0].at("initial_lr"); }
+  hearth::optim::DASOSkips skips() const override;
 
-  /// The backward pass and the update.
-  void step(const hearth::Tensor& loss);
-  /// `loss` is the same on all ranks.
-  void finish_epoch(double loss);
-  /// After each step. The same on all ranks.
-  bool agrees_to_stop(hearth::StopSignal& signal);
+  void start_run(hearth::Index steps_per_epoch) override;
+  hearth::Tensor forward(const hearth::Tensor& images) override { return (*model_)(images); }
+  bool step(const hearth::Tensor& loss, bool ends_epoch) override;
+  bool agrees_to_stop(hearth::StopSignal& signal) override;
+  void finish_epoch(double loss) override;
 
-  /// The optimizer and the scaler, or the DASO, which holds both. Collective.
+  void add_to(hearth::io::Checkpoint& checkpoint) override;
+  bool replan(hearth::Index epochs) override;
+  hearth::StateDict weights() const override { return model_->module().state_dict(); }
+
+  /// The optimizer and the scaler, or the DASO, which holds both.
   hearth::StateDict state_dict();
   void load_state_dict(const hearth::StateDict& state);
 
  private:
+  hearth::Index batch_size_;
+  hearth::optim::HybridDeviceOptimizer local_;  // With nothing to offload, the plain optimizer.
+  hearth::optim::CosineAnnealingLR schedule_;
   hearth::optim::GradScaler scaler_;
   hearth::optim::DataParallelOptimizer synchronous_;
   std::optional<hearth::optim::DASO> daso_;

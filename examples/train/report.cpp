@@ -28,7 +28,8 @@ Report::Report(const Options& options, const hearth::Communicator& comm, hearth:
     : options_(options), comm_(comm), speaks_(comm.rank() == 0), steps_(steps) {
   print(fmt::format("Training {} on {} rank(s) of {} thread(s) on {} node(s), device {}, {}\n",
                     options.model, comm.size(), hearth::get_num_threads(), comm.node_count(),
-                    to_string(hearth::get_device()), options.sync));
+                    to_string(hearth::get_device()),
+                    options.config.empty() ? options.sync : options.config));
 }
 
 void Report::print(const std::string& text) const {

@@ -4,23 +4,19 @@
 
 #include <cmath>
 #include <hearth/hearth.hpp>
-#include <numbers>
 
+#include "configured.hpp"
 #include "models.hpp"
+#include "parallel.hpp"
 #include "saved_text.hpp"
 
 namespace example {
 namespace {
 
-ht::optim::OptimizerOptions recipe(const Options& options) {
-  const std::string& name = options.optimizer;
-  if (name == "adam") return ht::optim::AdamOptions{.lr = options.lr.value_or(3e-3)};
-  if (name == "adamw") return ht::optim::AdamWOptions{.lr = options.lr.value_or(3e-3)};
-  if (name == "adagrad") return ht::optim::AdagradOptions{.lr = options.lr.value_or(0.03)};
-  if (name == "lion")
-    return ht::optim::LionOptions{.lr = options.lr.value_or(5e-4), .betas = {0.9, 0.99}};
-  if (name == "lamb") return ht::optim::LAMBOptions{.lr = options.lr.value_or(0.01)};
-  return ht::optim::SGDOptions{.lr = options.lr.value_or(0.05), .momentum = 0.9};
+std::unique_ptr<Trainer> make_trainer(const Options& options, nn::Module& net,
+                                      const ht::Communicator& comm, ht::Index samples) {
+  if (options.config.empty()) return std::make_unique<Parallel>(options, net, comm);
+  return std::make_unique<Configured>(options, net, comm, samples);
 }
 
 /// Shuffling split samples across nodes would cost more than training does on a slow link.
@@ -38,18 +34,17 @@ Training::Training(const Options& options, const ImageData& data, const ht::Comm
     : options_(options),
       data_(data),
       comm_(comm),
+      net_(make_model(options.model, data.train.image_shape(), options.classes)),
+      trainer_(make_trainer(options, *net_, comm, data.train.size())),
       train_loader_({data.train.images, data.train.labels},
-                    {.global_batch_size = options.batch_size,
+                    {.global_batch_size = trainer_->batch_size(),
                      .shuffle = true,
                      .shuffle_within_nodes = keeps_to_nodes(data.train.images)}),
       test_loader_({data.test.images, data.test.labels},
                    {.batch_size = 128, .shuffle_within_nodes = keeps_to_nodes(data.train.images)}),
-      net_(make_model(options.model, data.train.image_shape(), options.classes)),
-      local_(net_->parameters(), recipe(options), {.offload_fraction = options.offload_fraction}),
-      schedule_(local_, {.T_max = options.epochs}),
-      parallel_(options, *net_, local_, comm, train_loader_.size()),
       tally_(comm),
       report_(options, comm, train_loader_.size()) {
+  trainer_->start_run(train_loader_.size());
   if (!options.checkpoint.empty()) set_up_checkpoint();
   if (options.resume) resume();
   report_.start_run();
@@ -57,12 +52,12 @@ Training::Training(const Options& options, const ImageData& data, const ht::Comm
 
 void Training::set_up_checkpoint() {
   stop_.emplace(comm_);
-  const std::string flags = lasting_flags(options_, local_.param_groups()[0].at("lr"));
+  const std::string flags = lasting_flags(options_, trainer_->initial_rate());
   checkpoint_.emplace(options_.checkpoint, ht::io::CheckpointOptions{.comm = comm_});
   checkpoint_->add(
       "flags", [flags] { return text_state(flags); },
       [flags](const ht::StateDict& state) { check_same_flags(flags, saved_text(state)); });
-  checkpoint_->add("model", *net_).add("parallel", parallel_).add("schedule", schedule_);
+  trainer_->add_to(*checkpoint_);
   checkpoint_->add("loader", train_loader_).add("tally", tally_).add("metrics", report_);
   checkpoint_->add("steps", steps_).add("epochs", planned_epochs_);
 }
@@ -80,15 +75,10 @@ void Training::resume() {
   }
   report_.say(fmt::format(R"(Resuming from "{}" after step {} of {})", options_.checkpoint, steps_,
                           options_.epochs * length));
-  if (planned_epochs_ == options_.epochs) return;
-
-  report_.say(fmt::format("The rate now follows the cosine of {} epochs, not of {}",
-                          options_.epochs, planned_epochs_));
-  planned_epochs_ = options_.epochs;
-  const double part =
-      static_cast<double>(schedule_.last_epoch()) / static_cast<double>(options_.epochs);
-  for (ht::optim::ParamGroup& group : local_.param_groups()) {
-    group.at("lr") = group.at("initial_lr") * (1 + std::cos(std::numbers::pi * part)) / 2;
+  const ht::Index planned = std::exchange(planned_epochs_, options_.epochs);
+  if (planned != options_.epochs && trainer_->replan(options_.epochs)) {
+    report_.say(fmt::format("The rate now follows the cosine of {} epochs, not of {}",
+                            options_.epochs, planned));
   }
 }
 
@@ -101,7 +91,7 @@ bool Training::run() {
   for (ht::Index epoch = train_loader_.epoch() + 1; epoch <= options_.epochs; ++epoch) {
     const auto precision = ht::autocast(options_.precision == "fp16" ? ht::float16 : ht::bfloat16,
                                         options_.precision != "fp32");
-    const ht::optim::DASOSkips skips = parallel_.skips();
+    const ht::optim::DASOSkips skips = trainer_->skips();
     report_.start_epoch(epoch, steps_ - (epoch - 1) * train_loader_.size());
     if (!train_epoch()) {
       report_.say(fmt::format("]\nStopped by a signal after step {}; --resume goes on from \"{}\"",
@@ -115,17 +105,19 @@ bool Training::run() {
 }
 
 bool Training::train_epoch() {
-  nn::DataParallel& model = parallel_.model();
-  model.train();
+  net_->train();
   tally_.start();
+  bool save_is_due = false;
   for (const auto& batch : train_loader_) {
-    const ht::Tensor loss = nn::functional::cross_entropy(model(batch[0]), batch[1]);
-    parallel_.step(loss);
+    const ht::Tensor loss = nn::functional::cross_entropy(trainer_->forward(batch[0]), batch[1]);
+    const bool can_save = trainer_->step(loss, ++steps_ % train_loader_.size() == 0);
     tally_.add(loss, batch[0].shape(0));
     report_.advance();
-    ++steps_;
-    const bool stops = stop_ && parallel_.agrees_to_stop(*stop_);
-    if (stops || (options_.checkpoint_every && steps_ % *options_.checkpoint_every == 0)) save();
+    save_is_due =
+        save_is_due || (options_.checkpoint_every && steps_ % *options_.checkpoint_every == 0);
+    if (!can_save) continue;
+    const bool stops = stop_ && trainer_->agrees_to_stop(*stop_);
+    if (std::exchange(save_is_due, false) || stops) save();
     if (stops) return false;
   }
   return true;
@@ -134,22 +126,20 @@ bool Training::train_epoch() {
 void Training::finish_epoch(ht::Index epoch, const ht::optim::DASOSkips& skips) {
   const auto samples = static_cast<double>(data_.train.size());
   const double loss = tally_.loss_sum() / samples;
-  parallel_.finish_epoch(loss);
+  trainer_->finish_epoch(loss);
   const double speed = samples / tally_.seconds();
   const ht::Index sent = tally_.internode_bytes();
   tally_.clear();
-  schedule_.step();
   report_.finish_epoch({epoch, loss, test_accuracy(), speed, skips, sent});
   check_finite(loss);
 }
 
 double Training::test_accuracy() {
   const ht::NoGrad no_grad;
-  nn::DataParallel& model = parallel_.model();
-  model.eval();
+  net_->eval();
   const ht::Tensor correct = ht::Tensor::zeros({}, {.dtype = ht::int64});
   for (const auto& batch : test_loader_) {
-    correct += ht::sum(ht::argmax(model(batch[0]), 1) == batch[1]);
+    correct += ht::sum(ht::argmax(trainer_->forward(batch[0]), 1) == batch[1]);
   }
   comm_.allreduce(correct);
   return correct.item<double>() / static_cast<double>(data_.test.size());

@@ -3,13 +3,12 @@
 #include <hearth/core/stop_signal.hpp>
 #include <hearth/io/checkpoint.hpp>
 #include <hearth/nn/data.hpp>
-#include <hearth/optim/hybrid_device_optimizer.hpp>
-#include <hearth/optim/lr_scheduler.hpp>
+#include <hearth/nn/module.hpp>
 
 #include "images.hpp"
-#include "parallel.hpp"
 #include "report.hpp"
 #include "tally.hpp"
+#include "trainer.hpp"
 
 namespace example {
 
@@ -20,7 +19,7 @@ class Training {
 
   /// Returns false if a signal stopped it.
   bool run();
-  hearth::StateDict weights() const { return net_->state_dict(); }
+  hearth::StateDict weights() const { return trainer_->weights(); }
 
  private:
   void set_up_checkpoint();
@@ -34,12 +33,10 @@ class Training {
   const Options& options_;
   const ImageData& data_;
   hearth::Communicator comm_;
+  std::unique_ptr<hearth::nn::Module> net_;
+  std::unique_ptr<Trainer> trainer_;
   hearth::nn::DataLoader train_loader_;
   hearth::nn::DataLoader test_loader_;
-  std::unique_ptr<hearth::nn::Module> net_;
-  hearth::optim::HybridDeviceOptimizer local_;  // With nothing to offload, the plain optimizer.
-  hearth::optim::CosineAnnealingLR schedule_;
-  Parallel parallel_;
   Tally tally_;
   Report report_;
   hearth::Index steps_ = 0;  // Of all epochs.

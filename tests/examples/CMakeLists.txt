@@ -68,14 +68,20 @@ function(hearth_add_interruptions name signals)
   list(JOIN launcher " " launcher)
   add_test(NAME train-interrupted-${name}
            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/interrupt_training "${signals}" "${launcher}"
-                   $<TARGET_FILE:hearth-train> --sync ${name} ${ARGN})
+                   $<TARGET_FILE:hearth-train> ${ARGN})
   hearth_run_alone(train-interrupted-${name} 300)
 endfunction()
 
 string(REPEAT "KILL " 20 kills)
-hearth_add_interruptions(nonblocking "TERM ${kills}" --optimizer adam)
-hearth_add_interruptions(blocking "USR1 KILL" --precision fp16)
-hearth_add_interruptions(daso "KILL TERM KILL USR1 KILL KILL" --ranks-per-node 2 --precision fp16)
+hearth_add_interruptions(nonblocking "TERM ${kills}" --sync nonblocking --optimizer adam)
+hearth_add_interruptions(blocking "USR1 KILL" --sync blocking --precision fp16)
+hearth_add_interruptions(daso "KILL TERM KILL USR1 KILL KILL" --sync daso --ranks-per-node 2 --precision fp16)
+hearth_add_interruptions(zero "KILL TERM KILL KILL" --config ${CMAKE_CURRENT_SOURCE_DIR}/zero3.json)
+hearth_add_run(train-zero hearth-train ARGS --epochs 1 --config ${CMAKE_CURRENT_SOURCE_DIR}/zero1.json
+               MESSAGE "test accuracy 8[0-9]\\.")
+set_tests_properties(train-zero PROPERTIES SKIP_REGULAR_EXPRESSION "fashion-mnist.: cannot open")
+hearth_add_run(train-config-and-flag hearth-train ARGS --config zero.json --lr 1
+               FAILS MESSAGE "excludes")
 hearth_add_run(train-resume-alone hearth-train ARGS --resume FAILS MESSAGE "requires --checkpoint")
 hearth_add_run(train-keeps-checkpoint hearth-train ARGS --checkpoint cmake_install.cmake
                FAILS MESSAGE "exists. add --resume")

@@ -166,9 +166,12 @@ void Module::load_state_dict(const StateDict& state, bool strict) {
   const StateDict own = state_dict();
   for (const auto& [name, value] : own) {
     if (!strict && !state.contains(name)) continue;
-    if (state.tensor(name).shape() != own.tensor(name).shape()) {
+    const auto* array = std::get_if<DNDarray>(&state.at(name));
+    const Shape& shape = array != nullptr ? array->shape() : state.tensor(name).shape();
+    own.tensor(name).raw_data();  // Throws for a sharded one.
+    if (shape != own.tensor(name).shape()) {
       fail<ValueError>("load_state_dict: \"{}\" has shape {}, where the module's has {}", name,
-                       state.tensor(name).shape(), own.tensor(name).shape());
+                       shape, own.tensor(name).shape());
     }
   }
   for (const auto& [name, value] : state) {
@@ -176,7 +179,9 @@ void Module::load_state_dict(const StateDict& state, bool strict) {
       fail<ValueError>("load_state_dict: the module has no \"{}\"", name);
   }
   for (const auto& [name, value] : own) {
-    if (state.contains(name)) own.tensor(name).copy_(state.tensor(name).detach());
+    if (!state.contains(name)) continue;
+    const auto* array = std::get_if<DNDarray>(&state.at(name));
+    own.tensor(name).copy_((array != nullptr ? gather(*array) : state.tensor(name)).detach());
   }
 }
 

@@ -144,7 +144,7 @@ TEST_P(EngineLayers, EditsReachTheShardsAndTheMasters) {
 
 TEST_P(EngineLayers, AModelIsBuiltAndTrainedWithoutEverBeingWhole) {
   constexpr int depth = 24;
-  constexpr Index width = 128;
+  constexpr Index width = 127;  // Allocators would round a layer of 128 up by an eighth.
   constexpr Index layer_bytes = 4 * width * (width + 1);
   random::seed(5);
   const Tensor x = random_tensor({1, width}, 3);

@@ -56,7 +56,7 @@ TEST_P(EngineSaving, ACheckpointResumesAtAnyStageAndRankCount) {
       MixedNet other;
       nn::Engine resumed =
           nn::initialize(other, scheduled(is_alike ? stage : (stage + 3) % 4), {.comm = comm});
-      resumed.load_state_dict(io::load_checkpoint(path, {comm}).section("engine."));
+      resumed.load_state_dict(io::load_checkpoint(path, {comm}).section("engine/"));
       EXPECT_EQ(resumed.global_steps(), 2);
       train(resumed, 2);
       EXPECT_TRUE(same_weights(resumed.weights(), expected, is_alike ? 0 : 1e-5)) << stage;

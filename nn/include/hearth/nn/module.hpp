@@ -54,6 +54,7 @@ class Module {
   /// All parameters and buffers, tied ones under each of their names. The entries alias them.
   StateDict state_dict() const;
   /// Copies values in. With `strict` the names must match exactly. If it throws, nothing changed.
+  /// Collective if an entry is a split DNDarray.
   void load_state_dict(const StateDict& state, bool strict = true);
 
   /// Moves parameters, gradients and buffers. They keep their identity, so optimizers and wrappers
