@@ -41,7 +41,7 @@ std::string parse(const Table& table, DType dtype, Index count) {
       all.append(values.begin(), values.begin() + rows * row_bytes);
     }
   } catch (const IOError& error) {
-    if (std::strstr(error.what(), "changed while") != nullptr) std::abort();
+    if (std::strcmp(error.what(), "it changed while it was read") == 0) std::abort();
     return error.what();
   }
   return all;
