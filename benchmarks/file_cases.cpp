@@ -29,7 +29,9 @@ struct Subject {
   void remove() const {
     if (array.comm().rank() == 0) unlink(path.c_str());
   }
-  ht::DNDarray load() const { return ht::io::load(path, {.split = array.split(), .dtype = array.dtype()}); }
+  ht::DNDarray load() const {
+    return ht::io::load(path, {.split = array.split(), .dtype = array.dtype()});
+  }
   bool is_stored() const { return ht::all(load() == array).item<bool>(); }
 
   ht::DNDarray array;
@@ -63,7 +65,8 @@ Workload stream_case(const Options& options) {
   ht::io::save(subject->array, subject->path);
   const auto loader = std::make_shared<ht::nn::StreamingLoader>(
       subject->path, std::vector<std::string>{"data"},
-      ht::nn::StreamingOptions{.batch_size = options.batch_size, .shuffle = true, .window_size = 16'000});
+      ht::nn::StreamingOptions{
+          .batch_size = options.batch_size, .shuffle = true, .window_size = 16'000});
   const auto run = [=] {
     for ([[maybe_unused]] const ht::nn::Batch& batch : *loader) continue;
   };
@@ -80,14 +83,10 @@ Workload stream_case(const Options& options) {
 }  // namespace
 
 Cases file_cases() {
-  return {{"csv-load", load_case(".csv", 0)},
-{"csv-save", save_case(".csv")},
-{"hdf5-load", load_case(".h5", 0)},
-          {"hdf5-load-split1", load_case(".h5", 1)},
-          {"hdf5-save", save_case(".h5")},
-          {"hdf5-stream", stream_case},
-          {"npy-load", load_case(".npy", 0)},
-          {"npy-save", save_case(".npy")}};
+  return {{"csv-load", load_case(".csv", 0)}, {"csv-save", save_case(".csv")},
+          {"hdf5-load", load_case(".h5", 0)}, {"hdf5-load-split1", load_case(".h5", 1)},
+          {"hdf5-save", save_case(".h5")},    {"hdf5-stream", stream_case},
+          {"npy-load", load_case(".npy", 0)}, {"npy-save", save_case(".npy")}};
 }
 
 }  // namespace bench

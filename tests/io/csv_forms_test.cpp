@@ -13,8 +13,7 @@ TEST(CsvForms, OneTableInManySpellings) {
            "a,b,c\r\n1,2.5,3\r\n4,5,-6",
            "a,b,c\r1,2.5,3\r4,5,-6\r",
            "a,b,c\n1,2.5,3\r\n4,5,-6\r\r\n\n",
-           "\xEF\xBB\xBF"
-           "1,2.5,3\n4,5,-6\n",
+           "\uFEFF1,2.5,3\n4,5,-6\n",
            "a;b;c\n1;2,5;3\n4;5;-6\n",
            "1;2.5;3\n4;5;-6\n",
            "1\t2,5\t3\n4\t5\t-6\n",

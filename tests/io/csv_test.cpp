@@ -23,8 +23,8 @@ TEST_P(Csv, EachRowComesOnceWhereverTheBytesAreCut) {
     // Padding the first row moves every rank's boundary over all bytes of a row and its end.
     for (int padding = 0; padding < 20; ++padding) {
       const std::string path = scratch.write(
-          "a.csv", fmt::format("1,{1}2{0}30,4000{0}5,6{0}7.125,8{0}9,100000{0}11,12{0}13,14{0}", end,
-                               std::string(padding, ' ')));
+          "a.csv", fmt::format("1,{1}2{0}30,4000{0}5,6{0}7.125,8{0}9,100000{0}11,12{0}13,14{0}",
+                               end, std::string(padding, ' ')));
       const std::optional<int> split = every_split(2)[padding % 3];
       const DNDarray x = io::load_csv(path, {.split = split});
       EXPECT_EQ(x.partition(), Partition({7, 2}, split, x.comm().size()));
@@ -92,7 +92,8 @@ TEST(CsvNumbers, IntegersStayExact) {
   EXPECT_EQ(load("9007199254740992\n0.5\n").tolist<double>()[0], 0x1p53);
   EXPECT_EQ(load("1\n2\n", complex64).dtype(), complex64);
 
-  EXPECT_TRUE(is_refused("0.5\n9007199254740993\n", "line 2, column 1: \"9007199254740993\" would be"));
+  EXPECT_TRUE(
+      is_refused("0.5\n9007199254740993\n", "line 2, column 1: \"9007199254740993\" would be"));
   EXPECT_TRUE(is_refused("1\n2.5\n", "\"2.5\" is no integer", {}, int32));
   EXPECT_TRUE(is_refused("255\n256\n", "\"256\" is a value, which uint8 cannot hold", {}, uint8));
   EXPECT_TRUE(is_refused("1\n1e39\n", "float32 cannot hold", {}, float32));
@@ -101,11 +102,19 @@ TEST(CsvNumbers, IntegersStayExact) {
 
 TEST(CsvNumbers, FloatsAreThoseOfTheCLibrary) {
   // The first lies so near the middle of two floats that rounding through a double goes wrong.
-  std::vector<std::string> cells{"1.00000005960464478", "16777217.0", "9007199254740993.0", "1e23",
-                                 "1.4e-45", "4.9e-324", "1e-999", "-0.0", "0.1" + std::string(400, '0')};
+  std::vector<std::string> cells{"1.00000005960464478",
+                                 "16777217.0",
+                                 "9007199254740993.0",
+                                 "1e23",
+                                 "1.4e-45",
+                                 "4.9e-324",
+                                 "1e-999",
+                                 "-0.0",
+                                 "0.1" + std::string(400, '0')};
   std::mt19937_64 random(2);
   for (int i = 0; i < 20000; ++i) {
-    const auto low = static_cast<float>(std::ldexp(double(random() >> 11U), int(random() % 140) - 130));
+    const auto low =
+        static_cast<float>(std::ldexp(double(random() >> 11U), int(random() % 140) - 130));
     const double middle = (double(low) + std::nextafter(low, INFINITY)) / 2;
     const int digits = int(random() % 22);
     cells.push_back(i % 2 ? fmt::format("{:.{}e}", -middle, digits)
@@ -123,7 +132,8 @@ TEST(CsvNumbers, FloatsAreThoseOfTheCLibrary) {
   for (const char mark : {'.', ','}) {
     std::ranges::replace(text, '.', mark);
     const std::string path = scratch.write("a.csv", text);
-    EXPECT_TRUE(io::load_csv(path, {.dtype = float32}, {.separator = ';'}).tolist<float>() == floats);
+    EXPECT_TRUE(io::load_csv(path, {.dtype = float32}, {.separator = ';'}).tolist<float>() ==
+                floats);
     EXPECT_TRUE(io::load_csv(path, {}, {.separator = ';'}).tolist<double>() == doubles);
   }
 }
@@ -155,7 +165,8 @@ TEST_P(Csv, SavedText) {
     io::save_csv(x, path, csv);
     return bytes_of(path);
   };
-  const Tensor x = Tensor::from_vector<float>({0.1F, 2, NAN, -INFINITY, 1.125F, 1e30F}, Shape{3, 2});
+  const Tensor x =
+      Tensor::from_vector<float>({0.1F, 2, NAN, -INFINITY, 1.125F, 1e30F}, Shape{3, 2});
   EXPECT_EQ(saved(spread(x, 1), {.columns = {"a", "b c"}}),
             "a,\"b c\"\n0.1,2.0\nnan,-inf\n1.125,1e+30\n");
   EXPECT_EQ(saved(spread(x, 0).transpose(0, 1), {.decimal = ','}),
@@ -177,8 +188,9 @@ TEST(CsvSave, NamesStayText) {
   const Scratch scratch;
   const std::vector<std::string> names{"=1+1", "-x", "@a", "'=b", "a;=c", "say \"hi\"\n", "größe"};
   io::save_csv(ones({1, 7}, {.dtype = int8}), scratch / "a.csv", {.columns = names});
-  EXPECT_EQ(bytes_of(scratch / "a.csv"),
-            "\"'=1+1\",\"'-x\",\"'@a\",\"''=b\",\"a;=c\",\"say \"\"hi\"\"\n\",größe\n1,1,1,1,1,1,1\n");
+  EXPECT_EQ(
+      bytes_of(scratch / "a.csv"),
+      "\"'=1+1\",\"'-x\",\"'@a\",\"''=b\",\"a;=c\",\"say \"\"hi\"\"\n\",größe\n1,1,1,1,1,1,1\n");
   EXPECT_EQ(io::load_csv_header(scratch / "a.csv"), names);
 }
 
@@ -186,9 +198,13 @@ TEST(CsvSave, ARefusalLeavesTheOldFile) {
   const Scratch scratch;
   const std::string path = scratch.write("a.csv", "old");
   EXPECT_TRUE(throws<ValueError>("reshape", [&] { io::save_csv(ones({1, 1, 1}), path); }));
-  EXPECT_TRUE(throws<TypeError>("complex", [&] { io::save_csv(ones({1}, {.dtype = complex64}), path); }));
-  EXPECT_TRUE(throws<ValueError>("1 names", [&] { io::save_csv(ones({1, 2}), path, {.columns = {"a"}}); }));
-  EXPECT_TRUE(throws<IOError>("cannot create", [&] { io::save_csv(ones({1}), scratch / "no/a.csv"); }));
+  EXPECT_TRUE(
+      throws<TypeError>("complex", [&] { io::save_csv(ones({1}, {.dtype = complex64}), path); }));
+  EXPECT_TRUE(throws<ValueError>("1 names", [&] {
+    io::save_csv(ones({1, 2}), path, {.columns = {"a"}});
+  }));
+  EXPECT_TRUE(
+      throws<IOError>("cannot create", [&] { io::save_csv(ones({1}), scratch / "no/a.csv"); }));
   if (const Communicator comm; comm.size() > 1) {
     const io::CsvOptions own{.separator = comm.rank() == 1 ? ';' : ','};
     EXPECT_TRUE(throws<IOError>("other arguments", [&] { io::save_csv(ones({1}), path, own); }));

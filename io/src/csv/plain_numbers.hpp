@@ -4,6 +4,7 @@
 // otherwise gives what numbers.hpp would. Scanning and converting in one go, with either decimal
 // mark, is what std::from_chars lacks.
 
+#include <array>
 #include <bit>
 #include <charconv>
 #include <cmath>
@@ -48,26 +49,39 @@ namespace hearth::detail::csv {
   return at;
 }
 
+/// Doubles hold the powers of ten up to this one exactly.
 inline constexpr int max_exact_power = 22;
 
-/// `digits` times ten to the `exponent`, where one operation on doubles rounds it correctly.
-template <class T>
-[[gnu::always_inline]] inline bool scale_exactly(std::uint64_t digits, Index exponent, T& out) {
-  static constexpr double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                      1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
-                                      1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
-  if (std::abs(exponent) > max_exact_power) return false;
-  if (std::is_same_v<T, double> && digits > std::uint64_t{1} << 53U) return false;
-  const auto whole = static_cast<double>(digits);
-  const double value = exponent <= 0 ? whole / powers[-exponent] : whole * powers[exponent];
-  if constexpr (std::is_same_v<T, float>) {
-    // The double is off by two of its last places at most, which matters only halfway between
-    // two floats.
-    constexpr std::uint64_t half = std::uint64_t{1} << 28U;
-    const std::uint64_t dropped = std::bit_cast<std::uint64_t>(value) % (2 * half);
-    if (dropped - (half - 4) <= 8 || value > std::numeric_limits<float>::max()) return false;
+/// From the -22nd on.
+constexpr auto powers_of_ten = [] {
+  std::array<double, 2 * max_exact_power + 1> powers{};
+  double power = 1;
+  for (int i = 0; i <= max_exact_power; ++i, power *= 10) {
+    powers[max_exact_power - i] = 1 / power;
+    powers[max_exact_power + i] = power;
   }
-  out = static_cast<T>(value);
+  return powers;
+}();
+
+/// `digits` times ten to the `exponent`, where both are exact, so that one operation rounds it.
+[[gnu::always_inline]] inline bool scale_exactly(std::uint64_t digits, Index exponent,
+                                                 double& out) {
+  if (std::abs(exponent) > max_exact_power || digits > std::uint64_t{1} << 53U) return false;
+  const auto whole = static_cast<double>(digits);
+  const double power = powers_of_ten[max_exact_power + std::abs(exponent)];
+  out = exponent <= 0 ? whole / power : whole * power;
+  return true;
+}
+
+/// The same with no division. The product is off by three of its last places at most, which matters
+/// only halfway between two floats.
+[[gnu::always_inline]] inline bool scale_exactly(std::uint64_t digits, Index exponent, float& out) {
+  if (std::abs(exponent) > max_exact_power) return false;
+  const double value = static_cast<double>(digits) * powers_of_ten[max_exact_power + exponent];
+  constexpr std::uint64_t half = std::uint64_t{1} << 28U;
+  const std::uint64_t dropped = std::bit_cast<std::uint64_t>(value) % (2 * half);
+  if (dropped - (half - 8) <= 16 || value > std::numeric_limits<float>::max()) return false;
+  out = static_cast<float>(value);
   return true;
 }
 

@@ -116,7 +116,7 @@ class PieceParser {
         at = stop + 1;
         continue;
       }
-      if (stop == nullptr || !(*stop == separator || is_line_end(*stop))) {
+      if (stop == nullptr || (*stop != separator && !is_line_end(*stop))) {
         stop = parse_cell(row, at, column, out);
         if (stop == nullptr) return nullptr;
       }

@@ -76,11 +76,12 @@ std::vector<Piece> follow_chain(const TextFile& file, const Layout& layout,
                   file.line_at(open_quote, before_quote));
   }
   Index end = layout.end;
-  for (auto piece = pieces.rbegin(); piece != pieces.rend(); ++piece) {
-    if (piece->begin == none) piece->begin = end;
-    piece->end = std::exchange(end, piece->begin);
+  for (Index i = std::ssize(pieces) - 1; i >= 0; --i) {
+    Piece& piece = pieces[i];
+    if (piece.begin == none) piece.begin = end;
+    piece.end = std::exchange(end, piece.begin);
     // Each cell takes a byte at least, so blank lines cannot inflate what is allocated.
-    piece->most_rows = std::min(piece->most_rows, (piece->end - piece->begin + 1) / layout.width);
+    piece.most_rows = std::min(piece.most_rows, (piece.end - piece.begin + 1) / layout.width);
   }
   return pieces;
 }

@@ -103,7 +103,7 @@ Index TextFile::start_of_last_lines(Index count, Index floor) const {
       const char c = probe[stop - start - 1];
       const bool ends_line = c == '\n' || (c == '\r' && following != '\n');
       if (seen_text && ends_line && --count == 0) return stop;
-      seen_text = seen_text || !(is_line_end(c) || c == ' ' || c == '\t');
+      seen_text = seen_text || (!is_line_end(c) && c != ' ' && c != '\t');
       following = c;
     }
   }
