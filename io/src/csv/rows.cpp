@@ -36,6 +36,22 @@ template <class T>
   }
 }
 
+/// Takes up to `count` plain numbers that each end in `separator`, and returns how many. It stands
+/// apart so that its few variables stay in registers.
+template <class T>
+[[gnu::noinline]] Index take_plain_run(const char*& start, Index count, char separator, int mark,
+                                       T* out) {
+  const char* at = start;
+  T* next = out;
+  for (T* const end = out + count; next != end; ++next) {
+    const char* stop = take_plain(at, mark, *next);
+    if (stop == nullptr || *stop != separator) break;
+    at = stop + 1;
+  }
+  start = at;
+  return next - out;
+}
+
 /// Thrown to end a trial.
 struct TrialFailed {
   Misfit misfit;
@@ -53,6 +69,9 @@ class PieceParser {
         window_(table.file, piece.begin, piece.end),
         slots_(layout_.width, unused) {
     for (Index i = 0; i < std::ssize(layout_.chosen); ++i) slots_[layout_.chosen[i]] = i;
+    if (layout_.separator != ' ' && !notation_.lists_numbers()) {
+      while (run_length_ + 1 < layout_.width && slots_[run_length_] == run_length_) ++run_length_;
+    }
     if (notation_.decimal()) trust_mark(*notation_.decimal());
   }
 
@@ -105,7 +124,8 @@ class PieceParser {
     const Index* slots = slots_.data();
     const bool checks_list = notation_.lists_numbers();
     const char* at = row;
-    for (Index column = 0;; ++column) {
+    const Index taken = take_plain_run(at, run_length_, separator, plain_mark_, out);
+    for (Index column = taken;; ++column) {
       const char* stop = nullptr;
       if (slots[column] != unused) {
         while (*at == ' ') ++at;
@@ -291,6 +311,7 @@ class PieceParser {
   LineWindow window_;
   std::vector<Index> slots_;  // For each cell of a row, its column in the result.
   int plain_mark_ = no_mark;  // The decimal mark, once no cell needs to be noted for it.
+  Index run_length_ = 0;      // The leading cells that go to the result as they stand.
   bool is_unfinished_ = false;
   struct {
     const char* row;
