@@ -86,13 +86,17 @@ Index OutputFile::size() const {
   return end;
 }
 
-void OutputFile::check_room(Index bytes) const {
-  const Index end = size();
-  // Not every file system can tell in advance; there the write itself will.
-  if (fallocate(descriptor_, 0, end, bytes) != 0 &&
+void OutputFile::reserve(Index offset, Index bytes) const {
+  // Not every file system can do so in advance; there the write itself will.
+  if (bytes > 0 && fallocate(descriptor_, 0, offset, bytes) != 0 &&
       (errno == ENOSPC || errno == EDQUOT || errno == EFBIG)) {
     fail_with_errno(fmt::format("there is no room for {} bytes", bytes));
   }
+}
+
+void OutputFile::check_room(Index bytes) const {
+  const Index end = size();
+  reserve(end, bytes);
   if (ftruncate(descriptor_, end) != 0) fail_with_errno("cannot write it");
 }
 

@@ -15,6 +15,8 @@ class OutputFile {
   ~OutputFile();
 
   Index size() const;
+  /// Allots disk space to a range, lengthening the file if need be. Writes there are then faster.
+  void reserve(Index offset, Index bytes) const;
   /// Fails if the disk or a limit has no room for `bytes` more. Leaves the file as it is.
   void check_room(Index bytes) const;
   void write(Index offset, const std::byte* data, Index bytes) const;

@@ -87,6 +87,10 @@ void save_arrays(const FileTask& task, const std::vector<NamedArray>& arrays, bo
   std::vector<Index> offsets(arrays.size());
   SharedDraft draft(task, append, bytes, [&](const std::string& path, bool is_empty) {
     offsets = lay_out(path, is_empty);
+    const OutputFile file(path);
+    for (std::size_t i = 0; i < arrays.size(); ++i) {
+      file.reserve(offsets[i], total_bytes(arrays[i].array));
+    }
   });
   if (!offsets.empty()) {
     comm.broadcast(Tensor::from_memory(offsets.data(), {std::ssize(offsets)}, int64));
