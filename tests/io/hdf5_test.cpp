@@ -427,7 +427,7 @@ TEST(Hdf5Files, AFailedSaveLeavesTheOldFile) {
   for (const int failing : {0, comm.size() - 1}) {
     rlimit usual{};
     getrlimit(RLIMIT_FSIZE, &usual);
-    const rlimit small{1 << 20, usual.rlim_max};
+    const rlimit small{1 << 18, usual.rlim_max};
     if (comm.rank() == failing) setrlimit(RLIMIT_FSIZE, &small);
     const auto result = throws<IOError>("File too large", [&] { io::save_hdf5(x, path, "x"); });
     const auto in_chunks =
