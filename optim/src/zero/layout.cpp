@@ -16,6 +16,8 @@ constexpr Index ample_bucket = Index{1} << 20;
 /// Long runs start on a multiple of this, which vector loads like.
 constexpr Index alignment = 64;
 constexpr Index long_run = 1024;
+/// With less, cuBLAS takes slower kernels, which also round otherwise than for a plain model.
+constexpr Index least_alignment = 8;
 
 Counts cut(Index size, int ranks) {
   if (size < long_run * ranks) return even_counts(size, ranks);
@@ -49,7 +51,7 @@ void ShardLayout::pack(const std::vector<int>& layers, const Options& options) {
     const Tensor& x = parameter(slot);
     const bool resident = options.stage < 3 || x.size() <= options.persistence_threshold;
     const auto start_in = [&](const Bucket& bucket) {
-      return x.size() < long_run ? bucket.size : round_up(bucket.size, alignment);
+      return round_up(bucket.size, x.size() < long_run ? least_alignment : alignment);
     };
     const auto [entry, is_first] =
         open.try_emplace({resident ? any_layer : layers[slot], x.requires_grad()});
