@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <array>
 #include <hearth/core/array_functions.hpp>
+#include <hearth/core/manipulation.hpp>
 
 #include "array/access.hpp"
 #include "array/capacity.hpp"
 #include "array/layout.hpp"
+#include "base/check.hpp"
 #include "base/shapes.hpp"
 #include "tensor/tensor_impl.hpp"
 
@@ -148,6 +150,21 @@ DNDarray DNDarray::reshape(const Shape& shape, std::optional<int> new_split) con
 
 DNDarray reshape(const DNDarray& x, const Shape& shape, std::optional<int> new_split) {
   return x.reshape(shape, new_split);
+}
+
+DNDarray reshape(const DNDarray& x, const Shape& shape, const ReshapeOptions& options) {
+  DNDarray result = x.reshape(shape, options.new_split);
+  if (!options.copy) return result;
+  // An empty shard cannot tell.
+  bool is_view = result.local().size() == 0 || detail::may_overlap(result.local(), x.local());
+  if (result.split()) x.comm().allreduce(Tensor::from_memory(&is_view, {}, bool_), Reduce::And);
+  if (*options.copy) return is_view ? result.copy() : result;
+  if (!is_view) {
+    detail::fail<ValueError>(
+        "reshape: from shape {} to {} needs a copy on this layout, but copy is false", x.shape(),
+        result.shape());
+  }
+  return result;
 }
 
 }  // namespace hearth
