@@ -58,6 +58,38 @@ TEST_P(ArrayEdgeCases, ATransposedArrayIsSavedInRowOrder) {
   });
 }
 
+TEST_P(ArrayEdgeCases, SlicesMeetOnEveryLayout) {
+  for_each_layout(counting({10}), [](const DNDarray& a) {
+    EXPECT_TRUE(holds(a[Slice{1}] - a[Slice{.stop = -1}], {{9}, Values(9, 1)}));
+    EXPECT_TRUE(holds(a, counting({10})));
+  });
+  for_each_layout(counting({7}), [](const DNDarray& a) {
+    EXPECT_TRUE(holds(a[Slice{0, std::nullopt, -1}], {{1}, {0}}));
+    EXPECT_TRUE(holds(a[Slice{5, 2}], {{0}, {}}));
+    EXPECT_TRUE(holds(a[Slice{.stop = 0}], {{0}, {}}));
+  });
+  for_each_layout(counting({11}), [](const DNDarray& a) {
+    EXPECT_TRUE(holds(a[Slice{.step = 3}], {{4}, {0, 3, 6, 9}}));
+  });
+  for_each_layout({{6}, {1, 2, 3, 4, 5, 6}}, [](const DNDarray& a) {
+    a[Slice{1}] += a[Slice{.stop = -1}];
+    EXPECT_TRUE(holds(a, {{6}, {1, 3, 5, 7, 9, 11}}));
+  });
+}
+
+TEST_P(ArrayEdgeCases, OrderAndDigitsSurviveEveryLayout) {
+  for_each_layout({{2, 3}, {1, 2, 9, 9, 0, 3}}, [](const DNDarray& x) {
+    EXPECT_TRUE(holds(argmax(x), {{}, {2}}));
+  });
+  for_each_layout({{5}, {3, 1, 3, 1, 2}}, [](const DNDarray& x) {
+    EXPECT_TRUE(holds(unique_values(x), {{3}, {1, 2, 3}}));
+    EXPECT_TRUE(holds(argsort(x), {{5}, {1, 3, 4, 0, 2}}));
+  });
+  for_each_layout({{4}, {4, 7, 13, 16}}, [](const DNDarray& x) {
+    EXPECT_TRUE(holds(var(1e9 + x), {{}, {22.5}}, 1e-7));
+  });
+}
+
 TEST_P(ArrayEdgeCases, TheMeanOfLargeIntegersDoesNotWrap) {
   for_each_layout(
       {{6}, Values(6, 0x1p62)},
