@@ -94,6 +94,8 @@ TEST_P(ArrayHistograms, BadArgumentsThrowOnAllRanks) {
   EXPECT_TRUE(throws<ValueError>("histogram: the edges must ascend", [&] { histogram(x, x); }));
   EXPECT_TRUE(throws<ValueError>("histogram: the weights",
                                  [&] { histogram(x, 2, {.weights = ones({2})}); }));
+  EXPECT_TRUE(throws<TypeError>("histogram: int32 and uint64",
+                                [&] { histogram(x, arange(3, {.dtype = uint64})); }));
   EXPECT_TRUE(throws<ValueError>("got -1 to 2", [&] { bincount(x); }));
   EXPECT_TRUE(throws<TypeError>("bincount", [&] { bincount(x / 2); }));
   EXPECT_TRUE(throws<ValueError>("digitize: the edges", [&] { digitize(x, x); }));

@@ -210,6 +210,15 @@ TEST_P(Statistics, ALargeMeanCostsNoDigits) {
   EXPECT_TRUE(holds(kurtosis(array({1, 3, 8}, {.split = 0})), {{}, {-1.5}}));
 }
 
+TEST_P(Statistics, AVarianceOutsideFloat64GivesNoMoments) {
+  for_each_layout({{4}, {1, 2, 3, 9}}, [](const DNDarray& x) {
+    for (const double scale : {1e200, 1e-200}) {
+      EXPECT_TRUE(holds(skew(x * scale), {{}, {nan}}));
+      EXPECT_TRUE(holds(kurtosis(x * scale), {{}, {nan}}));
+    }
+  });
+}
+
 /// Of the rows.
 Serial covariances(const Serial& x, double ddof, bool normalised = false) {
   const auto scatter = [&](Index i, Index j) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <hearth/core/constants.hpp>
 #include <hearth/core/statistics.hpp>
 
 #include "array/layout.hpp"
@@ -67,10 +68,13 @@ Array standard_moment(const char* op, int order, const Array& x, const Axes& axe
     const Expr z = d / unit;
     return order == 3 ? z * z * z : square(z * z);
   };
-  const auto result = [&](Expr total) {
-    return estimate(total / n, n).astype(detail::mean_dtype(x.dtype()));
+  // In units of a deviation that overflowed, every distance would pass for 0.
+  const auto result = [&](Expr total, Expr unit) {
+    const Expr moment = where(isinf(unit) | (unit == 0), nan, total / n);
+    return estimate(moment, n).astype(detail::mean_dtype(x.dtype()));
   };
-  return slices.finish(fuse(result, slices.total(deviations.map(power, deviation))), keepdims);
+  const Array total = slices.total(deviations.map(power, deviation));
+  return slices.finish(fuse(result, total, deviation), keepdims);
 }
 
 template <class Array>

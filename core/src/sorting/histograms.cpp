@@ -67,7 +67,7 @@ DNDarray replicated(const char* op, const Tensor& totals, const DNDarray& x,
 /// The edges ascend.
 Histogram count_between(const DNDarray& x, const Tensor& edges, const HistogramOptions& options) {
   const Index bins = edges.size() - 1;
-  const DType dtype = detail::comparison_dtype(x.dtype(), edges.dtype());
+  const DType dtype = detail::comparison_dtype("histogram", x.dtype(), edges.dtype());
   const Tensor edge_keys = detail::to_keys(edges.astype(dtype));
   Tensor totals = tally(x, options.weights, bins, [&](const Tensor& elements) {
     const Tensor keys = detail::to_keys(elements.astype(dtype));

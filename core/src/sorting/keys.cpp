@@ -68,7 +68,10 @@ void check_ordered(const char* op, DType dtype) {
   }
 }
 
-DType comparison_dtype(DType a, DType b) {
+DType comparison_dtype(const char* op, DType a, DType b) {
+  if ((a == uint64 && is_signed_integer(b)) || (b == uint64 && is_signed_integer(a))) {
+    fail<TypeError>("{}: {} and {} have no common dtype; convert one with astype", op, a, b);
+  }
   const DType common = result_type(a, b);
   if (is_integer(common) || (!is_integer(a) && !is_integer(b))) return common;
   return is_complex(common) ? complex128 : float64;

@@ -17,7 +17,7 @@ struct KeyCoding {
 void check_ordered(const char* op, DType dtype);
 
 /// The dtype in which elements of the two are compared. float32 would merge large integers.
-DType comparison_dtype(DType a, DType b);
+DType comparison_dtype(const char* op, DType a, DType b);
 
 /// A new contiguous tensor, of uint16, uint32 or uint64.
 Tensor to_keys(const Tensor& x, KeyCoding coding = {});

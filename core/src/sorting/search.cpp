@@ -58,12 +58,7 @@ DNDarray search(const DNDarray& sorted, const DNDarray& values, Side side) {
 DType checked_comparison(const char* op, const DNDarray& a, const DNDarray& b) {
   detail::check_same_ranks(op, a.comm(), b.comm());
   detail::check_same_device(op, a.local(), b.local());
-  try {
-    return detail::comparison_dtype(a.dtype(), b.dtype());
-  } catch (const TypeError&) {
-    fail<TypeError>("{}: {} and {} have no common dtype; convert one with astype", op, a.dtype(),
-                    b.dtype());
-  }
+  return detail::comparison_dtype(op, a.dtype(), b.dtype());
 }
 
 DType checked_search(const char* op, const DNDarray& sorted, const DNDarray& values) {
