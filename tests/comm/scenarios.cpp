@@ -7,10 +7,12 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <hearth/core/environment.hpp>
 #include <hearth/core/mpi.hpp>
 #include <hearth/core/stop_signal.hpp>
 #include <hearth/io/checkpoint.hpp>
+#include <hearth/io/hdf5.hpp>
 #include <map>
 #include <thread>
 
@@ -20,6 +22,18 @@ using namespace hearth;
 using namespace std::chrono_literals;
 
 bool is_rank(int rank) { return Communicator::world().rank() == rank; }
+
+/// The error comes once the draft is there, and nobody catches it.
+void fail_a_save() {
+  static std::string folder = std::filesystem::temp_directory_path() / "hearth-test-XXXXXX";
+  if (mkdtemp(folder.data()) == nullptr) throw IOError("cannot make a folder");
+  static const std::terminate_handler previous = std::set_terminate([] {
+    std::fputs(std::filesystem::remove_all(folder) == 1 ? "nothing is left\n" : "a draft is left\n",
+               stderr);
+    previous();
+  });
+  io::save_hdf5(DNDarray(Tensor::ones({1}), Partition({1}), {}), folder + "/x.h5", "");
+}
 
 void sum() {
   const Communicator world;
@@ -77,6 +91,7 @@ const std::map<std::string, std::function<void()>> inside_environment = {
        Communicator::world().barrier();
      }},
     {"one_cannot_save", [] { io::save_checkpoint({}, "no-such-folder/run.h5"); }},
+    {"save_fails_uncaught", fail_a_save},
     {"one_is_stuck",
      [] {
        const Communicator world;

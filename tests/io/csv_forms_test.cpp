@@ -122,6 +122,55 @@ TEST(CsvForms, LinesAroundTheTable) {
   EXPECT_TRUE(is_refused(totals, "no table from line 6", {.skip_rows = 9}));
 }
 
+TEST(CsvForms, CommentsAmongTheRows) {
+  for (const char* text : {
+           "# x y\n1 2\n# x y\n3 4\n# the footer\n",
+           "x,y\r\n# one,\"open\r\n1,2\r\n#\r\n# 7,8\r\n\"3\",4\r\n####",
+           "# the \"best run\n1 2\n## 5\" and \"more\n3 4\n",
+           "1,2,\n# a,b,c\n3,4,\n",
+       }) {
+    EXPECT_TRUE(loads_as(text, 2, {1, 2, 3, 4})) << text;
+  }
+  EXPECT_TRUE(loads_as("x,y\n1,2\n# 7,8\n3,4\n", 1, {2, 4}, {.columns = {"y"}}));
+
+  // None of these is a comment.
+  EXPECT_TRUE(loads_as("n,t\n1,\"a\n# b\",\"\"\n2,c\n", 1, {1, 2}, {.columns = {"n"}}));
+  EXPECT_TRUE(loads_as("what,n\nage,1\n# of cases,2\n", 1, {1, 2}, {.columns = {"n"}}));
+  EXPECT_TRUE(loads_as("1,2\n#N/A,4\n", 2, {1, 2, missing, 4}));
+  EXPECT_TRUE(is_refused("1,2\n3,4\n####,6\n7,8\n", "line 3, column 1"));
+  EXPECT_TRUE(is_refused("1,2\n# a\n3,4\n#5,6\n7,8\n", "line 4, column 1"));
+}
+
+TEST(CsvForms, EmptyRowsThatShiftOthersAreReported) {
+  const auto warnings = [](const std::string& text, const io::CsvOptions& csv = {}) {
+    const Scratch scratch;
+    const std::string path = scratch.write("a.csv", text);
+    testing::internal::CaptureStderr();
+    io::load_csv(path, {.split = 0}, csv);
+    const std::string own = testing::internal::GetCapturedStderr();
+    EXPECT_TRUE(own.empty() || own.find("first at line 4;") != std::string::npos) << own;
+    const Tensor count = Tensor::full({}, std::ranges::count(own, '\n'), {int64, cpu});
+    Communicator().allreduce(count);
+    return count.item<Index>();
+  };
+  EXPECT_EQ(warnings("a,b\n1,2\n3,4\n,\n,\n,\n,\n,\n,\n5,6\n,\n"), 1);
+  EXPECT_EQ(warnings("a,b\n1,2\n3,4\n,\n5,6\n", {.keep_blank_rows = true}), 0);
+  EXPECT_EQ(warnings("Title,\n,\na,b\n1,2\n\n3,4\n,\n,\n"), 0);
+}
+
+TEST(CsvForms, AColumnThatStartsEmptyIsNotLost) {
+  std::string text;
+  Values expected;
+  for (int row = 0; row < 300; ++row) {
+    text += "1,\n";
+    expected.insert(expected.end(), {1, missing});
+  }
+  text += "2,3\n";
+  expected.insert(expected.end(), {2, 3});
+  EXPECT_TRUE(is_refused(text, "list all in column_indices"));
+  EXPECT_TRUE(loads_as(text, 2, expected, {.column_indices = {0, 1}}));
+}
+
 TEST(CsvForms, WhatIsNoTableIsNamed) {
   EXPECT_TRUE(is_refused("", "empty"));
   EXPECT_TRUE(is_refused("\n \n", "blank"));

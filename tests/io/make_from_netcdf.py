@@ -26,6 +26,13 @@ def main() -> None:
         add("unwritten", "f4", [1, 2])
         add("limited", "f8", [-1, 0, 5, 9], valid_range=[0.0, 8.0], missing_value=5.0)
         add("clash", "u1", [1, 2, 3, 255])
+
+        # Only the last of these is written to the end of the unlimited dimension.
+        file.createDimension("time", None)
+        file.createVariable("time", "f8", ("time",), chunksizes=(2,))[:2] = [10, 20]
+        short = file.createVariable("short", "i2", ("time", "clash"), chunksizes=(2, 2))
+        short[:3] = [[1, 2], [3, 4], [5, 6]]
+        file.createVariable("long", "f4", ("time",), chunksizes=(4,))[:4] = [1, 2, 3, 4]
     with netCDF4.Dataset(path) as file:
         for name, variable in file.variables.items():
             print(name, variable[:].dtype, variable[:])

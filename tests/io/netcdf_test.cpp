@@ -50,11 +50,42 @@ TEST(NetcdfFiles, IntegersStayIntegersUnlessSomeAreMissing) {
   EXPECT_TRUE(near(io::load(path, "counts", {.dtype = float64}).local(), Values{1, 2, 3, NAN}));
 }
 
+TEST(NetcdfFiles, RecordsThatWereNeverWrittenAreMissing) {
+  const Scratch scratch;
+  const std::string path = write_netcdf_file(scratch);
+  EXPECT_TRUE(near(gather(io::load(path, "time", {.split = 0})), Values{10, 20, NAN, NAN}));
+  EXPECT_TRUE(near(io::load(path, "long").local(), Values{1, 2, 3, 4}));
+  for (const auto split : every_split(2)) {
+    const DNDarray x = io::load(path, "short", {.split = split, .dtype = float32});
+    EXPECT_EQ(x.shape(), (Shape{4, 2}));
+    EXPECT_TRUE(near(x.tolist<double>(), Values{1, 2, 3, 4, 5, 6, NAN, NAN}));
+    const DNDarray odd =
+        io::load(path, "short", {.split = split, .dtype = float32, .slices = {{.step = -2}}});
+    EXPECT_TRUE(near(odd.tolist<double>(), Values{NAN, NAN, 3, 4}));
+  }
+  EXPECT_TRUE(throws<IOError>("missing values", [&] { io::load(path, "short", {.split = 1}); }));
+  EXPECT_EQ(io::load(path, "short", {.slices = {{0, 3}}}).dtype(), int16);
+}
+
+TEST(NetcdfFiles, DimensionsAloneDoNotMakeOne) {
+  const Scratch scratch;
+  const std::string path = scratch / "camera.h5";
+  // netCDF would take a saturated pixel for a missing one.
+  const DNDarray x(Tensor::full({1}, 65535, {uint16}), Partition({1}), {});
+  io::save(x, path, "plain", {.attributes = {{"DIMENSION_LIST", 0}}});
+  io::save(x, path, "packed",
+           {.mode = io::SaveMode::append,
+            .attributes = {{"DIMENSION_LIST", 0}, {"_FillValue", 0}, {"add_offset", 1.0}}});
+  EXPECT_TRUE(near(io::load(path, "plain", {.dtype = float32}).local(), Values{65535}));
+  EXPECT_TRUE(near(io::load(path, "packed").local(), Values{65536}));
+}
+
 TEST(NetcdfFiles, DimensionsAreNotVariables) {
   const Scratch scratch;
   const std::string path = write_netcdf_file(scratch);
-  EXPECT_EQ(io::array_names(path), (std::vector<std::string>{"packed", "wide", "unsigned", "counts",
-                                                             "unwritten", "limited", "clash"}));
+  EXPECT_EQ(io::array_names(path),
+            (std::vector<std::string>{"packed", "wide", "unsigned", "counts", "unwritten",
+                                      "limited", "clash", "time", "short", "long"}));
   EXPECT_TRUE(throws<IOError>("netCDF dimension", [&] { io::load(path, "x"); }));
   EXPECT_EQ(std::get<std::string>(io::load_hdf5_attributes(path, "packed").at("units")), "K");
 }

@@ -111,6 +111,19 @@ TEST_P(Streaming, TheOrderDependsOnSeedAndEpochAlone) {
   }
 }
 
+TEST_P(Streaming, BoolsAreZeroOrOne) {
+  const Scratch scratch;
+  const std::string path = write_samples(scratch, 53);
+  io::save(arange(53) % 3 == 0, path, "flag", {.mode = io::SaveMode::append});
+  Index seen = 0;
+  for (const nn::Batch& batch : StreamingLoader(path, {"flag", "y"}, small_windows())) {
+    EXPECT_EQ(batch[0].dtype(), bool_);
+    EXPECT_EQ(batch[0].tolist<Index>(), (batch[1] % 3 == 0).tolist<Index>());
+    seen += Communicator().allgatherv(batch[1].to(cpu)).size();
+  }
+  EXPECT_EQ(seen, 53);
+}
+
 TEST(StreamingOrder, ABatchOfASortedFileHoldsAllClasses) {
   const Scratch scratch;
   StreamingLoader loader(

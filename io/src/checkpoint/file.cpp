@@ -8,7 +8,7 @@
 
 #include "base/check.hpp"
 #include "checkpoint/seal.hpp"
-#include "files/output_file.hpp"
+#include "files/save.hpp"
 #include "hdf5/library.hpp"
 
 namespace hearth::detail {
@@ -45,18 +45,10 @@ void remove_other_drafts(const fs::path& draft) {
 
 /// An empty HDF5 file with room for the seal.
 void start_file(const std::string& path) {
-  using namespace hdf5;
   // HDF5 cannot close a file that has run out of room.
   OutputFile(path).check_room(16 * seal_bytes);
-  const Silence silence;
-  const Handle settings(H5Pcreate(H5P_FILE_ACCESS), "start HDF5");
-  checked(H5Pset_file_locking(settings, false, true), "create it");
-  const Handle layout(H5Pcreate(H5P_FILE_CREATE), "create it");
-  checked(H5Pset_userblock(layout, seal_bytes), "create it");
-  checked(H5Pset_link_creation_order(layout, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED),
-          "create it");
-  Handle file(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, layout, settings), "create it");
-  checked(H5Fclose(file.release()), "write it");
+  const hdf5::Silence silence;
+  hdf5::checked(H5Fclose(open_file(path, hdf5::Access::create, seal_bytes).release()), "write it");
 }
 
 /// Runs collective work on the file `inner`, whose IOErrors are then the task's.
@@ -73,25 +65,6 @@ void on_behalf_of(const FileTask& task, const std::string& inner,
   }
 }
 
-/// Rank 0 makes the `draft`.
-void write_and_commit(const FileTask& task, const StateDict& state, std::optional<Draft>& draft) {
-  task.together([&] {
-    if (task.comm.rank() != 0) return;
-    draft.emplace(task.path, false);
-    remove_other_drafts(draft->path());
-    start_file(draft->path());
-  });
-  const std::string draft_path = task.comm.broadcast(draft ? draft->path() : std::string());
-  // Since this replaces a file, every rank syncs what it has written.
-  on_behalf_of(task, draft_path, [&] {
-    io::save_hdf5(state, draft_path, {.mode = io::SaveMode::append, .comm = task.comm});
-  });
-  write_seal(task, draft_path);
-  task.together([&] {
-    if (draft) draft->commit();
-  });
-}
-
 }  // namespace
 }  // namespace hearth::detail
 
@@ -103,13 +76,18 @@ void save_checkpoint(const StateDict& state, const std::string& path,
                      const CheckpointOptions& options) {
   const FileTask task{"save_checkpoint", path, options.comm};
   task.check_same(path, "rank 0 saves to another path");
-  std::optional<Draft> draft;
-  try {
-    write_and_commit(task, state, draft);
-  } catch (...) {
-    draft.reset();  // An exception that nobody catches runs no destructor.
-    throw;
-  }
+  const auto start = [](const std::string& draft, bool /*is_empty*/) {
+    remove_other_drafts(draft);  // Before any check for room, which they may have used up.
+    start_file(draft);
+  };
+  const auto fill = [&](const SharedDraft& draft) {
+    // Since this replaces a file, every rank syncs what it has written.
+    on_behalf_of(task, draft.path, [&] {
+      save_hdf5(state, draft.path, {.mode = SaveMode::append, .comm = task.comm});
+    });
+    write_seal(task, draft.path);
+  };
+  save_through_draft(task, {.always_sync = true, .start = start, .fill = fill});
 }
 
 StateDict load_checkpoint(const std::string& path, const CheckpointOptions& options) {

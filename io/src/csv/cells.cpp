@@ -21,6 +21,12 @@ bool can_separate(char c) {
   return std::string_view("\t ,;|:~^&!/\\*\x01\x1F").find(c) != std::string_view::npos;
 }
 
+bool is_comment(const char* line) {
+  if (*line != '#') return false;
+  while (*line == '#') ++line;
+  return *line == ' ' || is_line_end(*line);
+}
+
 const char* closing_quote(const char* at, const char* end) {
   while (const auto* quote = static_cast<const char*>(std::memchr(at, '"', end - at))) {
     if (quote[1] != '"') return quote;

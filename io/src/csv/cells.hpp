@@ -54,6 +54,10 @@ class Splitter {
   char separator_;
 };
 
+/// Whether the line starts with a run of '#' that a space or its end follows. #N/A and #1 are
+/// cells.
+bool is_comment(const char* line);
+
 /// The quote that closes a cell, from inside it, or null. Two quotes stand for one.
 const char* closing_quote(const char* at, const char* end);
 

@@ -40,19 +40,30 @@ Index column_named(const SampleRow& header, const std::string& name) {
 Index used_width(const Sample& sample, const TableStart& start) {
   Index width = start.is_header ? sample.rows[start.row].used_width() : 1;
   for (Index r = start.row; r < std::ssize(sample.rows); ++r) {
+    if (sample.rows[r].is_comment) continue;
     width = std::max(width, std::min(sample.rows[r].used_width(), sample.width));
   }
   return width;
 }
 
-void choose_columns(Layout& layout, const SampleRow& first, Index full_width,
-                    const io::CsvOptions& options) {
+/// In a column of labels, "# of cases" is one of them.
+bool can_have_comments(const Sample& sample, Place data) {
+  bool has_rows = false;
+  for (const SampleRow& row : sample.rows) {
+    if (row.is_comment || row.start.offset < data.offset) continue;
+    if (row.contents[0] == Content::text) return false;
+    has_rows = true;
+  }
+  return has_rows;
+}
+
+void choose_columns(Layout& layout, const SampleRow& first, const io::CsvOptions& options) {
   for (const std::string& name : options.columns)
     layout.chosen.push_back(column_named(first, name));
   for (const Index index : options.column_indices) {
-    if (index < 0 || index >= full_width) {
+    if (index < 0 || index >= layout.full_width) {
       fail<IOError>("column_indices holds {}, but the table's columns are 0 to {}", index,
-                    full_width - 1);
+                    layout.full_width - 1);
     }
     layout.chosen.push_back(index);
   }
@@ -93,7 +104,8 @@ Layout find_layout(const TextFile& file, const io::CsvOptions& options) {
   const SampleRow& first = sample.rows[start.row];
   layout.separator = sample.separator;
   layout.width = used_width(sample, start);
-  choose_columns(layout, first, std::max(layout.width, sample.width), options);
+  layout.full_width = std::max(layout.width, sample.width);
+  choose_columns(layout, first, options);
   if (start.is_header) {
     layout.names = first.cells;
     layout.names.resize(layout.width);
@@ -103,6 +115,7 @@ Layout find_layout(const TextFile& file, const io::CsvOptions& options) {
     // The sample lacks blank rows, which may be wanted as missing values.
     layout.data = start.row == 0 ? top : first.start;
   }
+  layout.has_comments = can_have_comments(sample, layout.data);
   return layout;
 }
 

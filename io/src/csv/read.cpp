@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstring>
+#include <hearth/core/error.hpp>
 #include <numeric>
 
 #include "array/layout.hpp"
@@ -53,6 +54,7 @@ class Share {
       if (misfit != Misfit::none) parse_as(float64, true);
     }
     check_marks();
+    warn_of_empty_rows();
     return close_gaps();
   }
 
@@ -120,6 +122,31 @@ class Share {
         const std::optional<Sighting>& cell = parsed_[i].marks[mark].first;
         if (cell && cell->offset == offset) fail_at_cell(table_, pieces_[i], *cell, complaint);
       }
+    });
+  }
+
+  /// They may be a spreadsheet's spacing, or pandas' rows of NaN. Those at the end shift no other.
+  void warn_of_empty_rows() const {
+    constexpr Index never = std::numeric_limits<Index>::max();
+    const auto is_marked = [](const ParsedPiece& piece) { return piece.empty_row.has_value(); };
+    const auto piece = std::ranges::find_if(parsed_, is_marked);
+    const Index offset = piece == parsed_.end() ? never : piece->empty_row->offset;
+    const Index first = combined(task_.comm, offset, Reduce::Min);
+    if (first == never) return;
+
+    Index rows_after = 0;
+    for (std::size_t i = 0; i < pieces_.size(); ++i) {
+      if (pieces_[i].end > first) rows_after += parsed_[i].rows;
+    }
+    if (offset == first) rows_after -= piece->empty_row->rows_before;
+    if (combined(task_.comm, rows_after, Reduce::Sum) == 0) return;
+    task_.together([&] {
+      if (offset != first) return;
+      warn(fmt::format(
+          "{}: \"{}\": rows of empty cells are left out, first at line {}; if they stand for "
+          "missing values, set keep_blank_rows",
+          task_.op, task_.path,
+          table_.file.line_at(first, pieces_[piece - parsed_.begin()].anchor)));
     });
   }
 

@@ -82,7 +82,7 @@ class PieceParser {
     const auto spare = std::make_unique<T[]>(columns);
     for (const char* at = window_.begin(); window_.advance(at);) {
       for (at = window_.begin(); at < window_.end();) {
-        if (const char* next = is_digit(*at) ? nullptr : skip_blank_row(at)) {
+        if (const char* next = is_digit(*at) ? nullptr : skip_row(at)) {
           at = next;
           continue;
         }
@@ -101,8 +101,12 @@ class PieceParser {
 
  private:
   /// Returns the start of the next row if this one is to be left out, or else null.
-  const char* skip_blank_row(const char* at) const {
+  const char* skip_row(const char* const row) {
+    const char* at = row;
     if (*at == '-') return nullptr;
+    if (layout_.has_comments && is_comment(at)) {
+      return after_line_end(std::find_if(at, window_.end(), is_line_end), window_.end());
+    }
     Index cells = 0;
     bool is_quoted = false;
     do {
@@ -111,9 +115,13 @@ class PieceParser {
       is_quoted = cell->is_quoted;
       ++cells;
     } while (splitter_.step(at));
-    // In a table of one column, "" is how writers tell a missing value from a blank line.
-    const bool is_wanted = table_.options.keep_blank_rows || (is_quoted && layout_.width == 1);
-    return is_wanted && cells >= layout_.width ? nullptr : after_line_end(at, window_.end());
+    if (cells >= layout_.width) {
+      // In a table of one column, "" is how writers tell a missing value from a blank line.
+      if (table_.options.keep_blank_rows || (is_quoted && layout_.width == 1)) return nullptr;
+      if (cells > 1 && !result_.empty_row)
+        result_.empty_row = {window_.offset_of(row), result_.rows};
+    }
+    return after_line_end(at, window_.end());
   }
 
   /// Returns the start of the next row, or null if this one runs on beyond the window.
@@ -294,12 +302,15 @@ class PieceParser {
   [[noreturn]] void fail_width(const char* row) const {
     const Index cells = count_cells(row).first;
     const char* line_end = std::find_if(row, window_.end(), is_line_end);
+    const bool fills_empty_column = cells > layout_.width && cells <= layout_.full_width;
     fail<IOError>(
-        "line {}, column {}: the row {} has {} cell{}, but the table has {}, separated by {}; if "
-        "that is wrong set separator, and for lines around the table skip_rows or skip_footer",
+        "line {}, column {}: the row {} has {} cell{}, but the table has {}, separated by {}; {}",
         table_.file.line_at(window_.offset_of(row), piece_.anchor),
         std::min(cells, layout_.width) + 1, shown({row, line_end}), cells, cells == 1 ? "" : "s",
-        layout_.width, shown({&layout_.separator, 1}));
+        layout_.width, shown({&layout_.separator, 1}),
+        fills_empty_column ? "to keep columns that start empty, list all in column_indices"
+                           : "if that is wrong set separator, and for lines around the table "
+                             "skip_rows or skip_footer");
   }
 
   const Table& table_;

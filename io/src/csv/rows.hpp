@@ -28,8 +28,15 @@ struct MarkUse {
 /// Why a dtype that was only tried will not do. Later ones outweigh earlier ones.
 enum class Misfit : std::uint8_t { none, range, fraction };
 
+/// A row of bare separators that was left out.
+struct EmptyRow {
+  Index offset = 0;
+  Index rows_before = 0;  ///< In its piece.
+};
+
 struct ParsedPiece {
   Index rows = 0;
+  std::optional<EmptyRow> empty_row;  ///< The first.
   Misfit misfit = Misfit::none;
   std::array<MarkUse, 2> marks;  ///< The point and the comma, unless the options name one.
 };

@@ -25,11 +25,13 @@ Content content_of(std::string_view text, const Notation& notation) {
 /// Returns the start of the next row, or null if a quote is still open at `end`.
 const char* split_row(const char* at, const char* end, const Splitter& splitter,
                       const Notation& notation, SampleRow& row) {
-  row.is_comment = at[0] == '#' && (at[1] == ' ' || at[1] == '#' || is_line_end(at[1]));
+  row.is_comment = is_comment(at) || (at[0] == '#' && at[1] == '#');
+  const char* line_end = std::find_if(at, end, is_line_end);
   if (row.is_comment) ++at;
   do {
-    const std::optional<Cell> cell = splitter.take(at, end);
-    if (!cell) return nullptr;
+    // A quote in a comment opens nothing beyond its line.
+    const std::optional<Cell> cell = splitter.take(at, row.is_comment ? line_end : end);
+    if (!cell) return row.is_comment ? after_line_end(line_end, end) : nullptr;
     row.cells.push_back(name_in_cell(*cell));
     row.contents.push_back(content_of(cell->text, notation));
   } while (splitter.step(at));

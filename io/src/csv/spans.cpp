@@ -13,7 +13,14 @@ namespace {
 constexpr Index none = Scan::none;
 constexpr Index opened_earlier = Scan::opened_earlier;
 
-Scan scan(const TextFile& file, const Span& span, const Splitter& splitter, bool starts_inside) {
+/// Whether `quote` lies in a comment. No other quote lies between `from` and it.
+bool is_in_comment(const char* quote, const char* from, bool starts_row) {
+  while (quote > from && !is_line_end(quote[-1])) --quote;
+  return (quote > from || starts_row) && is_comment(quote);
+}
+
+Scan scan(const TextFile& file, const Span& span, const Layout& layout, bool starts_inside) {
+  const Splitter splitter(layout.separator);
   Scan result{starts_inside ? none : span.begin, starts_inside ? opened_earlier : none};
   for (LineWindow window(file, span.begin, span.end); window.advance();) {
     const char* end = window.end();
@@ -32,6 +39,10 @@ Scan scan(const TextFile& file, const Span& span, const Splitter& splitter, bool
         if (found != stop) result.first_row = window.offset_of(after_line_end(found, end));
       }
       if (quote == nullptr) break;
+      if (layout.has_comments && is_in_comment(quote, at, at == window.begin())) {
+        at = std::find_if(quote, end, is_line_end) - 1;
+        continue;
+      }
       if (splitter.opens_cell(quote, window.begin())) result.open_quote = window.offset_of(quote);
       at = quote;
     }
@@ -47,12 +58,12 @@ Span make_span(const TextFile& file, const Layout& layout, Index from, Index to)
     return byte == 0 ? first : file.next_line_start(first + byte, layout.end);
   };
   Span span{line_start(from), line_start(to)};
-  span.from_outside = scan(file, span, Splitter(layout.separator), false);
+  span.from_outside = scan(file, span, layout, false);
   return span;
 }
 
 void scan_from_inside(const TextFile& file, const Layout& layout, Span& span) {
-  span.from_inside = scan(file, span, Splitter(layout.separator), true);
+  span.from_inside = scan(file, span, layout, true);
 }
 
 std::vector<Piece> follow_chain(const TextFile& file, const Layout& layout,

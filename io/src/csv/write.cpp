@@ -174,16 +174,18 @@ void save_csv(const DNDarray& array, const std::string& path, const CsvOptions& 
   const Style style = style_of(csv);
   const std::string header = header_line(csv.columns, style.separator);
 
-  detail::SharedDraft draft(task, false, std::ssize(header), [&](const std::string& name, bool) {
-    if (!header.empty()) detail::write_header(name, header);
-  });
-  std::optional<detail::OutputFile> file;
-  task.together([&] { file.emplace(draft.path()); });
-  const DNDarray plain(array.local().detach(), array.partition(), comm);
-  write_rows(task, *file, std::ssize(header), plain.ndim() == 0 ? plain.reshape({1}) : plain,
-             columns, style);
-  task.together([&] { file->close(draft.replaces()); });
-  draft.commit();
+  const auto start = [&](const std::string& draft, bool /*is_empty*/) {
+    if (!header.empty()) detail::write_header(draft, header);
+  };
+  const auto fill = [&](const detail::SharedDraft& draft) {
+    std::optional<detail::OutputFile> file;
+    task.together([&] { file.emplace(draft.path); });
+    const DNDarray plain(array.local().detach(), array.partition(), comm);
+    write_rows(task, *file, std::ssize(header), plain.ndim() == 0 ? plain.reshape({1}) : plain,
+               columns, style);
+    task.together([&] { file->close(draft.must_sync); });
+  };
+  save_through_draft(task, {.bytes = std::ssize(header), .start = start, .fill = fill});
 }
 
 }  // namespace hearth::io

@@ -141,12 +141,12 @@ Draft::~Draft() {
   if (!path_.empty()) unlink(path_.c_str());
 }
 
-void Draft::commit() {
+void Draft::commit(bool sync) {
   // A crash must not leave the name on data that never reached the disk.
-  if (replaces_) OutputFile(path_).close(true);
+  if (sync) OutputFile(path_).close(true);
   if (rename(path_.c_str(), target_.c_str()) != 0) fail_with_errno("cannot replace it");
   path_.clear();
-  if (replaces_) sync_folder(fs::path(target_).parent_path());
+  if (sync) sync_folder(fs::path(target_).parent_path());
 }
 
 }  // namespace hearth::detail

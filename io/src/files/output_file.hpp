@@ -41,7 +41,8 @@ class Draft {
   const std::string& path() const { return path_; }
   /// Whether there is a file to replace.
   bool replaces() const { return replaces_; }
-  void commit();
+  /// With `sync`, the content and then the new name are on the disk when this returns.
+  void commit(bool sync);
 
  private:
   std::string target_;

@@ -53,27 +53,29 @@ void check_same_save(const FileTask& task, const std::vector<NamedArray>& arrays
                   "path; to save a file of its own, a rank needs Communicator::self()");
 }
 
-SharedDraft::SharedDraft(const FileTask& task, bool append, Index bytes,
-                         const std::function<void(const std::string&, bool)>& start)
-    : task_(task) {
-  task.together([&] {
-    if (task.comm.rank() != 0) return;
-    draft_.emplace(task.path, append);
-    // Ask first, with a margin for headers: HDF5 cannot close a file that has run out of room.
-    constexpr Index margin = 16384;
-    const OutputFile file(draft_->path());
-    file.check_room(bytes + margin);
-    start(draft_->path(), file.size() == 0);
-  });
-  path_ = task.comm.broadcast(draft_ ? draft_->path() : std::string());
-  replaces_ = draft_ && draft_->replaces();
-  task.comm.broadcast(Tensor::from_memory(&replaces_, {}, bool_));
-}
-
-void SharedDraft::commit() {
-  task_.together([&] {
-    if (draft_) draft_->commit();
-  });
+void save_through_draft(const FileTask& task, const SaveSteps& steps) {
+  std::optional<Draft> draft;
+  try {
+    task.together([&] {
+      if (task.comm.rank() != 0) return;
+      draft.emplace(task.path, steps.append);
+      // Ask first, with a margin for headers: HDF5 cannot close a file that has run out of room.
+      constexpr Index margin = 16384;
+      const OutputFile file(draft->path());
+      if (steps.bytes) file.check_room(*steps.bytes + margin);
+      steps.start(draft->path(), file.size() == 0);
+    });
+    SharedDraft shared{task.comm.broadcast(draft ? draft->path() : std::string()),
+                       steps.always_sync || (draft && draft->replaces())};
+    task.comm.broadcast(Tensor::from_memory(&shared.must_sync, {}, bool_));
+    if (steps.fill) steps.fill(shared);
+    task.together([&] {
+      if (draft) draft->commit(shared.must_sync);
+    });
+  } catch (...) {
+    draft.reset();  // An exception that nobody catches runs no destructor.
+    throw;
+  }
 }
 
 void save_arrays(const FileTask& task, const std::vector<NamedArray>& arrays, bool append,
@@ -85,30 +87,31 @@ void save_arrays(const FileTask& task, const std::vector<NamedArray>& arrays, bo
   Index bytes = extra_bytes;
   for (const NamedArray& entry : arrays) bytes += total_bytes(entry.array) + header_bytes;
   std::vector<Index> offsets(arrays.size());
-  SharedDraft draft(task, append, bytes, [&](const std::string& path, bool is_empty) {
-    offsets = lay_out(path, is_empty);
-    const OutputFile file(path);
+  const auto start = [&](const std::string& draft, bool is_empty) {
+    offsets = lay_out(draft, is_empty);
+    const OutputFile file(draft);
     for (std::size_t i = 0; i < arrays.size(); ++i) {
       file.reserve(offsets[i], total_bytes(arrays[i].array));
     }
-  });
-  if (!offsets.empty()) {
-    comm.broadcast(Tensor::from_memory(offsets.data(), {std::ssize(offsets)}, int64));
-  }
-
-  std::optional<OutputFile> file;
-  for (std::size_t i = 0; i < arrays.size(); ++i) {
-    const DNDarray array = with_long_runs(arrays[i].array);
+  };
+  const auto fill = [&](const SharedDraft& draft) {
+    if (!offsets.empty()) {
+      comm.broadcast(Tensor::from_memory(offsets.data(), {std::ssize(offsets)}, int64));
+    }
+    std::optional<OutputFile> file;
+    for (std::size_t i = 0; i < arrays.size(); ++i) {
+      const DNDarray array = with_long_runs(arrays[i].array);
+      task.together([&] {
+        if (array.local().size() == 0 || (!array.split() && comm.rank() != 0)) return;
+        if (!file) file.emplace(draft.path);
+        write_slab(*file, offsets[i], array);
+      });
+    }
     task.together([&] {
-      if (array.local().size() == 0 || (!array.split() && comm.rank() != 0)) return;
-      if (!file) file.emplace(draft.path());
-      write_slab(*file, offsets[i], array);
+      if (file) file->close(draft.must_sync);
     });
-  }
-  task.together([&] {
-    if (file) file->close(draft.replaces());
-  });
-  draft.commit();
+  };
+  save_through_draft(task, {.append = append, .bytes = bytes, .start = start, .fill = fill});
 }
 
 void write_header(const std::string& path, const std::string& header) {

@@ -14,26 +14,27 @@ namespace hearth::detail {
 void check_same_save(const FileTask& task, const std::vector<NamedArray>& arrays,
                      const std::string& settings = {});
 
-/// A Draft that rank 0 makes, and that all ranks may write to. Making and committing it are
-/// collective.
-class SharedDraft {
- public:
-  /// Rank 0 checks that there is room for `bytes` more, and then calls `start` with the draft's
-  /// path. The draft is empty, or if `append` a copy of the file, where there is one.
-  SharedDraft(const FileTask& task, bool append, Index bytes,
-              const std::function<void(const std::string& path, bool is_empty)>& start);
-
-  const std::string& path() const { return path_; }
+/// A Draft that rank 0 has made, and that all ranks may write to.
+struct SharedDraft {
+  std::string path;
   /// If so, each rank must sync what it wrote, which no other node can do for it.
-  bool replaces() const { return replaces_; }
-  void commit();
-
- private:
-  FileTask task_;
-  std::optional<Draft> draft_;
-  std::string path_;
-  bool replaces_ = false;
+  bool must_sync = false;
 };
+
+struct SaveSteps {
+  /// The draft starts as a copy of the file, where there is one, and not empty.
+  bool append = false;
+  /// Waits for the disk also where no file is replaced.
+  bool always_sync = false;
+  /// The room that is checked for before `start`.
+  std::optional<Index> bytes = std::nullopt;
+  std::function<void(const std::string& draft, bool is_empty)> start;  ///< On rank 0.
+  std::function<void(const SharedDraft&)> fill = {};                   ///< Collective.
+};
+
+/// Writes a draft, which then takes the place of the task's file, or is removed after an error.
+/// Collective.
+void save_through_draft(const FileTask& task, const SaveSteps& steps);
 
 /// Writes all but the arrays' elements to the file at `path`, which is empty or else a copy of the
 /// one that is appended to. Returns the offset of each array's block.

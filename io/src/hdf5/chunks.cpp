@@ -162,11 +162,11 @@ void write_chunks(const FileTask& task, const SharedDraft& draft, const NamedArr
   }
   for (int turn = 0; turn < task.comm.size(); ++turn) {
     task.together([&] {
-      if (turn == rank && !chunks.empty()) store_chunks(draft.path(), entry.name, chunks);
+      if (turn == rank && !chunks.empty()) store_chunks(draft.path, entry.name, chunks);
     });
   }
   task.together([&] {
-    if (!chunks.empty() && draft.replaces()) OutputFile(draft.path()).close(true);
+    if (!chunks.empty() && draft.must_sync) OutputFile(draft.path).close(true);
   });
 }
 

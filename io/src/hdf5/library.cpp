@@ -36,13 +36,14 @@ Silence::~Silence() { H5Eset_auto2(H5E_DEFAULT, printer_, printer_data_); }
 
 void fail_to(const std::string& action) { fail<IOError>("cannot {}: {}", action, last_cause()); }
 
-Handle open_file(const std::string& path, Access access) {
+Handle open_file(const std::string& path, Access access, Index user_bytes) {
   const Handle settings(H5Pcreate(H5P_FILE_ACCESS), "start HDF5");
   // Many cluster file systems have no locks, and a file that is being written is a private draft.
   checked(H5Pset_file_locking(settings, access == Access::read, true));
 
   if (access == Access::create) {
     const Handle layout(H5Pcreate(H5P_FILE_CREATE), "create it");
+    checked(H5Pset_userblock(layout, user_bytes), "create it");
     checked(H5Pset_link_creation_order(layout, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED));
     return {H5Fcreate(path.c_str(), H5F_ACC_TRUNC, layout, settings), "create it"};
   }

@@ -62,7 +62,8 @@ class Handle {
 };
 
 enum class Access : std::uint8_t { read, update, create };
-Handle open_file(const std::string& path, Access access);
+/// A file that is created starts with `user_bytes` that HDF5 leaves alone.
+Handle open_file(const std::string& path, Access access, Index user_bytes = 0);
 
 /// The paths of the datasets below `group`, in order of creation where the file records it.
 std::vector<std::string> dataset_names(hid_t group);

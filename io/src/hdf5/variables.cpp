@@ -4,9 +4,11 @@
 #include <hearth/core/tensor_functions.hpp>
 #include <limits>
 
+#include "array/layout.hpp"
 #include "base/check.hpp"
 #include "hdf5/attributes.hpp"
 #include "hdf5/dataset.hpp"
+#include "hdf5/dimensions.hpp"
 #include "hdf5/hdf5.hpp"
 
 namespace hearth::detail::hdf5 {
@@ -19,10 +21,23 @@ bool is_bare_dimension(hid_t dataset) {
   return read_text(dataset, "NAME").starts_with("This is a netCDF dimension but not a netCDF var");
 }
 
-/// Files from before netCDF 4.4 say so only through the dimensions of their variables.
+bool has_own_fill_value(hid_t dataset) {
+  H5D_fill_value_t kind = H5D_FILL_VALUE_UNDEFINED;
+  checked(H5Pfill_value_defined(Handle(H5Dget_create_plist(dataset), "read it"), &kind));
+  return kind == H5D_FILL_VALUE_USER_DEFINED;
+}
+
+/// Files from before netCDF 4.4 say so only through their variables. Any dataset may have
+/// dimensions, so there it also takes a fill value or an attribute that netCDF gives meaning to.
 bool is_netcdf(hid_t file, hid_t dataset) {
+  const auto has = [&](const char* name) { return has_attribute(dataset, name); };
+  constexpr const char* conventions[] = {"scale_factor",  "add_offset",  "_FillValue",
+                                         "missing_value", "valid_range", "valid_min",
+                                         "valid_max",     "_Unsigned"};
   return has_attribute(file, "_NCProperties") || has_attribute(file, "_nc3_strict") ||
-         has_attribute(dataset, "DIMENSION_LIST") || has_attribute(dataset, "_Netcdf4Dimid");
+         has("_Netcdf4Dimid") ||
+         (has("DIMENSION_LIST") &&
+          (has_own_fill_value(dataset) || std::ranges::any_of(conventions, has)));
 }
 
 /// What netCDF puts where nothing was written, unless `_FillValue` says otherwise. Bytes have too
@@ -52,7 +67,10 @@ class NetcdfVariable : public StoredArray {
  public:
   NetcdfVariable(std::unique_ptr<StoredArray> stored, hid_t dataset, std::string name,
                  std::optional<DType> wanted)
-      : stored_(std::move(stored)), name_(std::move(name)), packed_(stored_->dtype()) {
+      : stored_(std::move(stored)),
+        name_(std::move(name)),
+        shape_(variable_shape(dataset, stored_->shape())),
+        packed_(stored_->dtype()) {
     const std::string is_unsigned = read_text(dataset, "_Unsigned");
     if (is_signed_integer(packed_) && (is_unsigned == "true" || is_unsigned == "True")) {
       packed_ = unsigned_twin(packed_);
@@ -63,12 +81,31 @@ class NetcdfVariable : public StoredArray {
     dtype_ = scale_ || offset_ ? unpacked_dtype() : packed_;
     can_hold_nan_ = is_floating(wanted.value_or(dtype_)) || is_complex(wanted.value_or(dtype_));
     if (can_hold_nan_ && !is_floating(dtype_)) dtype_ = *wanted;
+    stored_bytes(shape_, dtype_);
   }
 
-  Shape shape() const override { return stored_->shape(); }
+  Shape shape() const override { return shape_; }
   DType dtype() const override { return dtype_; }
 
   void read(const Slab& slab, std::byte* out) override {
+    Slab written = slab;
+    written.whole = stored_->shape();
+    for (int axis = 0; axis < shape_.size(); ++axis) {
+      const Index rest = std::max<Index>(written.whole[axis] - slab.start[axis], 0);
+      written.shape[axis] = std::min(slab.shape[axis], ceil_div(rest, slab.step[axis]));
+    }
+    if (product(written.shape) == product(slab.shape)) return read_written(written, out);
+
+    if (!can_hold_nan_) fail_missing();
+    const Tensor values = Tensor::empty(written.shape, {dtype_, cpu});
+    read_written(written, static_cast<std::byte*>(values.raw_data()));
+    const Tensor all = Tensor::from_memory(out, slab.shape, dtype_);
+    all.copy_(Tensor::full({}, std::numeric_limits<double>::quiet_NaN(), {dtype_, cpu}));
+    block_view(all, {Shape::filled(shape_.size(), 0), written.shape}).copy_(values);
+  }
+
+ private:
+  void read_written(const Slab& slab, std::byte* out) const {
     const Index count = product(slab.shape);
     if (count == 0) return;
     const Tensor values = Tensor::from_memory(out, {count}, dtype_);
@@ -82,7 +119,13 @@ class NetcdfVariable : public StoredArray {
     }
   }
 
- private:
+  [[noreturn]] void fail_missing() const {
+    fail<IOError>(
+        "the variable \"{}\" has missing values, which integers cannot show; ask for a floating "
+        "dtype to get NaN, or use load_hdf5 for the stored values",
+        name_);
+  }
+
   std::optional<Tensor> read_factor(hid_t dataset, const char* attribute) const {
     if (!has_attribute(dataset, attribute)) return std::nullopt;
     std::optional<Tensor> factor = read_numbers(dataset, attribute);
@@ -151,13 +194,7 @@ class NetcdfVariable : public StoredArray {
     if (scale_) values = values * scale_->item<double>();
     if (offset_) values = values + offset_->item<double>();
     if (sum(missing).item<Index>() > 0) {
-      if (!can_hold_nan_) {
-        fail<IOError>(
-            "the variable \"{}\" has missing values, which integers cannot show; ask for a "
-            "floating "
-            "dtype to get NaN, or use load_hdf5 for the stored values",
-            name_);
-      }
+      if (!can_hold_nan_) fail_missing();
       values = where(missing, std::numeric_limits<double>::quiet_NaN(), values);
     }
     if (values.raw_data() != out.raw_data()) out.copy_(values);
@@ -165,6 +202,7 @@ class NetcdfVariable : public StoredArray {
 
   std::unique_ptr<StoredArray> stored_;
   std::string name_;
+  Shape shape_;   ///< It may go beyond the dataset, and is missing there.
   DType packed_;  ///< The stored dtype, with the sign that `_Unsigned` gives it.
   DType dtype_;
   bool can_hold_nan_;

@@ -108,10 +108,11 @@ void save(const FileTask& task, const NamedArray& array, const io::SaveOptions& 
       write_attributes(create_dataset(file, array, &chunking), options.attributes);
     });
   };
-  SharedDraft draft(task, options.mode == io::SaveMode::append, attribute_bytes(options.attributes),
-                    start);
-  write_chunks(task, draft, array, chunking);
-  draft.commit();
+  const auto fill = [&](const SharedDraft& draft) { write_chunks(task, draft, array, chunking); };
+  save_through_draft(task, {.append = options.mode == io::SaveMode::append,
+                            .bytes = attribute_bytes(options.attributes),
+                            .start = start,
+                            .fill = fill});
 }
 
 void save(const FileTask& task, const std::vector<NamedArray>& arrays, io::SaveMode mode) {
@@ -143,7 +144,8 @@ void save_hdf5_attributes(const Attributes& attributes, const std::string& path,
       hdf5::write_attributes(hdf5::open_or_create_group(file, object), attributes);
     });
   };
-  detail::SharedDraft(task, true, hdf5::attribute_bytes(attributes), start).commit();
+  save_through_draft(task,
+                     {.append = true, .bytes = hdf5::attribute_bytes(attributes), .start = start});
 }
 
 }  // namespace hearth::io
