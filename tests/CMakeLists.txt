@@ -130,6 +130,7 @@ hearth_add_scenario(receive_against_collective RANKS 2 FAILS MESSAGE "deadlock.*
 hearth_add_scenario(one_slow_and_one_silent RANKS 3 FAILS MESSAGE "SIGTERM, rank 2 does not answer")
 hearth_add_scenario(one_cannot_save RANKS 3 FAILS MESSAGE "IOError: save_checkpoint.*on rank 0")
 hearth_add_scenario(save_fails_uncaught FAILS MESSAGE "nothing is left.*needs a name")
+hearth_add_scenario(exit_while_streaming)
 hearth_add_scenario(one_is_late RANKS 2 ENV HEARTH_WAIT_WARNING=1 REPORTS 1
                     MESSAGE "warning: rank 0 has waited 1 s .* for rank 1.*rank 0: waiting in barrier")
 hearth_add_scenario(one_is_stuck RANKS 4 ENV HEARTH_WAIT_TIMEOUT=1 FAILS MESSAGE

@@ -13,6 +13,7 @@
 #include <hearth/core/stop_signal.hpp>
 #include <hearth/io/checkpoint.hpp>
 #include <hearth/io/hdf5.hpp>
+#include <hearth/nn/streaming.hpp>
 #include <map>
 #include <thread>
 
@@ -23,10 +24,30 @@ using namespace std::chrono_literals;
 
 bool is_rank(int rank) { return Communicator::world().rank() == rank; }
 
+std::string make_folder() {
+  std::string folder = std::filesystem::temp_directory_path() / "hearth-test-XXXXXX";
+  if (mkdtemp(folder.data()) == nullptr) throw IOError("cannot make a folder");
+  return folder;
+}
+
+/// The thread that reads the second window is inside HDF5.
+void exit_while_streaming() {
+  const std::string folder = make_folder();
+  const Shape shape{100000};
+  io::save_hdf5(DNDarray(Tensor::ones(shape), Partition(shape), {}), folder + "/x.h5", "x",
+                {.chunks = {64}, .gzip = 1});
+  nn::StreamingLoader loader(
+      folder + "/x.h5", {"x"},
+      {.batch_size = 8, .shuffle = true, .window_size = 50000, .block_size = 2});
+  std::filesystem::remove_all(folder);
+  loader.begin();
+  std::this_thread::sleep_for(5ms);
+  std::exit(0);
+}
+
 /// The error comes once the draft is there, and nobody catches it.
 void fail_a_save() {
-  static std::string folder = std::filesystem::temp_directory_path() / "hearth-test-XXXXXX";
-  if (mkdtemp(folder.data()) == nullptr) throw IOError("cannot make a folder");
+  static const std::string folder = make_folder();
   static const std::terminate_handler previous = std::set_terminate([] {
     std::fputs(std::filesystem::remove_all(folder) == 1 ? "nothing is left\n" : "a draft is left\n",
                stderr);
@@ -92,6 +113,7 @@ const std::map<std::string, std::function<void()>> inside_environment = {
      }},
     {"one_cannot_save", [] { io::save_checkpoint({}, "no-such-folder/run.h5"); }},
     {"save_fails_uncaught", fail_a_save},
+    {"exit_while_streaming", exit_while_streaming},
     {"one_is_stuck",
      [] {
        const Communicator world;

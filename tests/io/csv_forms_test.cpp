@@ -141,21 +141,32 @@ TEST(CsvForms, CommentsAmongTheRows) {
   EXPECT_TRUE(is_refused("1,2\n# a\n3,4\n#5,6\n7,8\n", "line 4, column 1"));
 }
 
+/// How many warnings all ranks print for a load. Each must hold `words`.
+Index warnings(const std::string& text, const std::string& words, const io::CsvOptions& csv = {}) {
+  const Scratch scratch;
+  const std::string path = scratch.write("a.csv", text);
+  testing::internal::CaptureStderr();
+  io::load_csv(path, {.split = 0}, csv);
+  const std::string own = testing::internal::GetCapturedStderr();
+  EXPECT_TRUE(own.empty() || own.find(words) != std::string::npos) << own;
+  const Tensor count = Tensor::full({}, std::ranges::count(own, '\n'), {int64, cpu});
+  Communicator().allreduce(count);
+  return count.item<Index>();
+}
+
 TEST(CsvForms, EmptyRowsThatShiftOthersAreReported) {
-  const auto warnings = [](const std::string& text, const io::CsvOptions& csv = {}) {
-    const Scratch scratch;
-    const std::string path = scratch.write("a.csv", text);
-    testing::internal::CaptureStderr();
-    io::load_csv(path, {.split = 0}, csv);
-    const std::string own = testing::internal::GetCapturedStderr();
-    EXPECT_TRUE(own.empty() || own.find("first at line 4;") != std::string::npos) << own;
-    const Tensor count = Tensor::full({}, std::ranges::count(own, '\n'), {int64, cpu});
-    Communicator().allreduce(count);
-    return count.item<Index>();
-  };
-  EXPECT_EQ(warnings("a,b\n1,2\n3,4\n,\n,\n,\n,\n,\n,\n5,6\n,\n"), 1);
-  EXPECT_EQ(warnings("a,b\n1,2\n3,4\n,\n5,6\n", {.keep_blank_rows = true}), 0);
-  EXPECT_EQ(warnings("Title,\n,\na,b\n1,2\n\n3,4\n,\n,\n"), 0);
+  EXPECT_EQ(warnings("a,b\n1,2\n3,4\n,\n,\n,\n,\n,\n,\n5,6\n,\n", "first at line 4;"), 1);
+  EXPECT_EQ(warnings("a,b\n1,2\n3,4\n,\n5,6\n", "", {.keep_blank_rows = true}), 0);
+  EXPECT_EQ(warnings("Title,\n,\na,b\n1,2\n\n3,4\n,\n,\n", ""), 0);
+}
+
+TEST(CsvForms, TheNamesThatPandasGivesAnArray) {
+  EXPECT_TRUE(loads_as(",0\n0,5\n1,7\n", 2, {0, 5, 1, 7}));
+  EXPECT_TRUE(loads_as(",0\n4,5\n", 2, {missing, 0, 4, 5}));
+  const std::string text = "0,1\n0.5,0.25\n";
+  EXPECT_EQ(warnings(text, "line 1 is taken for data"), 1);
+  EXPECT_EQ(warnings(text, "", {.header = false}), 0);
+  EXPECT_TRUE(loads_as(text, 2, {0.5, 0.25}, {.header = true}));
 }
 
 TEST(CsvForms, AColumnThatStartsEmptyIsNotLost) {

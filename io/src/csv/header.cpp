@@ -8,12 +8,12 @@
 namespace hearth::detail::csv {
 namespace {
 
-/// What pandas writes above an array with an index: an empty cell, and then 0, 1, 2...
-bool counts_columns(const SampleRow& row) {
-  for (Index i = 1; i < row.width(); ++i) {
-    if (row.cells[i] != std::to_string(i - 1)) return false;
+/// Whether the cells from `first` on are 0, 1, 2..., as pandas names the columns of an array.
+bool counts_columns(const SampleRow& row, Index first) {
+  for (Index i = first; i < row.width(); ++i) {
+    if (row.cells[i] != std::to_string(i - first)) return false;
   }
-  return row.width() > 2 && row.cells[0].empty();
+  return true;
 }
 
 class HeaderSearch {
@@ -55,7 +55,8 @@ class HeaderSearch {
 
   /// A separator at the end of the rows may be missing in the header.
   bool spans_table(const SampleRow& row) const {
-    const Index needed = std::min(sample_.width, rows_.back().used_width());
+    const auto last = std::ranges::find(rows_.rbegin(), rows_.rend() - 1, false, &SampleRow::is_comment);
+    const Index needed = std::min(sample_.width, last->used_width());
     return row.used_width() <= sample_.width && row.width() >= std::max(needed, sample_.width - 1);
   }
 
@@ -79,8 +80,12 @@ class HeaderSearch {
   }
 
   bool has_pandas_index(Index row) const {
-    return counts_columns(rows_[row]) && row + 1 < std::ssize(rows_) &&
-           !rows_[row + 1].cells[0].empty();
+    const SampleRow& names = rows_[row];
+    if (!names.cells[0].empty() || !counts_columns(names, 1) || row + 1 == std::ssize(rows_)) {
+      return false;
+    }
+    const std::string& label = rows_[row + 1].cells[0];
+    return names.width() > 2 ? !label.empty() : names.width() == 2 && label == "0";
   }
 
   std::optional<Index> row_with_names() const {
@@ -199,7 +204,11 @@ class HeaderSearch {
 }  // namespace
 
 TableStart find_table_start(const Sample& sample, const io::CsvOptions& options) {
-  return HeaderSearch(sample, options).find();
+  TableStart start = HeaderSearch(sample, options).find();
+  const SampleRow& first = sample.rows[start.row];
+  start.may_be_header = !start.is_header && !options.header && sample.separator != ' ' &&
+                        first.width() > 1 && counts_columns(first, 0);
+  return start;
 }
 
 std::vector<Index> find_name(const std::vector<std::string>& cells, const std::string& name) {

@@ -8,6 +8,7 @@ namespace hearth::detail::csv {
 struct TableStart {
   Index row = 0;
   bool is_header = false;
+  bool may_be_header = false;  ///< It is taken for data, but pandas writes such a header.
 };
 
 /// Throws an IOError where the rows allow two readings. The sample has a row at least.

@@ -50,7 +50,7 @@ Index used_width(const Sample& sample, const TableStart& start) {
 bool can_have_comments(const Sample& sample, Place data) {
   bool has_rows = false;
   for (const SampleRow& row : sample.rows) {
-    if (row.is_comment || row.start.offset < data.offset) continue;
+    if (row.is_comment || row.start.offset < data.offset || row.cells[0].starts_with('#')) continue;
     if (row.contents[0] == Content::text) return false;
     has_rows = true;
   }
@@ -115,6 +115,7 @@ Layout find_layout(const TextFile& file, const io::CsvOptions& options) {
     // The sample lacks blank rows, which may be wanted as missing values.
     layout.data = start.row == 0 ? top : first.start;
   }
+  if (start.may_be_header) layout.doubtful_line = first.start.line;
   layout.has_comments = can_have_comments(sample, layout.data);
   return layout;
 }

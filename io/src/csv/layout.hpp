@@ -13,11 +13,12 @@ struct Layout {
   char separator = ',';
   Place data;  ///< Its first line.
   Index end = 0;
-  Index width = 0;                 ///< Cells in a row. Only empty ones may follow them.
-  Index full_width = 0;            ///< With the empty ones that the first rows have.
-  std::vector<std::string> names;  ///< One for each cell, or none.
-  bool has_comments = false;       ///< Whether lines that pass `is_comment` are left out.
-  std::vector<Index> chosen;       ///< The cell of each column of the result.
+  Index width = 0;                     ///< Cells in a row. Only empty ones may follow them.
+  Index full_width = 0;                ///< With the empty ones that the first rows have.
+  std::vector<std::string> names;      ///< One for each cell, or none.
+  std::optional<Index> doubtful_line;  ///< A first row that may well be a header.
+  bool has_comments = false;           ///< Whether lines that pass `is_comment` are left out.
+  std::vector<Index> chosen;           ///< The cell of each column of the result.
 };
 
 /// Reads only the start of the file, so that every rank finds the same.

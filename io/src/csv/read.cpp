@@ -186,6 +186,14 @@ DNDarray load(const std::string& path, const io::LoadOptions& options, const io:
   Tensor local = Share(task, table, cut_into_pieces(task, table.file, table.layout, count))
                      .parse(options.dtype);
 
+  task.together([&] {
+    if (comm.rank() != 0 || !open.layout.doubtful_line) return;
+    warn(
+        fmt::format("{}: \"{}\": line {} is taken for data, but counts 0, 1... as a header from "
+                    "pandas does; set header to true or false",
+                    task.op, path, *open.layout.doubtful_line));
+  });
+
   const Counts counts =
       comm.allgather(Tensor::full({}, local.shape(0), {int64, cpu})).tolist<Index>();
   const Shape shape{std::accumulate(counts.begin(), counts.end(), Index{0}), local.shape(1)};

@@ -1,6 +1,8 @@
 #include "hdf5/library.hpp"
 
 #include <algorithm>
+#include <cstdlib>
+#include <thread>
 
 #include "base/check.hpp"
 #include "files/file_task.hpp"
@@ -17,7 +19,21 @@ std::string last_cause() {
   };
   H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_first, &cause);
   std::replace(cause.begin(), cause.end(), '\n', ' ');
+  if (cause.find("bad version") != std::string::npos) {
+    cause += fmt::format(
+        "; if a newer HDF5 than this {}.{} wrote it, save it without h5py's libver=\"latest\"",
+        H5_VERS_MAJOR, H5_VERS_MINOR);
+  }
   return cause;
+}
+
+/// Guarded by the library's mutex.
+std::optional<std::thread::id> exiting_thread;
+
+/// HDF5 frees its state at exit, and `exit` does not stop a thread that reads ahead.
+void shut_out_other_threads() {
+  const std::lock_guard lock(library_mutex());
+  exiting_thread = std::this_thread::get_id();
 }
 
 }  // namespace
@@ -28,6 +44,12 @@ std::recursive_mutex& library_mutex() {
 }
 
 Silence::Silence() {
+  // After HDF5 has registered its own handler, so that this one runs first.
+  [[maybe_unused]] static const bool is_registered =
+      H5open() >= 0 && std::atexit(shut_out_other_threads) == 0;
+  if (exiting_thread && exiting_thread != std::this_thread::get_id()) {
+    fail<IOError>("the program is exiting");
+  }
   H5Eget_auto2(H5E_DEFAULT, &printer_, &printer_data_);
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
 }
