@@ -55,7 +55,8 @@ class HeaderSearch {
 
   /// A separator at the end of the rows may be missing in the header.
   bool spans_table(const SampleRow& row) const {
-    const auto last = std::ranges::find(rows_.rbegin(), rows_.rend() - 1, false, &SampleRow::is_comment);
+    const auto last =
+        std::ranges::find(rows_.rbegin(), rows_.rend() - 1, false, &SampleRow::is_comment);
     const Index needed = std::min(sample_.width, last->used_width());
     return row.used_width() <= sample_.width && row.width() >= std::max(needed, sample_.width - 1);
   }
