@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstring>
+#include <hearth/core/error.hpp>
 #include <numeric>
 
 #include "array/layout.hpp"
@@ -53,6 +54,7 @@ class Share {
       if (misfit != Misfit::none) parse_as(float64, true);
     }
     check_marks();
+    warn_of_empty_rows();
     return close_gaps();
   }
 
@@ -123,6 +125,31 @@ class Share {
     });
   }
 
+  /// They may be a spreadsheet's spacing, or pandas' rows of NaN. Those at the end shift no other.
+  void warn_of_empty_rows() const {
+    constexpr Index never = std::numeric_limits<Index>::max();
+    const auto is_marked = [](const ParsedPiece& piece) { return piece.empty_row.has_value(); };
+    const auto piece = std::ranges::find_if(parsed_, is_marked);
+    const Index offset = piece == parsed_.end() ? never : piece->empty_row->offset;
+    const Index first = combined(task_.comm, offset, Reduce::Min);
+    if (first == never) return;
+
+    Index rows_after = 0;
+    for (std::size_t i = 0; i < pieces_.size(); ++i) {
+      if (pieces_[i].end > first) rows_after += parsed_[i].rows;
+    }
+    if (offset == first) rows_after -= piece->empty_row->rows_before;
+    if (combined(task_.comm, rows_after, Reduce::Sum) == 0) return;
+    task_.together([&] {
+      if (offset != first) return;
+      warn(fmt::format(
+          "{}: \"{}\": rows of empty cells are left out, first at line {}; if they stand for "
+          "missing values, set keep_blank_rows",
+          task_.op, task_.path,
+          table_.file.line_at(first, pieces_[piece - parsed_.begin()].anchor)));
+    });
+  }
+
   Tensor close_gaps() const {
     Index rows = 0;
     for (std::size_t i = 0; i < pieces_.size(); ++i) {
@@ -158,6 +185,14 @@ DNDarray load(const std::string& path, const io::LoadOptions& options, const io:
   const int count = host::threads_for(share_bytes);
   Tensor local = Share(task, table, cut_into_pieces(task, table.file, table.layout, count))
                      .parse(options.dtype);
+
+  task.together([&] {
+    if (comm.rank() != 0 || !open.layout.doubtful_line) return;
+    warn(
+        fmt::format("{}: \"{}\": line {} is taken for data, but counts 0, 1... as a header from "
+                    "pandas does; set header to true or false",
+                    task.op, path, *open.layout.doubtful_line));
+  });
 
   const Counts counts =
       comm.allgather(Tensor::full({}, local.shape(0), {int64, cpu})).tolist<Index>();

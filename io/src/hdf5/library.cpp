@@ -1,6 +1,8 @@
 #include "hdf5/library.hpp"
 
 #include <algorithm>
+#include <cstdlib>
+#include <thread>
 
 #include "base/check.hpp"
 #include "files/file_task.hpp"
@@ -17,7 +19,21 @@ std::string last_cause() {
   };
   H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_first, &cause);
   std::replace(cause.begin(), cause.end(), '\n', ' ');
+  if (cause.find("bad version") != std::string::npos) {
+    cause += fmt::format(
+        "; if a newer HDF5 than this {}.{} wrote it, save it without h5py's libver=\"latest\"",
+        H5_VERS_MAJOR, H5_VERS_MINOR);
+  }
   return cause;
+}
+
+/// Guarded by the library's mutex.
+std::optional<std::thread::id> exiting_thread;
+
+/// HDF5 frees its state at exit, and `exit` does not stop a thread that reads ahead.
+void shut_out_other_threads() {
+  const std::lock_guard lock(library_mutex());
+  exiting_thread = std::this_thread::get_id();
 }
 
 }  // namespace
@@ -28,6 +44,12 @@ std::recursive_mutex& library_mutex() {
 }
 
 Silence::Silence() {
+  // After HDF5 has registered its own handler, so that this one runs first.
+  [[maybe_unused]] static const bool is_registered =
+      H5open() >= 0 && std::atexit(shut_out_other_threads) == 0;
+  if (exiting_thread && exiting_thread != std::this_thread::get_id()) {
+    fail<IOError>("the program is exiting");
+  }
   H5Eget_auto2(H5E_DEFAULT, &printer_, &printer_data_);
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
 }
@@ -36,13 +58,14 @@ Silence::~Silence() { H5Eset_auto2(H5E_DEFAULT, printer_, printer_data_); }
 
 void fail_to(const std::string& action) { fail<IOError>("cannot {}: {}", action, last_cause()); }
 
-Handle open_file(const std::string& path, Access access) {
+Handle open_file(const std::string& path, Access access, Index user_bytes) {
   const Handle settings(H5Pcreate(H5P_FILE_ACCESS), "start HDF5");
   // Many cluster file systems have no locks, and a file that is being written is a private draft.
   checked(H5Pset_file_locking(settings, access == Access::read, true));
 
   if (access == Access::create) {
     const Handle layout(H5Pcreate(H5P_FILE_CREATE), "create it");
+    checked(H5Pset_userblock(layout, user_bytes), "create it");
     checked(H5Pset_link_creation_order(layout, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED));
     return {H5Fcreate(path.c_str(), H5F_ACC_TRUNC, layout, settings), "create it"};
   }
