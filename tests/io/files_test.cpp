@@ -237,5 +237,12 @@ TEST(LargeFiles, Hdf5) { expect_round_trip_past_two_gigabytes("x.h5"); }
 TEST(LargeFiles, Safetensors) { expect_round_trip_past_two_gigabytes("x.safetensors"); }
 TEST(LargeFiles, Npy) { expect_round_trip_past_two_gigabytes("x.npy"); }
 
+TEST(FileRanges, LongShardsLandInTheirPlaces) {
+  const Scratch scratch;
+  const DNDarray x = arange(5'000'003, {.split = 0, .dtype = int32});
+  io::save(x, scratch / "x.npy");
+  EXPECT_TRUE(all(io::load(scratch / "x.npy", {.split = 0}) == x).item<bool>());
+}
+
 }  // namespace
 }  // namespace hearth::test

@@ -2,10 +2,12 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <sys/mman.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstring>
 #include <filesystem>
 #include <random>
 #include <utility>
@@ -56,6 +58,19 @@ void lock_range(int descriptor, Index offset, Index bytes) {
   if (fcntl(descriptor, F_SETLKW, &range) != 0) fail_with_errno("cannot lock it on NFS");
 }
 
+bool copy_through_mapping(int descriptor, Index offset, const std::byte* data, Index bytes) {
+  const Index lead = offset % sysconf(_SC_PAGESIZE);
+  void* start =
+      mmap(nullptr, lead + bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, offset - lead);
+  if (start == MAP_FAILED) return false;
+  // Linux 5.14's MADV_POPULATE_WRITE fails where touching the pages would be a SIGBUS.
+  constexpr int populate_write = 23;
+  const bool is_writable = madvise(start, lead + bytes, populate_write) == 0;
+  if (is_writable) std::memcpy(static_cast<std::byte*>(start) + lead, data, bytes);
+  munmap(start, lead + bytes);
+  return is_writable;
+}
+
 /// Makes a rename last through a crash. Not every file system can, and either name is a whole file.
 void sync_folder(const fs::path& folder) {
   const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -67,13 +82,16 @@ void sync_folder(const fs::path& folder) {
 }  // namespace
 
 OutputFile::OutputFile(const std::string& path)
-    : descriptor_(open(path.c_str(), O_WRONLY | O_CLOEXEC)) {
+    : descriptor_(open(path.c_str(), O_RDWR | O_CLOEXEC)) {
+  if (descriptor_ < 0 && errno == EACCES) descriptor_ = open(path.c_str(), O_WRONLY | O_CLOEXEC);
   if (descriptor_ < 0) {
     fail_with_errno(errno == ENOENT ? "all ranks must see the folder that rank 0 writes in"
                                     : "cannot open it for writing");
   }
   struct statfs system {};
-  on_nfs_ = fstatfs(descriptor_, &system) == 0 && system.f_type == NFS_SUPER_MAGIC;
+  if (fstatfs(descriptor_, &system) != 0) return;
+  on_nfs_ = system.f_type == NFS_SUPER_MAGIC;
+  on_local_disk_ = system.f_type == EXT4_SUPER_MAGIC || system.f_type == XFS_SUPER_MAGIC;
 }
 
 OutputFile::~OutputFile() {
@@ -108,6 +126,19 @@ void OutputFile::write(Index offset, const std::byte* data, Index bytes) const {
     if (written <= 0) fail_with_errno("cannot write it");
     done += written;
   }
+}
+
+void OutputFile::write_beside(Index offset, const std::byte* data, Index bytes) const {
+  constexpr Index least_mapped = Index{1} << 20;
+  constexpr Index most_mapped = Index{8} << 20;
+  while (on_local_disk_ && bytes >= least_mapped) {
+    const Index length = std::min(bytes, most_mapped - offset % most_mapped);
+    if (!copy_through_mapping(descriptor_, offset, data, length)) break;
+    offset += length;
+    data += length;
+    bytes -= length;
+  }
+  write(offset, data, bytes);
 }
 
 void OutputFile::close(bool sync) {

@@ -20,12 +20,16 @@ class OutputFile {
   /// Fails if the disk or a limit has no room for `bytes` more. Leaves the file as it is.
   void check_room(Index bytes) const;
   void write(Index offset, const std::byte* data, Index bytes) const;
+  /// The same, into a reserved range. A local file system serves one `write` to a file at a time,
+  /// so this goes through a mapping where it can, and runs beside another rank's.
+  void write_beside(Index offset, const std::byte* data, Index bytes) const;
   /// Reports the errors that a file system holds back. `sync` also waits for the disk.
   void close(bool sync);
 
  private:
   int descriptor_;
   bool on_nfs_ = false;
+  bool on_local_disk_ = false;
 };
 
 /// A file that is written beside `path` and takes its place at `commit`, or else is removed.

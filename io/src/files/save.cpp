@@ -33,7 +33,8 @@ void write_slab(const OutputFile& file, Index offset, const DNDarray& array) {
   const auto* data = static_cast<const std::byte*>(host.raw_data());
   Slab(array.partition(), array.comm().rank())
       .for_each_run(itemsize(array.dtype()), [&](Index stored, Index local, Index bytes) {
-        file.write(offset + stored, data + local, bytes);
+        if (array.comm().local_rank() == 0) return file.write(offset + stored, data + local, bytes);
+        file.write_beside(offset + stored, data + local, bytes);
       });
 }
 
