@@ -14,6 +14,7 @@ namespace {
 // The entries of a roll call, each summed over ranks.
 constexpr int total_weight = 0;
 constexpr int ranks_syncing = 1;
+constexpr int ranks_passing = 1;  // In its place with a carrier, where all sync alike.
 constexpr int first_parameter = 2;
 
 /// How many forward passes may lie between a batch's own and its backward pass.
@@ -44,6 +45,13 @@ GradientReducer::GradientReducer(std::vector<Tensor> parameters, Communicator co
       roll_call_(Tensor::empty({first_parameter + std::ssize(parameters_)}, {float64, cpu})) {}
 
 void GradientReducer::observe(bool steal) {
+  const auto is_an_engines = [&](const Tensor& x) {
+    const auto owner = reducer_of(x);
+    return owner && owner.get() != this && owner->carrier_;
+  };
+  if (steal && std::any_of(parameters_.begin(), parameters_.end(), is_an_engines)) {
+    fail<ValueError>("DataParallel: a parameter belongs to an Engine; destroy that first");
+  }
   for (int slot = 0; slot < std::ssize(parameters_); ++slot) {
     AutogradMeta& meta = autograd_meta(parameters_[slot]);
     if (!steal && !meta.observer.expired()) continue;
@@ -118,8 +126,19 @@ void GradientReducer::join() {
   has_passed_ = batch_is_new_ = false;
 }
 
-void GradientReducer::discard() {
+void GradientReducer::join_passes_so_far() {
+  if (has_passed_) return join();
+  const std::optional<double> next_weight = next_weight_;
+  const bool batch_is_new = batch_is_new_;
+  only_joins_ = true;
   join();
+  if (roll_call_.data<double>()[ranks_passing] > 0) return;
+  next_weight_ = next_weight;
+  batch_is_new_ = batch_is_new;
+}
+
+void GradientReducer::discard() {
+  join_passes_so_far();
   drop_gradients();
   share_.reset();
 }
@@ -197,6 +216,7 @@ void GradientReducer::send_roll_call(double weight) {
   auto* entries = roll_call_.data<double>();
   entries[total_weight] = weight;
   entries[ranks_syncing] = pass_syncs_ ? 1 : 0;
+  if (carrier_) entries[ranks_passing] = std::exchange(only_joins_, false) ? 0 : 1;
   std::copy(has_gradient_.begin(), has_gradient_.end(), entries + first_parameter);
   answer_ = comm_.iallreduce(roll_call_);
 }
@@ -206,7 +226,7 @@ bool GradientReducer::receive_roll_call(bool block) {
     if (!block && !answer_->test()) return false;
     const double* entries = std::exchange(answer_, {})->wait().data<double>();
     if (const auto weight = std::exchange(unanswered_weight_, {})) {
-      const double total = entries[total_weight];
+      const double total = carrier_ && entries[ranks_passing] == 0 ? 0 : entries[total_weight];
       const double share = total > 0 ? *weight / total : 1.0 / comm_.size();
       adopt_share(carrier_ ? share * carrier_->weigh_pass(total) : share);
     }

@@ -29,7 +29,8 @@ class GradientReducer final : public LeafObserver,
   GradientReducer(std::vector<Tensor> parameters, Communicator comm, bool overlap,
                   std::shared_ptr<GradientCarrier> carrier);
 
-  /// Takes the parameters over, with `steal` also from another reducer.
+  /// Takes the parameters over, with `steal` also from another reducer. Stealing from one with a
+  /// carrier is a ValueError.
   void observe(bool steal);
 
   /// The weight of passes through what is recorded from now on, unless `override_weight` names
@@ -54,6 +55,8 @@ class GradientReducer final : public LeafObserver,
   /// With a carrier: stands in for a pass if this rank has run none since the last call, and waits
   /// until all passes have been weighed. Collective.
   void join();
+  /// The same within a micro-batch: if no rank has run a pass, its weight is still to be used.
+  void join_passes_so_far();
   /// With a carrier: drops the gradients that have not been sent. Collective.
   void discard();
   /// What those are to be multiplied by.
@@ -118,6 +121,7 @@ class GradientReducer final : public LeafObserver,
   Reduction reduction_ = Reduction::idle;
   bool pass_syncs_ = false;
   bool pass_has_gradients_ = false;
+  bool only_joins_ = false;  // The pass counts only if another rank's does.
   bool accepts_ = true;
   std::optional<double> unanswered_weight_;
   std::vector<double> has_gradient_;  // For each parameter, above 0, and more if it comes later.

@@ -11,6 +11,17 @@ namespace {
 
 using namespace detail;
 
+/// A parameter that came later would never be updated.
+void check_same_parameters(const EngineState& engine) {
+  for (const auto& [name, x] : engine.module.named_parameters()) {
+    if (engine.layout->slot_of(x) >= 0) continue;
+    fail<ValueError>(
+        "step: the parameter \"{}\" has been added or replaced since the Engine was made; destroy "
+        "that and make a new one",
+        name);
+  }
+}
+
 /// Returns false, and changes no weight, if the gradients are found not to be finite.
 bool update(EngineState& engine) {
   const EngineConfig& config = engine.config;
@@ -78,7 +89,8 @@ bool Engine::step(const EngineStepOptions& options) {
   EngineState& engine = state();
   optimizer();
   engine.settle("step");
-  engine.updater->check_groups();
+  check_same_parameters(engine);
+  engine.updater->check_groups("step");
   engine.reducer->join();
   engine.gradients->end_micro_batch();
   if (!engine.at_boundary() && !options.ends_accumulation) {
@@ -157,7 +169,7 @@ Tensor Engine::full_grad(const Tensor& parameter) const {
   const int slot = engine.slot_of("full_grad", parameter);
   const DType dtype = compute_dtype(parameter.dtype());
   if (engine.gatherer) engine.gatherer->settle("full_grad");
-  engine.reducer->join();
+  engine.reducer->join_passes_so_far();
   Tensor sum = unreduced_gradient(engine, parameter, dtype);
   if (engine.gradients->has_gradient(slot)) {
     const Tensor flat = gather(engine.layout->spread(slot, engine.gradients->sum(slot)));

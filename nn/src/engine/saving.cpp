@@ -144,7 +144,7 @@ void load_optimizer(const EngineState& engine, const StateDict& state) {
 
 StateDict Engine::state_dict() const {
   const EngineState& engine = state();
-  engine.weights->check_in_place("state_dict");
+  engine.settle("state_dict");
   if (engine.micro_step != 0) {
     fail<ValueError>(
         "state_dict: {} of {} micro-batches have been accumulated, and would be lost; save after "
@@ -191,7 +191,7 @@ void Engine::load_state_dict(const StateDict& state) {
 }
 
 StateDict Engine::weights(const WeightsOptions& options) const {
-  state().weights->check_in_place("weights");
+  state().settle("weights");
   return weights_in(model_state(state()), options);
 }
 

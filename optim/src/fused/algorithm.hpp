@@ -36,6 +36,8 @@ class Algorithm {
   std::optional<Device> device;
   /// Set where each parameter is this rank's part of a tensor that these ranks share.
   std::optional<Communicator> sharded_over = std::nullopt;
+  /// Set while an Engine has the gradients, and passes them to each step.
+  bool is_an_engines = false;
 };
 
 using AlgorithmPointer = std::shared_ptr<const Algorithm>;

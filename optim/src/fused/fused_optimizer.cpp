@@ -83,6 +83,9 @@ void FusedOptimizer::check_devices(const ParamGroup& group) const {
 
 void FusedOptimizer::step(const StepOptions& options) {
   const char* name = algorithm_->name;
+  if (algorithm_->is_an_engines && options.grads.empty()) {
+    fail<ValueError>("{}: this optimizer is in an Engine's care; call the Engine's step()", name);
+  }
   std::size_t count = 0;
   for (const ParamGroup& group : param_groups()) count += group.params.size();
   check_length(name, "grads", options.grads, count);

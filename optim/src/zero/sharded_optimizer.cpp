@@ -4,10 +4,12 @@
 #include <charconv>
 #include <cmath>
 #include <hearth/core/grad_mode.hpp>
+#include <limits>
 
 #include "base/check.hpp"
 #include "fused/algorithm.hpp"
 #include "state/fused_update.hpp"
+#include "tensor/tensor_impl.hpp"
 
 namespace hearth::detail {
 namespace {
@@ -21,6 +23,26 @@ Index size_of(const StateDict::Value& value) {
   if (const auto* array = std::get_if<DNDarray>(&value)) return array->size();
   if (const auto* tensor = std::get_if<Tensor>(&value)) return tensor->size();
   return -1;
+}
+
+bool is_trainable(const ShardLayout& layout, int slot) {
+  return layout.bucket(layout.bucket_of(slot)).trainable;
+}
+
+struct StateEntry {
+  std::size_t number = std::numeric_limits<std::size_t>::max();
+  std::string name = {};
+};
+
+/// Any entry but "state.NUMBER.NAME" gets a number that no parameter has.
+StateEntry parse_state_entry(std::string_view entry) {
+  constexpr std::string_view section = "state.";
+  if (!entry.starts_with(section)) return {};
+  const char* end = entry.data() + entry.size();
+  std::size_t number = 0;
+  const auto [dot, error] = std::from_chars(entry.data() + section.size(), end, number);
+  if (error != std::errc() || dot == end || *dot != '.') return {};
+  return {number, {dot + 1, end}};
 }
 
 }  // namespace
@@ -52,12 +74,16 @@ ShardedOptimizer::ShardedOptimizer(optim::Optimizer& optimizer, const ShardLayou
   const auto adapted = std::make_shared<Algorithm>(*own_algorithm_);
   adapted->master_weights = false;
   adapted->device.reset();
+  adapted->is_an_engines = algorithm_of(optimizer) != nullptr;
   if (state_dtype) adapted->state_dtype = state_dtype;
   if (layout.is_sharded()) adapted->sharded_over = traffic_;
   fused_->algorithm_ = adapted;
 }
 
 ShardedOptimizer::~ShardedOptimizer() {
+  // If nothing else holds the pieces, the optimizer has gone first.
+  const auto is_held = [](const Tensor& x) { return TensorAccess::handle(x).use_count() > 1; };
+  if (std::none_of(pieces_.begin(), pieces_.end(), is_held)) return;
   for (optim::ParamGroup& group : optimizer_.param_groups()) {
     for (Tensor& piece : group.params) {
       const auto found = std::find_if(pieces_.begin(), pieces_.end(),
@@ -69,12 +95,13 @@ ShardedOptimizer::~ShardedOptimizer() {
   if (fused_ != nullptr) fused_->algorithm_ = own_algorithm_;
 }
 
-void ShardedOptimizer::check_groups() const {
+void ShardedOptimizer::check_groups(const char* op) const {
   const std::vector<Tensor> current = optimizer_.parameters();
   if (!std::equal(current.begin(), current.end(), pieces_.begin(), pieces_.end(),
                   [](const Tensor& a, const Tensor& b) { return a.is(b); })) {
     fail<ValueError>(
-        "step: the optimizer's parameters have changed since the Engine was made; make a new one");
+        "{}: the optimizer's parameters have changed since the Engine was made; make a new one",
+        op);
   }
 }
 
@@ -121,11 +148,7 @@ void ShardedOptimizer::step_unfused(const optim::StepOptions& options) {
 }
 
 int ShardedOptimizer::slot_in(const std::string& entry) const {
-  constexpr std::string_view section = "state.";
-  std::size_t number = slots_.size();
-  if (entry.starts_with(section)) {
-    std::from_chars(entry.data() + section.size(), entry.data() + entry.size(), number);
-  }
+  const std::size_t number = parse_state_entry(entry).number;
   return number < slots_.size() ? slots_[number] : -1;
 }
 
@@ -143,20 +166,39 @@ StateDict ShardedOptimizer::state_dict() const {
   return state;
 }
 
+// The optimizer takes the numbers, and with that drops its tensors. The new ones then come one at a
+// time, so that its device never holds the state twice.
 void ShardedOptimizer::load_state_dict(const StateDict& state) {
-  StateDict own;
+  check_groups("load_state_dict");
+  StateDict numbers;
+  std::vector<std::string> arrays;
   for (const auto& [name, value] : state) {
     const int slot = slot_in(name);
-    if (slot < 0 || std::holds_alternative<Scalar>(value)) {
-      own.set(name, value);
-    } else if (size_of(value) != layout_.parameter(slot).size()) {
+    if (slot < 0 || std::holds_alternative<Scalar>(value) || name.ends_with(".step")) {
+      if (slot < 0 || is_trainable(layout_, slot)) numbers.set(name, value);
+      continue;
+    }
+    const auto* array = std::get_if<DNDarray>(&value);
+    if (array != nullptr && array->split() && !array->comm().same_ranks(layout_.comm())) {
+      fail<ValueError>(
+          "load_state_dict: the optimizer's \"{}\" is split over other ranks than the Engine's",
+          name);
+    }
+    if (size_of(value) != layout_.parameter(slot).size()) {
       fail<ValueError>("load_state_dict: the optimizer's \"{}\" does not fit \"{}\" of shape {}",
                        name, layout_.name(slot), layout_.parameter(slot).shape());
-    } else if (layout_.bucket(layout_.bucket_of(slot)).trainable) {
-      own.set(name, layout_.piece_of(slot, value));
     }
+    if (is_trainable(layout_, slot)) arrays.push_back(name);
   }
-  optimizer_.load_state_dict(own);
+  optimizer_.load_state_dict(numbers);
+
+  const std::vector<Device> devices = optimizer_.state_devices();
+  for (const std::string& name : arrays) {
+    const auto [number, key] = parse_state_entry(name);
+    const Tensor piece = layout_.piece_of(slots_[number], state.at(name));
+    optimizer_.state_of(pieces_[number]).tensors[key] =
+        Tensor::empty(piece.shape(), {piece.dtype(), devices[number]}).copy_(piece);
+  }
 }
 
 }  // namespace hearth::detail

@@ -23,7 +23,7 @@ class ShardedOptimizer {
   ShardedOptimizer& operator=(const ShardedOptimizer&) = delete;
 
   /// Throws if the optimizer has gained or lost a parameter.
-  void check_groups() const;
+  void check_groups(const char* op) const;
 
   // All the rest is collective.
 

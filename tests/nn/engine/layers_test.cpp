@@ -89,6 +89,10 @@ TEST_P(EngineLayers, RanksThatCallLayersDifferentlyGetAnErrorAndCanGoOn) {
     if (rank() == 1) loss.backward();
     both.engine.step();
   }));
+  EXPECT_TRUE(throws<CommError>("same layers in the same order", [&] {
+    if (rank() == 1) both.engine(x);
+    both.engine.weights();
+  }));
   both.step();
   EXPECT_TRUE(has_weights_of(both.engine, both.serial, 1e-6));
 }

@@ -1,3 +1,4 @@
+#include <hearth/core/tensor_functions.hpp>
 #include <hearth/io/checkpoint.hpp>
 #include <hearth/io/files.hpp>
 
@@ -104,6 +105,37 @@ TEST_P(EngineSaving, PlainWeightsGoOutAndComeIn) {
   }
 }
 
+TEST_P(EngineSaving, LoadingHoldsTheMomentsOnce) {
+  constexpr Index depth = 16;
+  constexpr Index width = 127;
+  nn::Sequential net;
+  for (Index i = 0; i < depth; ++i) net.append<nn::Linear>(width, width);
+  nn::Engine engine = nn::initialize(net, small_config(3));
+  sum(engine(random_tensor({1, width}, 1))).backward();
+  engine.step();
+  const Scratch scratch;
+  io::save_checkpoint(engine.state_dict(), scratch / "run.h5");
+  const StateDict state = io::load_checkpoint(scratch / "run.h5");
+  const std::size_t before = memory_stats().allocated;
+  reset_peak_memory();
+  engine.load_state_dict(state);
+  EXPECT_LT(memory_stats().peak, before + 3 * sizeof(float) * width * width);
+}
+
+TEST_P(EngineSaving, AFailedForwardPassDoesNotPreventSaving) {
+  Twins twins(small_config(3));
+  twins.train(1);
+  const auto fail_in_a_layer = [&] {
+    return throws<ValueError>("does not fit", [&] { twins.engine(Tensor::ones({1, 1, 6, 6})); });
+  };
+  EXPECT_TRUE(fail_in_a_layer());
+  EXPECT_TRUE(twins.agree());
+  EXPECT_TRUE(fail_in_a_layer());
+  twins.engine.load_state_dict(twins.engine.state_dict());
+  twins.train(1);
+  EXPECT_TRUE(twins.agree());
+}
+
 TEST_P(EngineSaving, AStateThatDoesNotFitChangesNothing) {
   Twins source(small_config(1));
   source.train(2);
@@ -120,6 +152,7 @@ TEST_P(EngineSaving, AStateThatDoesNotFitChangesNothing) {
   EXPECT_TRUE(refuses("parameters.head.weight", Tensor::zeros({3}), "does not fill"));
   EXPECT_TRUE(refuses("parameters.extra", Tensor::zeros({3}), "has no \"extra\""));
   EXPECT_TRUE(refuses("optimizer.state.0.exp_avg", Tensor::zeros({3}), "conv.weight"));
+  EXPECT_TRUE(refuses("optimizer.state.0", Tensor::zeros({36}), "does not fit"));
   EXPECT_TRUE(refuses("scheduler.last_epoch", Scalar(2), "schedule"));
   twins.train(1);
   EXPECT_TRUE(twins.agree());

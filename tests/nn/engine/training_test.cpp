@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <hearth/core/tensor_functions.hpp>
+#include <hearth/nn/data_parallel.hpp>
 
 #include "nn/engine/twins.hpp"
 
@@ -142,6 +143,25 @@ TEST_P(EngineTraining, RanksAndMicroBatchesCountByTheirSamples) {
   }
 }
 
+TEST_P(EngineTraining, AskingOrClearingBeforeABackwardPassLeavesItsWeight) {
+  for (const int stage : stages) {
+    Dot dot(1);
+    nn::Engine engine = nn::initialize(dot, descent(stage, 2));
+    engine.set_batch_weight(rank() == 0 ? 3 : 0);
+    Tensor loss = engine(rows({rank() == 0 ? 1.F : 100.F}));
+    engine.zero_grad();
+    loss.backward();
+    engine.step();
+
+    engine.set_batch_weight(1.0 / ranks());
+    loss = engine(rows({5, 5}));
+    EXPECT_TRUE(near(engine.full_grad(dot.weight), Values{1}, 1e-6)) << "stage " << stage;
+    loss.backward();
+    engine.step();
+    EXPECT_TRUE(near(engine.full_param(dot.weight), Values{-2}, 1e-6)) << "stage " << stage;
+  }
+}
+
 TEST_P(EngineTraining, PassesOfOneMicroBatchAddUp) {
   for (const int stage : stages) {
     Dot dot(1);
@@ -164,6 +184,7 @@ TEST_P(EngineTraining, BelowStage3ARankMaySkipItsBackwardPass) {
     if (rank() == 0) engine(rows({4})).backward();
     engine.step();
     if (rank() == ranks() - 1) engine(rows({1, 1})).backward();
+    EXPECT_TRUE(near(engine.full_grad(dot.weight), Values{2}, 1e-6)) << "stage " << stage;
     engine.step();
     EXPECT_TRUE(near(engine.full_param(dot.weight), Values{-2}, 1e-6)) << "stage " << stage;
   }
@@ -310,6 +331,35 @@ TEST_P(EngineTraining, AFailedBackwardPassCanBeDropped) {
     twins.train(2);
     EXPECT_TRUE(twins.agree()) << "stage " << stage;
   }
+}
+
+TEST_P(EngineTraining, WhatWouldTrainNothingIsRefused) {
+  nn::Linear layer(1, 1);
+  const auto start = layer.weight.item<double>();
+  optim::SGD sgd(layer.parameters(), {.lr = 1});
+  optim::DataParallelOptimizer wrapped(sgd);
+  nn::Engine engine = nn::initialize(layer, descent(2), sgd);
+  EXPECT_TRUE(throws<ValueError>("belongs to an Engine",
+                                 [&] { const nn::DataParallel twice(layer, {}, wrapped); }));
+  sum(engine(rows({3}))).backward();
+  EXPECT_TRUE(throws<ValueError>("the Engine's step()", [&] { sgd.step(); }));
+  const Tensor bias = std::exchange(layer.bias, Tensor::zeros({1}).requires_grad_());
+  EXPECT_TRUE(throws<ValueError>("\"bias\" has been added or replaced", [&] { engine.step(); }));
+  layer.bias = bias;
+  engine.step();
+  EXPECT_NEAR(layer.weight.item<double>(), start - 3, 1e-6);
+}
+
+TEST_P(EngineTraining, TheOptimizerMayGoOutOfScopeFirst) {
+  Dot dot(1);
+  {
+    std::optional<nn::Engine> engine;
+    const auto sgd = std::make_unique<optim::SGD>(dot.parameters(), optim::SGDOptions{.lr = 1});
+    engine = nn::initialize(dot, descent(1), *sgd);
+    (*engine)(rows({3})).backward();
+    engine->step();
+  }
+  EXPECT_TRUE(near(dot.weight.detach(), Values{-3}, 1e-6));
 }
 
 TEST_P(EngineTraining, MisuseIsRefusedOnAllRanks) {
