@@ -80,7 +80,7 @@ struct Form {
 Form form_of(const char* op, const StateDict& state, const std::string& name) {
   const std::vector<Index> words = state.tensor("forms." + name).tolist<Index>();
   if (words.empty()) fail<ValueError>("{}: \"forms.{}\" is empty", op, name);
-  const Form form{words[0], {words.begin() + 1, words.end()}};
+  Form form{words[0], {words.begin() + 1, words.end()}};
   if (shape_of(op, name, state.at("parameters." + name)) != Shape{checked_size(op, form.shape)}) {
     fail<ValueError>("{}: \"parameters.{}\" does not fill shape {}", op, name, form.shape);
   }
