@@ -80,7 +80,7 @@ struct Form {
 Form form_of(const char* op, const StateDict& state, const std::string& name) {
   const std::vector<Index> words = state.tensor("forms." + name).tolist<Index>();
   if (words.empty()) fail<ValueError>("{}: \"forms.{}\" is empty", op, name);
-  const Form form{words[0], {words.begin() + 1, words.end()}};
+  Form form{words[0], {words.begin() + 1, words.end()}};
   if (shape_of(op, name, state.at("parameters." + name)) != Shape{checked_size(op, form.shape)}) {
     fail<ValueError>("{}: \"parameters.{}\" does not fill shape {}", op, name, form.shape);
   }
@@ -144,7 +144,7 @@ void load_optimizer(const EngineState& engine, const StateDict& state) {
 
 StateDict Engine::state_dict() const {
   const EngineState& engine = state();
-  engine.weights->check_in_place("state_dict");
+  engine.settle("state_dict");
   if (engine.micro_step != 0) {
     fail<ValueError>(
         "state_dict: {} of {} micro-batches have been accumulated, and would be lost; save after "
@@ -191,7 +191,7 @@ void Engine::load_state_dict(const StateDict& state) {
 }
 
 StateDict Engine::weights(const WeightsOptions& options) const {
-  state().weights->check_in_place("weights");
+  state().settle("weights");
   return weights_in(model_state(state()), options);
 }
 
