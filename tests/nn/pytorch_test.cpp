@@ -2,7 +2,12 @@
 
 #include <cmath>
 #include <hearth/core/tensor_functions.hpp>
+#include <hearth/nn/activations.hpp>
+#include <hearth/nn/embedding.hpp>
 #include <hearth/nn/layers.hpp>
+#include <hearth/nn/losses.hpp>
+#include <hearth/nn/normalization.hpp>
+#include <hearth/nn/resampling.hpp>
 #include <hearth/optim/lr_scheduler.hpp>
 #include <hearth/optim/sgd.hpp>
 
@@ -91,6 +96,176 @@ TEST_P(LocalAgainstPyTorch, Losses) {
                     },
                     {{6, 5, 2}});
   }
+}
+
+using Function = std::function<Tensor(const Inputs&)>;
+
+/// The result and the gradients, for waves that are exact in `rounding`.
+Inputs run_on_waves(const Function& function, const std::vector<Shape>& shapes, DType dtype,
+                    DType rounding, bool reverses_layout = false) {
+  Inputs inputs;
+  for (const Shape& shape : shapes) {
+    Tensor x = wave(shape, static_cast<double>(inputs.size()), rounding).astype(dtype);
+    if (reverses_layout) x = x.transpose(0, -1).clone().transpose(0, -1);
+    inputs.push_back(x.requires_grad_());
+  }
+  const Tensor result = function(inputs);
+  result.backward(wave(result.shape(), 9, rounding).astype(dtype));
+  Inputs all{result.detach()};
+  for (const Tensor& x : inputs) all.push_back(x.grad());
+  return all;
+}
+
+/// As recorded, and then the same in 16 bits, in another memory layout, and for an empty batch. The
+/// first `batched` inputs have a batch axis.
+void expect_layer(const std::string& name, const Function& function, std::vector<Shape> shapes,
+                  std::size_t batched = 1) {
+  SCOPED_TRACE(name);
+  expect_recorded(name, function, shapes);
+  for (const auto& [dtype, tolerance] :
+       {std::pair(float32, 1e-5), {float16, 0x1p-9}, {bfloat16, 0x1p-6}}) {
+    const Inputs exact = run_on_waves(function, shapes, float64, dtype);
+    const Inputs actual = run_on_waves(function, shapes, dtype, dtype, dtype == float32);
+    for (std::size_t k = 0; k < exact.size(); ++k) {
+      EXPECT_EQ(actual[k].dtype(), dtype);
+      EXPECT_TRUE(near(actual[k], exact[k], tolerance)) << dtype << ", tensor " << k;
+    }
+  }
+  if (batched == 0) return;
+  for (std::size_t k = 0; k < batched; ++k) shapes[k][0] = 0;
+  for (const Tensor& x : run_on_waves(function, shapes, float32, float32)) {
+    EXPECT_TRUE(near(x, Values(x.size(), 0)));
+  }
+}
+
+TEST_P(LocalAgainstPyTorch, Activations) {
+  const auto check = [](const std::string& name, nn::Module&& module) {
+    expect_layer(name, [&](const Inputs& in) { return module(in[0] * 8); }, {{2, 3, 2}});
+  };
+  check("sigmoid", nn::Sigmoid());
+  check("tanh", nn::Tanh());
+  check("gelu", nn::GELU());
+  check("gelu_tanh", nn::GELU(nn::Approximate::Tanh));
+  check("silu", nn::SiLU());
+  check("mish", nn::Mish());
+  check("leaky_relu", nn::LeakyReLU());
+  check("elu", nn::ELU(0.5));
+  check("softplus", nn::Softplus(2, 3));
+  check("hardtanh", nn::Hardtanh());
+  check("relu6", nn::ReLU6());
+  check("softmax", nn::Softmax(1));
+  check("log_softmax", nn::LogSoftmax(-1));
+}
+
+TEST_P(LocalAgainstPyTorch, NormalizationsOfEachSample) {
+  expect_layer("layer_norm",
+               [](const Inputs& in) {
+                 return F::layer_norm(in[0], {2, 3}, in[1], in[2]);
+               },
+               {{2, 2, 3}, {2, 3}, {2, 3}});
+  nn::LayerNorm bare(5, {.eps = 0.1, .elementwise_affine = false});
+  expect_layer("layer_norm_bare", [&](const Inputs& in) { return bare(in[0]); }, {{2, 5}});
+  expect_layer("rms_norm", [](const Inputs& in) { return F::rms_norm(in[0], {4}, in[1], 0.01); },
+               {{3, 4}, {4}});
+  expect_layer("group_norm", [](const Inputs& in) { return F::group_norm(in[0], 2, in[1], in[2]); },
+               {{2, 6, 2, 3}, {6}, {6}});
+}
+
+TEST_P(LocalAgainstPyTorch, BatchNorm) {
+  const auto training = [](const Inputs& in) {
+    return F::batch_norm(in[0], {}, {}, in[1], in[2], true);
+  };
+  expect_layer("batch_norm_1d", training, {{5, 3}, {3}, {3}});
+  expect_layer("batch_norm_2d", training, {{33, 3, 2, 2}, {3}, {3}});
+  expect_layer("batch_norm_3d", training, {{2, 3, 2, 1, 3}, {3}, {3}});
+  const auto evaluating = [](const Inputs& in) {
+    const DType dtype = in[0].dtype() == float64 ? float64 : float32;
+    return F::batch_norm(in[0], wave({3}, 5, dtype), wave({3}, 6, dtype) + 2, in[1], in[2]);
+  };
+  expect_layer("batch_norm_eval", evaluating, {{2, 3, 2}, {3}, {3}});
+}
+
+TEST_P(LocalAgainstPyTorch, RunningStatistics) {
+  for (const std::string name : {"moving.", "cumulative."}) {
+    nn::BatchNorm1d norm(3, {.momentum = name == "moving." ? std::optional(0.1) : std::nullopt});
+    double step = 0;
+    for (const Index batch : {4, 2, 3}) norm(wave({batch, 3, 2}, step++, float32));
+    expect_recorded(name + "eval", norm.eval()(wave({2, 3}, 0, float32)));
+    EXPECT_EQ(norm.named_tensors().size(), 5);
+    for (const auto& [key, value] : norm.named_tensors()) expect_recorded(name + key, value);
+  }
+}
+
+TEST_P(LocalAgainstPyTorch, Embedding) {
+  const Tensor indices = floor_divide(square(labels({3, 9}, 11)), 20);
+  expect_layer(
+      "embedding", [&](const Inputs& in) { return F::embedding(indices, in[0], {-4}); }, {{7, 3}},
+      0);
+}
+
+TEST_P(LocalAgainstPyTorch, LossesOfPairs) {
+  using enum nn::Reduction;
+  const auto check = [](const std::string& name, nn::Module&& loss, const Function& input = nullptr,
+                        bool squeezes_target = false) {
+    const auto function = [&](const Inputs& in) {
+      return loss(input ? input(in) : in[0], squeezes_target ? sigmoid(in[1]) : in[1]);
+    };
+    expect_layer(name, function, {{2, 3}, {2, 3}}, 2);
+  };
+  const Tensor weight = wave({3}, 7, float64) + 1.5;
+  check("l1", nn::L1Loss());
+  check("smooth_l1", nn::SmoothL1Loss({None, 0.7}));
+  check("huber", nn::HuberLoss({Sum, 0.7}));
+  check(
+      "bce", nn::BCELoss({.weight = weight}), [](const Inputs& in) { return sigmoid(in[0]); },
+      true);
+  check(
+      "bce_logits", nn::BCEWithLogitsLoss({.weight = weight, .pos_weight = weight * 2}),
+      [](const Inputs& in) { return in[0] * 8; }, true);
+  check("kl", nn::KLDivLoss({.reduction = BatchMean}), nullptr, true);
+  check("kl_log", nn::KLDivLoss({.reduction = Sum, .log_target = true}));
+}
+
+TEST_P(LocalAgainstPyTorch, LossesWithClassWeightsAndSmoothing) {
+  const Tensor weight = wave({3}, 7, float64) + 1.5;
+  for (const nn::Reduction reduction : {nn::Reduction::None, nn::Reduction::Mean}) {
+    const auto check = [&](const std::string& name, nn::Module&& loss) {
+      expect_layer(name + (reduction == nn::Reduction::None ? "_none" : "_mean"),
+                   [&](const Inputs& in) {
+                     return loss(in[0] * 4, labels({in[0].shape(0), 2}, 3));
+                   },
+                   {{4, 3, 2}});
+    };
+    check("nll", nn::NLLLoss({1, reduction, weight}));
+    check("weighted", nn::CrossEntropyLoss({1, reduction, weight}));
+    check("smoothed", nn::CrossEntropyLoss({1, reduction, {}, 0.2}));
+    check("weighted_smoothed", nn::CrossEntropyLoss({1, reduction, weight, 0.2}));
+  }
+}
+
+TEST_P(LocalAgainstPyTorch, AveragePoolingUpsamplingAndPadding) {
+  const Shape shape{1, 2, 4, 5};
+  const auto check = [&](const std::string& name, nn::Module&& module) {
+    expect_layer(name, [&](const Inputs& in) { return module(in[0]); }, {shape});
+  };
+  check("avg_pool", nn::AvgPool2d({3, 2}, {.stride = 2, .padding = 1, .ceil_mode = true}));
+  check("avg_pool_inside", nn::AvgPool2d(3, {nn::Size2(1, 2), 1, true, false}));
+  check("adaptive", nn::AdaptiveAvgPool2d(nn::Size2(3, 7)));
+  check("adaptive_global", nn::AdaptiveAvgPool2d(1));
+  check("upsample", nn::Upsample({.scale_factor = 3}));
+  check("upsample_fraction", nn::Upsample({.scale_factor = 1.7}));
+  check("upsample_size", nn::Upsample({.size = {7, 3}}));
+  const auto check_pad = [&](const std::string& name, nn::PaddingMode mode) {
+    expect_layer(name,
+                 [&](const Inputs& in) {
+                   return F::pad(in[0], {2, 1, 0, 3}, mode, 0.5);
+                 },
+                 {shape});
+  };
+  check_pad("pad_constant", nn::PaddingMode::Constant);
+  check_pad("pad_reflect", nn::PaddingMode::Reflect);
+  check_pad("pad_replicate", nn::PaddingMode::Replicate);
+  check_pad("pad_circular", nn::PaddingMode::Circular);
 }
 
 void expect_recorded_training(const std::string& name, const optim::SGDOptions& options,

@@ -80,6 +80,100 @@ def record_layers():
         )
 
 
+def record_activations():
+    modules = {
+        "sigmoid": nn.Sigmoid(),
+        "tanh": nn.Tanh(),
+        "gelu": nn.GELU(),
+        "gelu_tanh": nn.GELU("tanh"),
+        "silu": nn.SiLU(),
+        "mish": nn.Mish(),
+        "leaky_relu": nn.LeakyReLU(),
+        "elu": nn.ELU(0.5),
+        "softplus": nn.Softplus(2, 3),
+        "hardtanh": nn.Hardtanh(),
+        "relu6": nn.ReLU6(),
+        "softmax": nn.Softmax(1),
+        "log_softmax": nn.LogSoftmax(-1),
+    }
+    for name, module in modules.items():
+        record(name, lambda x, m=module: m(x * 8), (2, 3, 2))
+
+
+def record_normalizations():
+    f = functional
+    record("layer_norm", lambda x, w, b: f.layer_norm(x, (2, 3), w, b), (2, 2, 3), (2, 3), (2, 3))
+    record("layer_norm_bare", lambda x: f.layer_norm(x, (5,), eps=0.1), (2, 5))
+    record("rms_norm", lambda x, w: f.rms_norm(x, (4,), w, 0.01), (3, 4), (4,))
+    record("group_norm", lambda x, w, b: f.group_norm(x, 2, w, b), (2, 6, 2, 3), (6,), (6,))
+    for name, shape in (("1d", (5, 3)), ("2d", (33, 3, 2, 2)), ("3d", (2, 3, 2, 1, 3))):
+        record(
+            f"batch_norm_{name}",
+            lambda x, w, b: f.batch_norm(x, None, None, w, b, True),
+            shape,
+            (3,),
+            (3,),
+        )
+    mean, var = wave((3,), 5), wave((3,), 6) + 2
+    record(
+        "batch_norm_eval", lambda x, w, b: f.batch_norm(x, mean, var, w, b), (2, 3, 2), (3,), (3,)
+    )
+    for name, momentum in (("moving", 0.1), ("cumulative", None)):
+        norm = nn.BatchNorm1d(3, momentum=momentum).double()
+        for step, batch in enumerate((4, 2, 3)):
+            norm(wave((batch, 3, 2), step))
+        for key, value in norm.state_dict().items():
+            store(f"{name}.{key}", value)
+        store(f"{name}.eval", norm.eval()(wave((2, 3), 0)))
+    indices = labels((3, 9), 11) ** 2 // 20
+    record("embedding", lambda w: f.embedding(indices, w, padding_idx=-4), (7, 3))
+
+
+def record_more_losses():
+    f = functional
+    weight, classes = wave((3,), 7) + 1.5, labels((4, 2), 3)
+    pairs = {
+        "l1": f.l1_loss,
+        "smooth_l1": lambda a, b: f.smooth_l1_loss(a, b, reduction="none", beta=0.7),
+        "huber": lambda a, b: f.huber_loss(a, b, reduction="sum", delta=0.7),
+        "bce": lambda a, b: f.binary_cross_entropy(a.sigmoid(), b.sigmoid(), weight),
+        "bce_logits": lambda a, b: f.binary_cross_entropy_with_logits(
+            a * 8, b.sigmoid(), weight, pos_weight=weight * 2
+        ),
+        "kl": lambda a, b: f.kl_div(a, b.sigmoid(), reduction="batchmean"),
+        "kl_log": lambda a, b: f.kl_div(a, b, reduction="sum", log_target=True),
+    }
+    for name, loss in pairs.items():
+        record(name, loss, (2, 3), (2, 3))
+    for reduction in ("none", "mean"):
+        common = {"ignore_index": 1, "reduction": reduction}
+        modules = {
+            "nll": nn.NLLLoss(weight, **common),
+            "weighted": nn.CrossEntropyLoss(weight, **common),
+            "smoothed": nn.CrossEntropyLoss(label_smoothing=0.2, **common),
+            "weighted_smoothed": nn.CrossEntropyLoss(weight, label_smoothing=0.2, **common),
+        }
+        for name, module in modules.items():
+            record(f"{name}_{reduction}", lambda x, m=module: m(x * 4, classes), (4, 3, 2))
+
+
+def record_resampling():
+    functions = {
+        "avg_pool": nn.AvgPool2d((3, 2), 2, 1, ceil_mode=True),
+        "avg_pool_inside": nn.AvgPool2d(3, (1, 2), 1, ceil_mode=True, count_include_pad=False),
+        "adaptive": nn.AdaptiveAvgPool2d((3, 7)),
+        "adaptive_global": nn.AdaptiveAvgPool2d(1),
+        "upsample": nn.Upsample(scale_factor=3),
+        "upsample_fraction": nn.Upsample(scale_factor=1.7),
+        "upsample_size": nn.Upsample((7, 3)),
+        "pad_constant": lambda x: functional.pad(x, (2, 1, 0, 3), value=0.5),
+    }
+    for mode in ("reflect", "replicate", "circular"):
+        functions[f"pad_{mode}"] = lambda x, m=mode: functional.pad(x, (2, 1, 0, 3), m)
+    for name, function in functions.items():
+        record(name, function, (1, 2, 4, 5))
+
+
 def record_training(name, **options):
     net = nn.Sequential(
         nn.Conv2d(1, 4, 3), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten(), nn.Linear(36, 5)
@@ -190,4 +284,8 @@ record_schedules()
 record_training("sgd_plain")
 record_training("sgd_damped", momentum=0.9, dampening=0.2, weight_decay=0.05)
 record_training("sgd_nesterov", momentum=0.8, nesterov=True)
+record_activations()
+record_normalizations()
+record_more_losses()
+record_resampling()
 Path(__file__).with_name("pytorch_values.txt").write_text("\n".join(LINES) + "\n")

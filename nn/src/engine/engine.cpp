@@ -120,7 +120,10 @@ void Engine::destroy() {
   state_.reset();
 }
 
-void Engine::set_batch_weight(double weight) { state().reducer->override_weight(weight); }
+void Engine::set_batch_weight(double weight) {
+  state().reducer->override_weight(weight);
+  state().rank_weight->override_weight(weight);
+}
 
 void Engine::register_external_parameter(Module& module, const Tensor& parameter) {
   state().gather_around(module, {parameter});

@@ -177,12 +177,15 @@ void shard(EngineState& engine, const std::vector<NamedTensor>& parameters) {
 
 // On the modules, so that calling them directly is right too.
 void add_hooks(EngineState& engine) {
+  engine.rank_weight = detail::RankWeight::shared_with(engine.module);
   engine.hooks.push_back(engine.module.register_forward_pre_hook(
       [&engine](Module& /*module*/, const Module::Tensors& inputs) {
         if (engine.gatherer) engine.gatherer->start_forward();
         if (!is_grad_enabled()) return;
         const bool has_batch = !inputs.empty() && inputs[0].ndim() > 0;
-        engine.reducer->start_batch(has_batch ? static_cast<double>(inputs[0].shape(0)) : 1);
+        const double weight = has_batch ? static_cast<double>(inputs[0].shape(0)) : 1;
+        engine.reducer->start_batch(weight);
+        engine.rank_weight->start_batch(weight);
       }));
   if (!engine.gatherer) return;
   for (Module* layer : engine.module.modules())

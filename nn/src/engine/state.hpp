@@ -2,6 +2,7 @@
 
 #include <hearth/nn/engine.hpp>
 
+#include "parallel/rank_weight.hpp"
 #include "state/gradient_reducer.hpp"
 #include "zero/layer_gatherer.hpp"
 #include "zero/loss_scale.hpp"
@@ -40,6 +41,7 @@ struct EngineState {
   std::shared_ptr<LayerGatherer> gatherer;  ///< If any weights are not resident.
   std::shared_ptr<ShardedGradients> gradients;
   std::shared_ptr<GradientReducer> reducer;
+  std::shared_ptr<RankWeight> rank_weight;
   std::unique_ptr<ShardedOptimizer> updater;  ///< If there is an optimizer.
   std::optional<DynamicLossScale> dynamic_scale;
   std::vector<HookHandle> hooks;

@@ -53,6 +53,18 @@ void check_groups(const char* op, Index in_channels, Index out_channels, Index g
   }
 }
 
+void check_channel_groups(const char* op, Index channels, Index groups) {
+  if (groups < 1 || channels % groups != 0) {
+    fail<ValueError>("{}: {} channels do not divide into {} group(s)", op, channels, groups);
+  }
+}
+
+void check_reduction(const char* op, nn::Reduction reduction) {
+  if (reduction == nn::Reduction::BatchMean) {
+    fail<ValueError>("{}: the reduction must be None, Mean or Sum; BatchMean is for kl_div", op);
+  }
+}
+
 void check_probability(const char* op, double p) {
   if (std::isnan(p) || p < 0 || p > 1) fail<ValueError>("{}: p must be from 0 to 1, not {}", op, p);
 }

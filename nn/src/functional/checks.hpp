@@ -18,6 +18,9 @@ void check_layer_operands(const char* op, const Tensor& x, const Tensor& weight,
 void check_window_options(const char* op, nn::Size2 kernel, nn::Size2 stride, nn::Size2 padding,
                           nn::Size2 dilation);
 void check_groups(const char* op, Index in_channels, Index out_channels, Index groups);
+void check_channel_groups(const char* op, Index channels, Index groups);
 void check_probability(const char* op, double p);
+/// Refuses `BatchMean`.
+void check_reduction(const char* op, nn::Reduction reduction);
 
 }  // namespace hearth::detail

@@ -2,14 +2,11 @@
 #include <hearth/core/random.hpp>
 #include <hearth/nn/layers.hpp>
 
-#include "base/check.hpp"
 #include "base/shapes.hpp"
 #include "functional/checks.hpp"
 
 namespace hearth::nn {
 namespace {
-
-using detail::fail;
 
 /// PyTorch's default for weights and biases: uniform within 1 / sqrt(inputs of one output).
 Tensor initial_values(const Shape& shape, const Shape& weight_shape) {
@@ -31,12 +28,6 @@ Shape filter_shape(Index in_channels, Index out_channels, Size2 kernel,
   detail::check_window_options("Conv2d", kernel, options.stride, options.padding, options.dilation);
   detail::check_groups("Conv2d", in_channels, out_channels, options.groups);
   return {out_channels, in_channels / options.groups, kernel.height, kernel.width};
-}
-
-void check_two_inputs(const char* loss, const Module::Tensors& inputs) {
-  if (inputs.size() != 2) {
-    fail<TypeError>("{}: expected a prediction and a target, got {} input(s)", loss, inputs.size());
-  }
 }
 
 }  // namespace
@@ -67,15 +58,5 @@ Dropout::Dropout(double p) : p_(p) { detail::check_probability("Dropout", p); }
 Tensor Dropout::forward(const Tensor& x) { return functional::dropout(x, p_, is_training()); }
 
 Tensor Flatten::forward(const Tensor& x) { return x.flatten(first_, last_); }
-
-Module::Tensors MSELoss::forward_many(const Tensors& inputs) {
-  check_two_inputs("MSELoss", inputs);
-  return {functional::mse_loss(inputs[0], inputs[1], options_)};
-}
-
-Module::Tensors CrossEntropyLoss::forward_many(const Tensors& inputs) {
-  check_two_inputs("CrossEntropyLoss", inputs);
-  return {functional::cross_entropy(inputs[0], inputs[1], options_)};
-}
 
 }  // namespace hearth::nn

@@ -216,15 +216,15 @@ void Module::zero_grad() {
   for (const Tensor& parameter : parameters()) parameter.set_grad({});
 }
 
-Sequential::Sequential(std::initializer_list<std::shared_ptr<Module>> modules) {
+ModuleList::ModuleList(std::initializer_list<std::shared_ptr<Module>> modules) {
   for (const auto& child : modules) append(child);
 }
 
-Module& Sequential::append(std::shared_ptr<Module> child) {
+Module& ModuleList::append(std::shared_ptr<Module> child) {
   return register_module(std::to_string(size()), std::move(child));
 }
 
-Module& Sequential::operator[](Index position) const {
+Module& ModuleList::operator[](Index position) const {
   return *children()[detail::resolve_key({position}, {size()})[0].start].module;
 }
 

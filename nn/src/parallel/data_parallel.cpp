@@ -3,6 +3,7 @@
 #include <hearth/optim/daso.hpp>
 
 #include "base/check.hpp"
+#include "parallel/rank_weight.hpp"
 #include "state/gradient_reducer.hpp"
 #include "state/replicas.hpp"
 
@@ -64,7 +65,8 @@ DataParallel::DataParallel(Module& module, const Communicator& comm, const Commu
     : module_(module),
       comm_(comm),
       blocking_(options.blocking_parameter_updates),
-      wrapped_parameters_(module.parameters()) {
+      wrapped_parameters_(module.parameters()),
+      rank_weight_(detail::RankWeight::shared_with(module)) {
   replicate(module, comm, options);
   register_module("module", std::shared_ptr<Module>(&module, [](Module* /*not_owned*/) {}));
   reducer_ = std::make_shared<detail::GradientReducer>(
@@ -78,7 +80,9 @@ DataParallel::DataParallel(Module& module, const Communicator& comm, const Commu
         if (!is_grad_enabled()) return;
         const bool has_batch = weighted && !inputs.empty() && inputs[0].ndim() > 0;
         reducer_->observe(false);
-        reducer_->start_batch(has_batch ? static_cast<double>(inputs[0].shape(0)) : 1);
+        const double weight = has_batch ? static_cast<double>(inputs[0].shape(0)) : 1;
+        reducer_->start_batch(weight);
+        rank_weight_->start_batch(weight);
       });
 }
 
@@ -101,7 +105,10 @@ Module::Tensors DataParallel::forward_many(const Tensors& inputs) {
   return outputs;
 }
 
-void DataParallel::set_batch_weight(double weight) { reducer_->override_weight(weight); }
+void DataParallel::set_batch_weight(double weight) {
+  reducer_->override_weight(weight);
+  rank_weight_->override_weight(weight);
+}
 
 DataParallel::NoSync::NoSync(std::shared_ptr<detail::GradientReducer> reducer)
     : reducer_(std::move(reducer)), synced_before_(reducer_->syncs()) {

@@ -5,7 +5,8 @@
 
 namespace hearth::detail {
 class GradientReducer;
-}
+class RankWeight;
+}  // namespace hearth::detail
 
 namespace hearth::optim {
 class DASO;
@@ -86,6 +87,7 @@ class DataParallel : public Module {
   bool blocking_;
   Tensors wrapped_parameters_;
   std::shared_ptr<detail::GradientReducer> reducer_;
+  std::shared_ptr<detail::RankWeight> rank_weight_;
   HookHandle batch_hook_;
 };
 

@@ -32,7 +32,8 @@ struct MaxPool2dOptions {
 };
 
 /// The mean over nothing is 0, so that a rank with an empty batch has a finite loss.
-enum class Reduction : std::uint8_t { None, Mean, Sum };
+/// `BatchMean` is for `kl_div` alone.
+enum class Reduction : std::uint8_t { None, Mean, Sum, BatchMean };
 
 struct MSELossOptions {
   Reduction reduction = Reduction::Mean;
@@ -41,6 +42,8 @@ struct MSELossOptions {
 struct CrossEntropyOptions {
   Index ignore_index = -100;
   Reduction reduction = Reduction::Mean;
+  Tensor weight = {};  ///< One for each class. The mean divides by the sum of the labels' weights.
+  double label_smoothing = 0;
 };
 
 namespace functional {

@@ -82,7 +82,7 @@ class MSELoss : public Module {
 /// Called as `loss(logits, labels)`.
 class CrossEntropyLoss : public Module {
  public:
-  explicit CrossEntropyLoss(const CrossEntropyOptions& options = {}) : options_(options) {}
+  explicit CrossEntropyLoss(CrossEntropyOptions options = {});
   Tensors forward_many(const Tensors& inputs) override;
 
  private:

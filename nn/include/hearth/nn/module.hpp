@@ -71,6 +71,9 @@ class Module {
   Module& requires_grad_(bool required = true);
   void zero_grad();
 
+  /// A line for each module, with the shapes of its parameters, and then their number.
+  std::string summary() const;
+
   HookHandle register_forward_pre_hook(PreHook hook) { return pre_hooks_.add(std::move(hook)); }
   HookHandle register_forward_hook(PostHook hook) { return post_hooks_.add(std::move(hook)); }
 
@@ -104,6 +107,7 @@ class Module {
   void check_new_name(const std::string& name) const;
   void visit(Kind kind, const std::string& path, const Visitor& visitor) const;
   std::vector<NamedTensor> distinct(Kind kind) const;
+  void describe(std::string& text, const std::string& indent) const;
 
   std::deque<NamedTensor> parameters_;
   std::deque<NamedTensor> buffers_;
@@ -113,11 +117,25 @@ class Module {
   bool training_ = true;
 };
 
-/// Applies its modules in turn. They are named "0", "1" and so on.
-class Sequential : public Module {
+/// Prints the summary.
+std::ostream& operator<<(std::ostream& out, const Module& module);
+
+/// Holds modules, which are named "0", "1" and so on. It has no forward pass.
+class ModuleList : public Module {
  public:
-  Sequential() = default;
-  Sequential(std::initializer_list<std::shared_ptr<Module>> modules);
+  class Iterator {
+   public:
+    explicit Iterator(const NamedModule* entry) : entry_(entry) {}
+    Module& operator*() const { return *entry_->module; }
+    Iterator& operator++() { return *this = Iterator(entry_ + 1); }
+    bool operator==(const Iterator&) const = default;
+
+   private:
+    const NamedModule* entry_;
+  };
+
+  ModuleList() = default;
+  ModuleList(std::initializer_list<std::shared_ptr<Module>> modules);
 
   template <class Child, class... Args>
   Child& append(Args&&... args) {
@@ -128,7 +146,14 @@ class Sequential : public Module {
   Index size() const { return std::ssize(children()); }
   /// Negative positions count from the end.
   Module& operator[](Index position) const;
+  Iterator begin() const { return Iterator(children().data()); }
+  Iterator end() const { return Iterator(children().data() + size()); }
+};
 
+/// Applies its modules in turn.
+class Sequential : public ModuleList {
+ public:
+  using ModuleList::ModuleList;
   Tensor forward(const Tensor& x) override;
 };
 

@@ -1,0 +1,135 @@
+#pragma once
+
+// More losses, with PyTorch's names and defaults; functional.hpp has `mse_loss` and
+// `cross_entropy`. An input and its target have equal shapes, and weights broadcast to them. 16-bit
+// floats are computed in float32, which under autocast is also the result's dtype.
+
+#include <hearth/nn/functional.hpp>
+#include <hearth/nn/module.hpp>
+
+namespace hearth::nn {
+
+struct L1LossOptions {
+  Reduction reduction = Reduction::Mean;
+};
+
+struct SmoothL1LossOptions {
+  Reduction reduction = Reduction::Mean;
+  double beta = 1;
+};
+
+struct HuberLossOptions {
+  Reduction reduction = Reduction::Mean;
+  double delta = 1;
+};
+
+struct BCELossOptions {
+  Tensor weight = {};
+  Reduction reduction = Reduction::Mean;
+};
+
+struct BCEWithLogitsLossOptions {
+  Tensor weight = {};
+  Reduction reduction = Reduction::Mean;
+  Tensor pos_weight = {};
+};
+
+struct NLLLossOptions {
+  Index ignore_index = -100;
+  Reduction reduction = Reduction::Mean;
+  Tensor weight = {};  ///< One for each class. The mean divides by the sum of the labels' weights.
+};
+
+struct KLDivLossOptions {
+  Reduction reduction = Reduction::Mean;  ///< The divergence itself is `BatchMean`.
+  bool log_target = false;
+};
+
+namespace functional {
+
+Tensor l1_loss(const Tensor& input, const Tensor& target, const L1LossOptions& options = {});
+Tensor smooth_l1_loss(const Tensor& input, const Tensor& target,
+                      const SmoothL1LossOptions& options = {});
+Tensor huber_loss(const Tensor& input, const Tensor& target, const HuberLossOptions& options = {});
+
+/// A value outside [0, 1] is a ValueError. Waits for the device.
+Tensor binary_cross_entropy(const Tensor& input, const Tensor& target,
+                            const BCELossOptions& options = {});
+Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& target,
+                                        const BCEWithLogitsLossOptions& options = {});
+
+/// `input` holds logarithms of probabilities, in the shapes of `cross_entropy`. A label out of
+/// range is an IndexError. Waits for the device.
+Tensor nll_loss(const Tensor& input, const Tensor& labels, const NLLLossOptions& options = {});
+
+/// `input` holds logarithms of probabilities. A target of 0 adds 0, whatever the input.
+Tensor kl_div(const Tensor& input, const Tensor& target, const KLDivLossOptions& options = {});
+
+}  // namespace functional
+
+// These are called as `loss(input, target)`. Their weights are buffers.
+
+class L1Loss : public Module {
+ public:
+  explicit L1Loss(const L1LossOptions& options = {}) : options_(options) {}
+  Tensors forward_many(const Tensors& inputs) override;
+
+ private:
+  L1LossOptions options_;
+};
+
+class SmoothL1Loss : public Module {
+ public:
+  explicit SmoothL1Loss(const SmoothL1LossOptions& options = {}) : options_(options) {}
+  Tensors forward_many(const Tensors& inputs) override;
+
+ private:
+  SmoothL1LossOptions options_;
+};
+
+class HuberLoss : public Module {
+ public:
+  explicit HuberLoss(const HuberLossOptions& options = {}) : options_(options) {}
+  Tensors forward_many(const Tensors& inputs) override;
+
+ private:
+  HuberLossOptions options_;
+};
+
+class BCELoss : public Module {
+ public:
+  explicit BCELoss(BCELossOptions options = {});
+  Tensors forward_many(const Tensors& inputs) override;
+
+ private:
+  BCELossOptions options_;
+};
+
+class BCEWithLogitsLoss : public Module {
+ public:
+  explicit BCEWithLogitsLoss(BCEWithLogitsLossOptions options = {});
+  Tensors forward_many(const Tensors& inputs) override;
+
+ private:
+  BCEWithLogitsLossOptions options_;
+};
+
+class NLLLoss : public Module {
+ public:
+  explicit NLLLoss(NLLLossOptions options = {});
+  Tensors forward_many(const Tensors& inputs) override;
+
+ private:
+  NLLLossOptions options_;
+};
+
+class KLDivLoss : public Module {
+ public:
+  explicit KLDivLoss(const KLDivLossOptions& options = {}) : options_(options) {}
+  Tensors forward_many(const Tensors& inputs) override;
+
+ private:
+  KLDivLossOptions options_;
+};
+
+}  // namespace hearth::nn
