@@ -8,6 +8,7 @@
 #include <hearth/core/dndarray.hpp>
 #include <hearth/core/dtype_functions.hpp>
 #include <hearth/core/environment.hpp>
+#include <hearth/core/capture.hpp>
 #include <hearth/core/grad_mode.hpp>
 #include <hearth/core/halo.hpp>
 #include <hearth/core/histograms.hpp>

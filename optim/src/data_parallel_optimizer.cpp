@@ -1,18 +1,22 @@
+#include <hearth/core/capture.hpp>
 #include <hearth/optim/data_parallel_optimizer.hpp>
 
 #include "state/gradient_reducer.hpp"
+#include "capture/recording.hpp"
 
 namespace hearth::optim {
 
 using detail::GradientReducer;
 
 void DataParallelOptimizer::finish_reduction() {
+  if (detail::is_being_recorded()) return outside_capture([this] { finish_reduction(); });
   const std::vector<Tensor> parameters = optimizer_.parameters();
   GradientReducer::complete_gradients(parameters);
   GradientReducer::expect_new_gradients(parameters);
 }
 
 void DataParallelOptimizer::step() {
+  if (detail::is_being_recorded()) return outside_capture([this] { step(); });
   finish_reduction();
   optimizer_.step();
 }

@@ -7,6 +7,7 @@
 #include "state/fused_update.hpp"
 #include "state/gradient_reducer.hpp"
 #include "tensor/precision.hpp"
+#include "capture/recording.hpp"
 
 namespace hearth::optim {
 namespace {
@@ -36,6 +37,7 @@ GradScaler::GradScaler(const GradScalerOptions& options)
 }
 
 Tensor GradScaler::scale(const Tensor& loss) const {
+  if (options_.enabled) detail::refuse_recording("scale its loss; bfloat16 needs no GradScaler");
   return options_.enabled ? detail::widened(loss) * scale_ : loss;
 }
 

@@ -6,6 +6,7 @@
 #include "masters.hpp"
 #include "option_checks.hpp"
 #include "tensor/tensor_impl.hpp"
+#include "capture/recording.hpp"
 
 namespace hearth::optim {
 namespace {
@@ -53,10 +54,19 @@ void check_kind(const StateDict& state, std::size_t groups, const GroupOptions& 
   }
 }
 
+constexpr const char* use_of_options = "use an optimizer's options, which a replay would not follow; use outside_capture";
+
 }  // namespace
 
-double& ParamGroup::at(std::string_view option) { return find_option(options, option); }
-double ParamGroup::at(std::string_view option) const { return find_option(options, option); }
+double& ParamGroup::at(std::string_view option) {
+  detail::refuse_recording(use_of_options);
+  return find_option(options, option);
+}
+
+double ParamGroup::at(std::string_view option) const {
+  detail::refuse_recording(use_of_options);
+  return find_option(options, option);
+}
 
 Optimizer::Optimizer(std::vector<ParamGroup> groups, GroupOptions defaults, OptionCheck check)
     : defaults_(std::move(defaults)), check_(std::move(check)) {

@@ -36,6 +36,14 @@ TEST(LocalCudaCompiler, CompilesEveryKernel) {
   const auto down = TemplateArgument::slide(window, 0);
   const auto across = TemplateArgument::slide(window, 1);
   const KernelSource sources[] = {
+      kernel_source(kernels::channel_norm, {bfloat16, 8, 3, true, true}),
+      kernel_source(kernels::channel_norm_backward, {float32, 1, 3, true, true}),
+      kernel_source(kernels::embed, {float16, 8}),
+      kernel_source(kernels::embed_backward, {float64, 1}),
+      kernel_source(kernels::row_norm, {bfloat16, float32, 64, 3, true}),
+      kernel_source(kernels::row_norm_backward, {float32, float32, 8, 1, false}),
+      kernel_source(kernels::wide_loss, {bfloat16, 8}),
+      kernel_source(kernels::wide_loss_backward, {float32, 1}),
       kernel_source(kernels::claim, {true}),
       kernel_source(kernels::claim, {false}),
       kernel_source(kernels::compact, {int64, true}),
@@ -46,8 +54,8 @@ TEST(LocalCudaCompiler, CompilesEveryKernel) {
       kernel_source(kernels::count_labels, {}),
       kernel_source(kernels::count_true, {}),
       kernel_source(kernels::cross_entropy, {float32}),
-      kernel_source(kernels::max_pool, {float32, int32, down, across}),
-      kernel_source(kernels::max_pool_backward, {float64, int64, down, across}),
+      kernel_source(kernels::max_pool, {bfloat16, 8, int32, down, across}),
+      kernel_source(kernels::max_pool_backward, {float64, 1, int64, down, across}),
       kernel_source(kernels::put, {16, int32}),
       kernel_source(kernels::reduce_extreme, {float16, true, false, 1}),
       kernel_source(kernels::reduce_extreme, {bool_, false, true, 2}),

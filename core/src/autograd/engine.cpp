@@ -6,6 +6,7 @@
 
 #include "autograd/node.hpp"
 #include "base/check.hpp"
+#include "capture/recording.hpp"
 
 namespace hearth::detail {
 namespace {
@@ -15,6 +16,7 @@ void add_to(Tensor& total, Tensor part) {
 }
 
 void accumulate(const Tensor& leaf, AutogradMeta& meta, Tensor part) {
+  note_gradient_read(leaf);
   if (meta.grad.defined()) {
     meta.grad += part;
   } else if (meta.grad_home.defined()) {
@@ -25,6 +27,7 @@ void accumulate(const Tensor& leaf, AutogradMeta& meta, Tensor part) {
   } else {
     meta.grad = empty_like(leaf).copy_(part);
   }
+  note_gradient_written(leaf);
 }
 
 class BackwardPass {

@@ -2,6 +2,7 @@
 
 #include "autograd/node.hpp"
 #include "base/check.hpp"
+#include "capture/recording.hpp"
 
 namespace hearth {
 namespace {
@@ -42,11 +43,13 @@ const Tensor& Tensor::requires_grad_(bool required) const {
   if (required == requires_grad()) return *this;
   if (required) check_floating("requires_grad_", dtype());
   leaf_meta("requires_grad_", *this).requires_grad = required;
+  detail::outdate_recordings();
   return *this;
 }
 
 Tensor Tensor::grad() const {
   const auto& meta = impl(*this).autograd;
+  if (meta && !meta->node) detail::note_gradient_read(*this);
   return meta ? meta->grad : Tensor();
 }
 
@@ -54,12 +57,13 @@ void Tensor::set_grad(const Tensor& gradient) const {
   AutogradMeta& meta = leaf_meta("set_grad", *this);
   if (!gradient.defined()) {
     meta.grad = Tensor();
-    return;
+    return detail::note_gradient_written(*this);
   }
   check_gradient_shape("set_grad", gradient, *this);
   // Later passes add to it, so the caller's tensor is copied.
   const Tensor own = meta.grad_home.defined() ? meta.grad_home : detail::empty_like(*this);
   meta.grad = own.copy_(gradient.detach());
+  detail::note_gradient_written(*this);
 }
 
 void Tensor::backward(const Tensor& gradient, bool retain_graph) const {
@@ -91,6 +95,7 @@ void Tensor::set_data(const Tensor& source) const {
   impl(*this) = std::move(replacement);
   meta.grad_home = Tensor();
   set_grad(gradient);
+  detail::outdate_recordings();
 }
 
 }  // namespace hearth

@@ -9,7 +9,10 @@
 
 namespace hearth::detail {
 
+class GpuLayerKernels;
 class GpuNetwork;
+class LayerKernels;
+class Recorder;
 
 /// A point in a stream's work. Usable from any thread.
 class Event {
@@ -46,6 +49,10 @@ class Backend {
   virtual std::unique_ptr<Stream> make_stream() = 0;
   /// Null if the device cannot be linked to those of other processes.
   virtual GpuNetwork* network() { return nullptr; }
+  /// Null if the device's work cannot be recorded.
+  virtual Recorder* recorder() { return nullptr; }
+  virtual LayerKernels& layers() = 0;
+  virtual GpuLayerKernels* gpu_layers() { return nullptr; }
 
   virtual void map(const MapCall& call) = 0;
   virtual void reduce(const ReduceCall& call) = 0;
@@ -57,7 +64,7 @@ class Backend {
   virtual void sort(const SortCall& call) = 0;
   virtual void search(const SearchCall& call) = 0;
   virtual void tally(const TallyCall& call) = 0;
-  /// Whether `matmul` takes this 16-bit dtype. All take float32, float64 and the complex ones.
+  /// Whether `matmul`, `conv` and `max_pool` take this 16-bit dtype.
   virtual bool multiplies(DType dtype) = 0;
   virtual void matmul(const MatmulCall& call) = 0;
   virtual ImageLayout conv_layout(const ConvShape& shape) = 0;

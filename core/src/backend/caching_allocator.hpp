@@ -33,9 +33,28 @@ class CachingAllocator {
   MemoryStats stats() const;
   void reset_peak();
 
+  class Pool;
+
  private:
   struct State;
   std::unique_ptr<State> state_;
+};
+
+/// Keeps blocks for recorded kernels, which go on using them. A block that was allocated in the pool
+/// is handed out again only in it, and counts as allocated, until the pool's end.
+class CachingAllocator::Pool {
+ public:
+  explicit Pool(CachingAllocator& allocator) : allocator_(allocator) {}
+  ~Pool();
+  Pool(const Pool&) = delete;
+  Pool& operator=(const Pool&) = delete;
+
+  /// Whether the calling thread allocates in this pool. One pool of an allocator can be in use.
+  void set_in_use(bool in_use);
+  bool holds(void* data) const;
+
+ private:
+  CachingAllocator& allocator_;
 };
 
 /// A block that goes back to its allocator at the end of its life.

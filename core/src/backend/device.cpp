@@ -40,6 +40,11 @@ detail::Backend& backend(std::optional<Device> device) {
   return detail::backend_for(sanitize_device(device));
 }
 
+std::atomic<bool>& deterministic_mode() {
+  static std::atomic<bool> mode = detail::integer_setting("HEARTH_DETERMINISTIC").value_or(0) != 0;
+  return mode;
+}
+
 }  // namespace
 
 bool operator==(Device a, Device b) {
@@ -72,6 +77,9 @@ Device sanitize_device(std::optional<Device> device) {
 Device sanitize_device(std::string_view name) { return sanitize_device(parse_device(name)); }
 
 int gpu_count() { return detail::Gpus::get().count(); }
+
+bool is_deterministic() { return deterministic_mode(); }
+void set_deterministic(bool deterministic) { deterministic_mode() = deterministic; }
 
 void synchronize(std::optional<Device> device) { backend(device).stream().synchronize(); }
 

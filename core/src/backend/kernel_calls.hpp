@@ -163,7 +163,8 @@ struct Window {
   friend bool operator==(const Window&, const Window&) = default;
 };
 
-/// In float32 or float64. Weights and their gradient are contiguous, [out, in / groups, KH, KW].
+/// Weights and their gradient are [out, in / groups, KH, KW]: in row order for float32 and float64,
+/// and channels last for a 16-bit dtype that the back end `multiplies`.
 struct ConvShape {
   DType dtype;
   Index batch, in_channels, out_channels, groups;
@@ -192,7 +193,7 @@ struct ConvBackwardCall {
   void* dbias;
 };
 
-/// Pools a contiguous [outer, H, W, inner] array of float32 or float64, which covers every
+/// Pools a contiguous [outer, H, W, inner] array of floats, which covers every
 /// ImageLayout. `positions` is laid out like the pooled array, and holds h * W + w of each window's
 /// first maximum, or of a NaN in it. Every window holds an element of the image.
 struct PoolCall {

@@ -3,6 +3,7 @@
 #include "comm/call.hpp"
 #include "comm/gpu_mover.hpp"
 #include "comm/progress.hpp"
+#include "capture/recording.hpp"
 
 namespace hearth::detail {
 
@@ -72,6 +73,7 @@ Request start_collective(const std::shared_ptr<Group>& group, const char* name,
   const auto collective = std::make_shared<Collective>(group);
   collective->call.name = name;
   try {
+    refuse_recording("communicate, except through DataParallel; use outside_capture");
     prepare(*collective);
     collective->offer_gpu_or_stage();
   } catch (...) {

@@ -121,14 +121,14 @@ DNDarray draw_array(const char* op, const Shape& shape, const ArrayOptions& opti
                     const Distribution& distribution) {
   DNDarray result = detail::allocate(op, shape, options, dtype);
   const detail::Draw draw = detail::reserve_shared(result.size(), result.comm());
-  detail::generate(result, {detail::row_major_strides(result.shape()), draw.first},
+  detail::generate(result, draw.positions(result.shape()),
                    [&](Expr position) { return distribution(draw.key, position); });
   return result;
 }
 
 const Tensor& draw_into(const Tensor& x, const Distribution& distribution) {
   const detail::Draw draw = detail::reserve_shared(x.size());
-  detail::generate(x.detach(), {detail::row_major_strides(x.shape()), draw.first},
+  detail::generate(x.detach(), draw.positions(x.shape()),
                    [&](Expr position) { return distribution(draw.key, position); });
   detail::mark_modified(x);
   return x;

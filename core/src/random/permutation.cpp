@@ -18,7 +18,7 @@ DNDarray permutation(Index count, const ArrayOptions& options) {
   const DType dtype = options.dtype.value_or(int64);
   if (keys.size() > 0) detail::check_fits("permutation", keys.size() - 1, dtype);
   const detail::Draw draw = detail::reserve_shared(keys.size(), keys.comm());
-  detail::generate(keys, {{1}, draw.first}, [&](Expr position) {
+  detail::generate(keys, draw.positions(keys.shape()), [&](Expr position) {
     return detail::random_bits(draw.key, position.astype(uint64));
   });
   return detail::redistribute(argsort(keys), keys.partition()).astype(dtype);

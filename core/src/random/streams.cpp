@@ -9,12 +9,26 @@
 #include "base/check.hpp"
 #include "base/settings.hpp"
 #include "tensor/map.hpp"
+#include "capture/recording.hpp"
 
 namespace hearth {
 namespace {
 
 std::mutex state_mutex;
 random::State state;
+
+using Position = Index random::State::*;
+
+detail::Draw reserve(Position position, std::uint64_t key, Index count) {
+  Tensor drift;
+  if (detail::is_being_recorded()) {
+    drift = detail::drift_of(position == &random::State::local_position ? 1 : 0,
+                             [position] { return random::get_state().*position; });
+    detail::repeat_in_replays([=] { reserve(position, key, count); });
+  }
+  const std::lock_guard lock(state_mutex);
+  return {key, std::exchange(state.*position, state.*position + count), drift};
+}
 
 int significant_bits(DType dtype) {
   switch (dtype) {
@@ -40,6 +54,7 @@ void random::set_state(const State& new_state) {
     detail::fail<ValueError>("set_state: positions cannot be negative, got {} and {}",
                              new_state.shared_position, new_state.local_position);
   }
+  detail::refuse_recording("set the random state, as a checkpointed layer does");
   const std::lock_guard lock(state_mutex);
   state = new_state;
 }
@@ -47,11 +62,11 @@ void random::set_state(const State& new_state) {
 namespace detail {
 
 Draw reserve_shared(Index count) {
-  const std::lock_guard lock(state_mutex);
-  return {state.seed, std::exchange(state.shared_position, state.shared_position + count)};
+  return reserve(&random::State::shared_position, current_seed(), count);
 }
 
 Draw reserve_shared(Index count, const Communicator& comm) {
+  refuse_recording("draw a DNDarray, which is collective; use random::normal_ or random::uniform_");
   const random::State own = random::get_state();
   std::uint64_t agreed[] = {comm.rank() == 0 ? own.seed : 0,
                             static_cast<std::uint64_t>(own.shared_position)};
@@ -65,9 +80,7 @@ Draw reserve_shared(Index count, const Communicator& comm) {
 Draw reserve_local(Index count) {
   // Each rank's key is a number from the far end of the shared stream, which no array reaches.
   const auto rank = static_cast<std::uint64_t>(node_placement().world_rank);
-  const std::lock_guard lock(state_mutex);
-  return {ops::philox(state.seed, ~rank),
-          std::exchange(state.local_position, state.local_position + count)};
+  return reserve(&random::State::local_position, ops::philox(current_seed(), ~rank), count);
 }
 
 std::uint64_t current_seed() { return random::get_state().seed; }

@@ -5,12 +5,25 @@
 #include <hearth/core/communicator.hpp>
 #include <hearth/core/elementwise.hpp>
 
+#include "base/shapes.hpp"
+#include "tensor/map.hpp"
+
 namespace hearth::detail {
 
-/// A run of a stream: element i uses the position `first + i` under `key`.
-struct Draw {
+/// A run of a stream, under `key`.
+class Draw {
+ public:
+  Draw(std::uint64_t key, Index first, Tensor drift = {})
+      : key(key), first_(first), drift_(std::move(drift)) {}
+
+  /// Those of an array's elements, in row order. They move on in each replay of a captured step.
+  Positions positions(const Shape& shape) const { return {row_major_strides(shape), first_, drift_}; }
+
   std::uint64_t key;
-  Index first;
+
+ private:
+  Index first_;
+  Tensor drift_;
 };
 
 /// The next `count` positions of the stream that ranks with one seed share. Not collective.

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <hearth/core/capture.hpp>
 #include <hearth/core/elementwise.hpp>
 #include <map>
 #include <numeric>
 
 #include "base/check.hpp"
+#include "capture/recording.hpp"
 
 namespace hearth::detail {
 namespace {
@@ -61,6 +63,9 @@ void GradientReducer::observe(bool steal) {
 }
 
 void GradientReducer::start_batch(double weight) {
+  if (is_being_recorded()) {
+    repeat_in_replays([self = shared_from_this(), weight] { self->start_batch(weight); });
+  }
   if (batches_.size() == batches_remembered) batches_.pop_front();
   batches_.push_back({next_sequence(), weight});
   batch_is_new_ = true;
@@ -70,7 +75,13 @@ void GradientReducer::override_weight(double weight) {
   if (!std::isfinite(weight) || weight < 0) {
     fail<ValueError>("set_batch_weight: the weight must be finite and at least 0, not {}", weight);
   }
+  repeat_in_replays([self = shared_from_this(), weight] { self->next_weight_ = weight; });
   next_weight_ = weight;
+}
+
+void GradientReducer::set_sync(bool syncs) {
+  repeat_in_replays([self = shared_from_this(), syncs] { self->syncs_ = syncs; });
+  syncs_ = syncs;
 }
 
 void GradientReducer::complete_gradients(std::span<const Tensor> parameters) {
@@ -94,6 +105,9 @@ void GradientReducer::complete_gradients(std::span<const Tensor> parameters) {
 }
 
 void GradientReducer::expect_new_gradients(std::span<const Tensor> parameters) {
+  if (is_being_recorded()) {
+    repeat_in_replays([all = std::vector(parameters.begin(), parameters.end())] { expect_new_gradients(all); });
+  }
   for (const Tensor& x : parameters) {
     if (const auto reducer = reducer_of(x))
       reducer->reduced_[autograd_meta(x).observer_slot] = false;
@@ -144,12 +158,31 @@ void GradientReducer::discard() {
 }
 
 void GradientReducer::on_pass_start(std::span<const int> slots, std::uint64_t last_use) {
+  const auto batch = std::find_if(batches_.rbegin(), batches_.rend() - 1,
+                                  [&](const Batch& known) { return known.start < last_use; });
+  const Index age = batch - batches_.rbegin();
+  if (!is_being_recorded()) return start_batch_pass(slots, age);
+
+  if (carrier_) refuse_recording("use an Engine");
+  const auto accepted = std::make_shared<std::optional<bool>>();
+  const auto start = [self = shared_from_this(), all = std::vector(slots.begin(), slots.end()), age, accepted] {
+    self->start_batch_pass(all, age);
+    if (std::exchange(*accepted, self->accepts_).value_or(self->accepts_) != self->accepts_) {
+      fail<ValueError>("capture: the step's batch weight changed to or from 0 within no_sync");
+    }
+  };
+  if (comm_.size() > 1) return outside_capture(start);
+  // Alone it has no work for the GPU, so one graph can hold the forward and the backward pass.
+  run_ahead(start);
+  repeat_in_replays(start);
+}
+
+void GradientReducer::start_batch_pass(std::span<const int> slots, Index age) {
   if (reduction_ == Reduction::interrupted) {
     finish_interrupted_reduction();
     drop_gradients();
   }
-  Batch& batch = *std::find_if(batches_.rbegin(), batches_.rend() - 1,
-                               [&](const Batch& known) { return known.start < last_use; });
+  Batch& batch = batches_.rbegin()[age];
   batch.weight = std::exchange(next_weight_, {}).value_or(batch.weight);
   if (rests()) {
     pass_syncs_ = false;
@@ -274,6 +307,7 @@ void GradientReducer::on_leaf_done(int slot) {
 }
 
 void GradientReducer::launch_during_pass() {
+  if (is_being_recorded()) return;
   if (options_.overlap && ready_pieces() > next_piece_ && receive_roll_call(false)) {
     launch_ready_buckets();
   }
@@ -324,7 +358,24 @@ void GradientReducer::launch_ready_buckets() {
   }
 }
 
+// A graph cannot stop for a bucket, so all of them go out after it.
+void GradientReducer::finish_recorded_pass() {
+  if (!pass_syncs_) return;
+  for (const Tensor& x : parameters_) {
+    // The homes may be younger than the graph.
+    AutogradMeta& meta = autograd_meta(x);
+    if (meta.grad.defined() && meta.grad_home.defined() && !meta.grad.is(meta.grad_home)) {
+      meta.grad = meta.grad_home.copy_(meta.grad);
+    }
+  }
+  std::fill(outstanding_.begin(), outstanding_.end(), 0);
+  on_pass_end();
+}
+
 void GradientReducer::on_pass_end() {
+  if (is_being_recorded() && comm_.size() > 1) {
+    return outside_capture([self = shared_from_this()] { self->finish_recorded_pass(); });
+  }
   if (!pass_syncs_) return;
   receive_roll_call(true);
   launch_ready_buckets();

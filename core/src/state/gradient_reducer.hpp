@@ -40,7 +40,7 @@ class GradientReducer final : public LeafObserver,
 
   /// Without sync, gradients add up locally, and the next pass with sync reduces them all.
   bool syncs() const { return syncs_; }
-  void set_sync(bool syncs) { syncs_ = syncs; }
+  void set_sync(bool syncs);
 
   /// While paused, each rank keeps its own gradients, and nothing is sent. All ranks set the same,
   /// between steps.
@@ -85,6 +85,9 @@ class GradientReducer final : public LeafObserver,
   void run_empty_pass(bool syncs);
   void finish_interrupted_reduction();
   void drop_gradients();
+  /// `age` counts the forward passes since that of this batch.
+  void start_batch_pass(std::span<const int> slots, Index age);
+  void finish_recorded_pass();
   void start_pass(std::span<const int> slots, double weight, bool syncs);
   void send_roll_call(double weight);
   /// Takes in the answer to the roll call. Returns false if there is none yet and `block` is not

@@ -309,11 +309,16 @@ void fill(const Tensor& target, const Scalar& value) {
 void generate(const Tensor& out, const Positions& positions,
               const std::function<Expr(Expr)>& function) {
   Trace trace;
-  trace.output(function(trace.input(0, int64, Op::position)), out.dtype());
-  MapOperand operands[] = {{nullptr, positions.strides, positions.origin},
-                           operand_of(out, out.shape())};
-  const std::size_t inputs = trace.prune().size();
-  launch(trace, out.device(), out.shape(), std::span(operands).last(inputs + 1));
+  Expr position = trace.input(0, int64, Op::position);
+  if (positions.drift.defined()) position = position + trace.input(1, int64);
+  trace.output(function(position), out.dtype());
+  std::vector<MapOperand> operands;
+  for (const int slot : trace.prune()) {
+    operands.push_back(slot == 0 ? MapOperand{nullptr, positions.strides, positions.origin}
+                                 : operand_of(positions.drift, out.shape()));
+  }
+  operands.push_back(operand_of(out, out.shape()));
+  launch(trace, out.device(), out.shape(), operands);
   mark_modified(out);
 }
 

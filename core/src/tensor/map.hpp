@@ -12,6 +12,7 @@ namespace hearth::detail {
 struct Positions {
   Shape strides;
   Index origin = 0;
+  Tensor drift = {};  ///< If defined, one int64 that is added to all.
 };
 
 /// Fills `out` with a function of each element's int64 position, converted to the dtype of `out`.

@@ -51,9 +51,14 @@ inline TensorImpl& impl(const Tensor& x) {
   return *TensorAccess::handle(x);
 }
 
+/// How many steps are being recorded, by all threads. Each hears of the memory that it uses.
+extern std::atomic<int> open_tapes;
+void note_use(const TensorImpl& x);
+
 /// The first element. Absent values are a ValueError.
 inline std::byte* elements_of(const TensorImpl& x) {
   if (x.storage->absence) throw ValueError(x.storage->absence->explanation);
+  if (open_tapes.load(std::memory_order_relaxed) > 0) note_use(x);
   return x.data;
 }
 

@@ -5,6 +5,7 @@
 #include "base/check.hpp"
 #include "base/dispatch.hpp"
 #include "engine/state.hpp"
+#include "capture/recording.hpp"
 
 namespace hearth::nn {
 namespace {
@@ -60,6 +61,7 @@ Engine& Engine::operator=(Engine&& other) noexcept = default;
 Engine::~Engine() = default;
 
 EngineState& Engine::state() const {
+  detail::refuse_recording("use an Engine");
   if (!state_) fail<ValueError>("the Engine has been destroyed, or moved from");
   return *state_;
 }

@@ -6,12 +6,15 @@
 #include "base/dispatch.hpp"
 #include "functional/formulas.hpp"
 #include "functional/normalize.hpp"
+#include "tensor/tensor_impl.hpp"
 
 namespace hearth {
 namespace detail {
 namespace {
 
 constexpr AxisMask channel_axis = 0b10;
+
+bool shares_statistics(const BatchNormCall& call) { return call.comm && call.comm->size() > 1; }
 
 /// Merges deviations and not squares, which would cancel. All ranks get the same bits.
 Spread spread_of_all(const Spread& own, const Communicator& comm) {
@@ -49,15 +52,7 @@ void update_running(const Tensor& running, const Tensor& value, double factor, d
   fuse_into(running.detach(), blend, running.detach(), value.reshape(running.shape()));
 }
 
-}  // namespace
-
-Tensor batch_norm(const Tensor& x, const BatchNormCall& call) {
-  check_normalized(call.op, x, {call.running_mean, call.running_var, call.weight, call.bias},
-                   {checked_channels(call.op, x)}, call.eps);
-  const bool tracks = call.running_mean.defined();
-  if (tracks != call.running_var.defined() || (!tracks && !call.training)) {
-    fail<ValueError>("{}: expected both running statistics, or in training neither", call.op);
-  }
+Tensor composed_batch_norm(const Tensor& x, const BatchNormCall& call) {
   if (!call.training) {
     const Shape along = reduced_shape(x.shape(), ~channel_axis, true);
     return normalize(x, call.weight, call.bias,
@@ -65,7 +60,7 @@ Tensor batch_norm(const Tensor& x, const BatchNormCall& call) {
                       call.running_var.detach().reshape(along), call.eps, x.dtype()});
   }
 
-  const bool is_shared = call.comm && call.comm->size() > 1;
+  const bool is_shared = shares_statistics(call);
   const Spread own = spread_over(x, ~channel_axis);
   const Spread spread = is_shared ? spread_of_all(own, *call.comm) : own;
   if (spread.count == 1) {
@@ -88,6 +83,29 @@ Tensor batch_norm(const Tensor& x, const BatchNormCall& call) {
     };
   }
   return normalize(x, call.weight, call.bias, how);
+}
+
+}  // namespace
+
+Tensor batch_norm(const Tensor& x, const BatchNormCall& call) {
+  check_normalized(call.op, x, {call.running_mean, call.running_var, call.weight, call.bias},
+                   {checked_channels(call.op, x)}, call.eps);
+  const bool tracks = call.running_mean.defined();
+  if (tracks != call.running_var.defined() || (!tracks && !call.training)) {
+    fail<ValueError>("{}: expected both running statistics, or in training neither", call.op);
+  }
+  if (call.residual.defined() && (call.residual.shape() != x.shape() || !is_floating(call.residual.dtype()))) {
+    fail<ValueError>("{}: the residual must be floating and of shape {}, not {} of shape {}", call.op,
+                     x.shape(), call.residual.dtype(), call.residual.shape());
+  }
+  check_same_device(call.op, x, call.residual);
+  if (call.training && !shares_statistics(call) && suits_fused_batch_norm(x, call)) {
+    return fused_batch_norm(x, call);
+  }
+  Tensor y = composed_batch_norm(x, call);
+  if (Tensor batches = call.batches; batches.defined()) batches += 1;
+  if (call.residual.defined()) y = std::move(y) + call.residual;
+  return call.relu ? relu(std::move(y)) : y;
 }
 
 }  // namespace detail

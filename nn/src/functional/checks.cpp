@@ -18,12 +18,17 @@ void check_layer_operands(const char* op, const Tensor& x, const Tensor& weight,
                           const Tensor& bias) {
   check_floating(op, x);
   for (const Tensor* parameter : {&weight, &bias}) {
-    check_same_device(op, x, *parameter);
     if (parameter->defined() && parameter->dtype() != x.dtype()) {
       fail<TypeError>("{}: the input is {} and a parameter {}; convert one of them", op, x.dtype(),
                       parameter->dtype());
     }
   }
+  check_layer_shapes(op, x, weight, bias);
+}
+
+void check_layer_shapes(const char* op, const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  check_same_device(op, x, weight);
+  check_same_device(op, x, bias);
   if (bias.defined() && bias.shape() != Shape{weight.shape(0)}) {
     fail<ValueError>("{}: a bias of shape {} does not fit a weight of shape {}", op, bias.shape(),
                      weight.shape());

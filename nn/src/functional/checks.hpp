@@ -15,6 +15,9 @@ void check_floating(const char* op, const Tensor& x);
 void check_layer_operands(const char* op, const Tensor& x, const Tensor& weight,
                           const Tensor& bias);
 
+/// The same, whatever the dtypes.
+void check_layer_shapes(const char* op, const Tensor& x, const Tensor& weight, const Tensor& bias);
+
 void check_window_options(const char* op, nn::Size2 kernel, nn::Size2 stride, nn::Size2 padding,
                           nn::Size2 dilation);
 void check_groups(const char* op, Index in_channels, Index out_channels, Index groups);

@@ -10,15 +10,19 @@
 #include "functional/checks.hpp"
 #include "sorting/lines.hpp"
 #include "tensor/take.hpp"
+#include "functional/fused.hpp"
 
 namespace hearth::nn::functional {
 namespace {
 
 using namespace detail;
 
-/// [rows, classes] scores of at least float32, and [rows] labels as int64.
+/// [rows, classes] scores, and [rows] labels as int64.
 struct Rows {
   Tensor scores, labels;
+
+  /// With scores of at least float32, as all but the fused kernel take them.
+  Rows wide() const { return {widened(scores), labels}; }
 };
 
 Rows checked_rows(const char* op, const Tensor& scores, const Tensor& labels, const Tensor& weight,
@@ -45,14 +49,14 @@ Rows checked_rows(const char* op, const Tensor& scores, const Tensor& labels, co
   if (needs_recording(weight)) {
     fail<ValueError>("{}: class weights get no gradient; detach() them", op);
   }
-  if (scores.ndim() == 2) return {widened(scores), labels.astype(int64).contiguous()};
+  if (scores.ndim() == 2) return {scores, labels.astype(int64).contiguous()};
 
   Shape classes_last;
   for (int axis = 0; axis < scores.ndim(); ++axis) {
     if (axis != class_axis) classes_last.push_back(axis);
   }
   classes_last.push_back(class_axis);
-  return {widened(scores.permute(classes_last).reshape({labels.size(), classes})),
+  return {scores.permute(classes_last).reshape({labels.size(), classes}),
           labels.astype(int64).contiguous().flatten()};
 }
 
@@ -89,7 +93,17 @@ LossAndSlope run_cross_entropy(const Rows& rows, Index ignore_index, Reduction r
   return {loss, slope};
 }
 
-Tensor plain_cross_entropy(const Rows& rows, const CrossEntropyOptions& options) {
+Tensor reduced_losses(const Tensor& losses, const Tensor& labels, const CrossEntropyOptions& options) {
+  if (options.reduction == Reduction::None) return losses;
+  if (options.reduction == Reduction::Sum) return sum(losses);
+  return fuse([](Expr total, Expr count) { return total / maximum(count, 1).astype(float32); },
+              sum(losses), sum(labels != options.ignore_index));
+}
+
+Tensor plain_cross_entropy(const Rows& given, const CrossEntropyOptions& options) {
+  const Tensor losses = fused_row_losses(given.scores, given.labels, options.ignore_index);
+  if (losses.defined()) return reduced_losses(losses, given.labels, options);
+  const Rows rows = given.wide();
   LossAndSlope result = run_cross_entropy(rows, options.ignore_index, options.reduction);
   if (result.slope.defined()) {
     record("cross_entropy", result.loss, {rows.scores},
@@ -177,12 +191,12 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& labels,
       checked_rows("cross_entropy", logits, labels, options.weight, options.reduction);
   const bool is_plain = smoothing == 0 && !options.weight.defined();
   return as_result(
-      is_plain ? plain_cross_entropy(rows, options) : weighted_cross_entropy(rows, options), logits,
+      is_plain ? plain_cross_entropy(rows, options) : weighted_cross_entropy(rows.wide(), options), logits,
       labels);
 }
 
 Tensor nll_loss(const Tensor& input, const Tensor& labels, const NLLLossOptions& options) {
-  const Rows rows = checked_rows("nll_loss", input, labels, options.weight, options.reduction);
+  const Rows rows = checked_rows("nll_loss", input, labels, options.weight, options.reduction).wide();
   const Weights weights(rows, options.weight, options.ignore_index);
   if (const Tensor outside = weights.counts & (weights.labels != rows.labels); any(outside)) {
     fail<IndexError>("nll_loss: label {} is out of range for {} classes",

@@ -3,36 +3,54 @@
 #include "base/shapes.hpp"
 #include "functional/checks.hpp"
 #include "functional/images.hpp"
+#include "functional/kernel_operands.hpp"
 
 namespace hearth::nn::functional {
 namespace {
 
 using namespace detail;
 
-void* data_or_null(const Tensor& x) { return x.defined() ? x.raw_data() : nullptr; }
+/// The dtype that `x` is multiplied in.
+DType lowered_dtype(const Tensor& x) {
+  return compute_dtype(x.dtype()) == float32 ? get_autocast_dtype().value_or(x.dtype()) : x.dtype();
+}
 
-Tensor packed(const Tensor& x) {
-  return x.defined() ? with_strides(x, row_major_strides(x.shape())) : x;
+Shape filter_strides(const Shape& shape, DType dtype) {
+  return image_strides(shape, is_16_bit_float(dtype) ? ImageLayout::nhwc : ImageLayout::nchw);
+}
+
+/// One pass casts an operand and lays it out.
+Tensor as_filters(const Tensor& weight, DType dtype) {
+  return converted(weight, dtype, filter_strides(weight.shape(), dtype));
 }
 
 struct ConvBackward {
   void operator()(BackwardContext& context) const {
     const Tensor images = context.saved(x);
+    const Tensor filters = as_filters(context.saved(weight), shape.dtype);
     const Tensor dy = in_layout(context.gradient, layout);
-    Tensor gradients[3];
-    if (context.needs(0)) gradients[0] = empty_image(images.shape(), layout, dy);
-    for (const int input : {1, 2}) {
-      if (!context.needs(input)) continue;
-      gradients[input] = context.allocate_gradient(input);
-      if (shape.batch == 0) gradients[input].zero_();
+    const bool is_narrow = is_16_bit_float(shape.dtype);
+    Tensor dx;
+    Tensor dweight;
+    Tensor dbias;
+    if (context.needs(0)) dx = empty_image(images.shape(), layout, dy);
+    if (context.needs(1)) dweight = is_narrow ? empty_like(filters) : context.allocate_gradient(1);
+    if (context.needs(2)) {
+      dbias = is_narrow ? Tensor::empty({shape.out_channels}, {dy.dtype(), dy.device()})
+                        : context.allocate_gradient(2);
     }
     if (shape.batch > 0) {
-      backend_of(dy).conv_backward({shape, images.raw_data(), context.saved(weight).raw_data(),
-                                    dy.raw_data(), data_or_null(gradients[0]),
-                                    data_or_null(gradients[1]), data_or_null(gradients[2])});
+      backend_of(dy).conv_backward({shape, images.raw_data(), filters.raw_data(), dy.raw_data(),
+                                    data_or_null(dx), data_or_null(dweight), data_or_null(dbias)});
+    } else {
+      for (const Tensor* gradient : {&dweight, &dbias}) {
+        if (gradient->defined()) gradient->zero_();
+      }
     }
-    for (int input = 0; input < 3; ++input)
-      context.set_gradient(input, std::move(gradients[input]));
+    if (is_narrow && dweight.defined()) dweight = context.allocate_gradient(1).copy_(dweight);
+    context.set_gradient(0, std::move(dx));
+    context.set_gradient(1, std::move(dweight));
+    context.set_gradient(2, std::move(dbias));
   }
 
   ConvShape shape;
@@ -53,32 +71,38 @@ Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias,
     fail<ValueError>("conv2d: images of shape {} have {} channels, and the weight takes {}",
                      x.shape(), x.shape(-3), weight.shape(1) * options.groups);
   }
-  if (get_autocast_dtype()) {
-    const Tensor operands[] = {lowered(x), lowered(weight), lowered(bias)};
-    const Autocast off(float16, false);
-    return conv2d(operands[0], operands[1], operands[2], options);
+  const DType dtype = lowered_dtype(x);
+  const bool is_lowered = is_16_bit_float(dtype) && lowered_dtype(weight) == dtype &&
+                          (!bias.defined() || lowered_dtype(bias) == dtype);
+  if (is_lowered) {
+    check_layer_shapes("conv2d", x, weight, bias);
+  } else {
+    check_layer_operands("conv2d", x, weight, bias);
   }
-  check_layer_operands("conv2d", x, weight, bias);
   if (x.ndim() == 3) return conv2d(x[{newaxis}], weight, bias, options)[0];
-  if (is_16_bit_float(x.dtype())) {
-    return conv2d(widened(x), widened(weight), widened(bias), options).astype(x.dtype());
+  if (is_lowered && !backend_of(x).multiplies(dtype)) {
+    const Tensor operands[] = {widened(lowered(x)), widened(lowered(weight)), widened(lowered(bias))};
+    const Autocast off(float16, false);
+    return conv2d(operands[0], operands[1], operands[2], options).astype(dtype);
   }
 
   const Window window = make_window("conv2d", x.shape(), {weight.shape(2), weight.shape(3)},
                                     options.stride, options.padding, options.dilation);
-  const ConvShape shape{x.dtype(), x.shape(0), x.shape(1), weight.shape(0), options.groups, window};
+  const ConvShape shape{dtype, x.shape(0), x.shape(1), weight.shape(0), options.groups, window};
   const ImageLayout layout = shape.batch > 0 ? backend_of(x).conv_layout(shape) : ImageLayout::nchw;
-  const Tensor images = in_layout(x, layout);
-  const Tensor filters = packed(weight);
+  const Tensor images = converted(x, dtype, image_strides(x.shape(), layout));
+  const Tensor filters = as_filters(weight, dtype);
   Tensor y =
-      empty_image({shape.batch, shape.out_channels, window.output[0], window.output[1]}, layout, x);
+      empty_image({shape.batch, shape.out_channels, window.output[0], window.output[1]}, layout, images);
   if (shape.batch > 0) {
     backend_of(x).conv(
-        {shape, images.raw_data(), filters.raw_data(), data_or_null(packed(bias)), y.raw_data()});
+        {shape, images.raw_data(), filters.raw_data(), data_or_null(converted(bias, dtype, {1})), y.raw_data()});
   }
   if (needs_recording(x, weight, bias)) {
+    // A copy of a sharded weight would keep all of it in memory.
+    const bool is_lent = impl(weight).storage->loan != nullptr;
     record("conv2d", y, {x, weight, bias},
-           ConvBackward{shape, layout, SavedTensor(images), SavedTensor(filters)});
+           ConvBackward{shape, layout, SavedTensor(images), SavedTensor(is_lent ? weight : filters)});
   }
   return y;
 }

@@ -13,7 +13,7 @@ Tensor dropout(const Tensor& x, double p, bool training) {
   const detail::Draw draw = detail::reserve_local(x.size());
   // Laid out like x, but counted in row order, so that the mask does not depend on the layout.
   const Tensor kept = detail::empty_strided(x.shape(), detail::strides_like(x), bool_, x.device());
-  detail::generate(kept, {detail::row_major_strides(x.shape()), draw.first}, [&](Expr position) {
+  detail::generate(kept, draw.positions(x.shape()), [&](Expr position) {
     return detail::uniform(draw.key, position, float32) >= p;
   });
   const double scale = p < 1 ? 1 / (1 - p) : 0;

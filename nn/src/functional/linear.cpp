@@ -2,14 +2,26 @@
 #include "base/check.hpp"
 #include "functional/checks.hpp"
 #include "tensor/matmul.hpp"
+#include "base/dispatch.hpp"
+#include "base/shapes.hpp"
 
 namespace hearth::nn::functional {
 namespace {
 
 using namespace detail;
 
+/// Tensor cores need aligned rows, so long ones of an odd length, as for a vocabulary, get gaps.
+Tensor empty_rows(Index count, Index length, const Tensor& like) {
+  constexpr Index long_row = 1024;
+  const bool needs_gaps =
+      like.device().is_gpu() && is_16_bit_float(like.dtype()) && length > long_row && length % 8 != 0;
+  const Index leading = needs_gaps ? ceil_div(length, 64) * 64 : length;
+  const Tensor whole = Tensor::empty({count, leading}, {like.dtype(), like.device()});
+  return needs_gaps ? whole.narrow(1, 0, length) : whole;
+}
+
 Tensor linear_rows(const Tensor& x, const Tensor& weight, const Tensor& bias) {
-  Tensor y = Tensor::empty({x.shape(0), weight.shape(0)}, {x.dtype(), x.device()});
+  Tensor y = empty_rows(x.shape(0), weight.shape(0), x);
   matmul_into(y, x, weight.detach().transpose(0, 1), bias);
   if (!needs_recording(x, weight, bias)) return y;
 

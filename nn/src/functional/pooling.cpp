@@ -56,7 +56,7 @@ Tensor max_pool2d(const Tensor& x, Size2 kernel_size, const MaxPool2dOptions& op
   check_image("max_pool2d", x);
   check_floating("max_pool2d", x);
   if (x.ndim() == 3) return max_pool2d(x[{newaxis}], kernel_size, options)[0];
-  if (is_16_bit_float(x.dtype()))
+  if (is_16_bit_float(x.dtype()) && !backend_of(x).multiplies(x.dtype()))
     return max_pool2d(widened(x), kernel_size, options).astype(x.dtype());
 
   const Window window =

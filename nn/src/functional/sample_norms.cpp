@@ -6,6 +6,8 @@
 #include "base/dispatch.hpp"
 #include "functional/checks.hpp"
 #include "functional/normalize.hpp"
+#include "functional/fused.hpp"
+#include "base/shapes.hpp"
 
 namespace hearth::nn::functional {
 namespace {
@@ -41,6 +43,8 @@ Tensor layer_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& 
                   const Tensor& bias, double eps) {
   const AxisMask axes = last_axes("layer_norm", x, normalized_shape);
   check_normalized("layer_norm", x, {weight, bias}, normalized_shape, eps);
+  Tensor fused = fused_row_norm("layer_norm", x, product(normalized_shape), weight, bias, eps, true);
+  if (fused.defined()) return fused;
   return standardize("layer_norm", x, weight, bias, axes, axes, eps);
 }
 
@@ -48,12 +52,15 @@ Tensor rms_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& we
                 std::optional<double> eps) {
   const AxisMask axes = last_axes("rms_norm", x, normalized_shape);
   check_normalized("rms_norm", x, {weight}, normalized_shape, eps.value_or(0));
+  const double floor = eps.value_or(finfo(compute_dtype(x.dtype())).eps);
+  Tensor fused = fused_row_norm("rms_norm", x, product(normalized_shape), weight, {}, floor, false);
+  if (fused.defined()) return fused;
   const Spread spread = spread_over(x, axes);
   const auto mean_square = [&](Expr mean, Expr rest) { return mean * mean + rest / spread.count; };
   return normalize(
       x, weight, {},
       {"rms_norm", axes, axes, Tensor(), fuse(mean_square, spread.mean, spread.squared_deviations),
-       eps.value_or(finfo(compute_dtype(x.dtype())).eps), ranged_dtype(x.dtype())});
+       floor, ranged_dtype(x.dtype())});
 }
 
 Tensor group_norm(const Tensor& x, Index num_groups, const Tensor& weight, const Tensor& bias,

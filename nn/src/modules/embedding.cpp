@@ -10,6 +10,7 @@
 #include "tensor/reduce.hpp"
 #include "tensor/selection.hpp"
 #include "tensor/take.hpp"
+#include "functional/fused.hpp"
 
 namespace hearth::nn {
 namespace {
@@ -102,6 +103,10 @@ Tensor functional::embedding(const Tensor& indices, const Tensor& weight,
     fail<ValueError>("embedding: the weight must be (rows, width), not {}", weight.shape());
   }
   const Index padding = padding_row("embedding", options, weight.shape(0));
+  if (indices.device() == weight.device()) {
+    Tensor fused = fused_embedding(indices.astype(int64), weight, padding);
+    if (fused.defined()) return fused;
+  }
   std::vector<Index> list = indices.tolist<Index>();
   for (const Index row : list) {
     if (row < 0 || row >= weight.shape(0)) {

@@ -84,7 +84,7 @@ const Tensor& trunc_normal_(const Tensor& x, const TruncNormalOptions& options) 
   const double first = normal_mass_below((options.a - options.mean) / scale);
   const double last = normal_mass_below((options.b - options.mean) / scale);
   const detail::Draw draw = detail::reserve_shared(x.size());
-  detail::generate(x.detach(), {detail::row_major_strides(x.shape()), draw.first}, [&](Expr at) {
+  detail::generate(x.detach(), draw.positions(x.shape()), [&](Expr at) {
     const Expr z = normal_quantile(detail::uniform(draw.key, at, float64) * (last - first) + first);
     return minimum(maximum(z * scale + options.mean, options.a), options.b);
   });

@@ -7,6 +7,7 @@
 #include "engine/sharded_init.hpp"
 #include "tensor/tensor_impl.hpp"
 #include "zero/absent_parameter.hpp"
+#include "capture/recording.hpp"
 
 namespace hearth::nn {
 namespace {
@@ -201,7 +202,7 @@ Module& Module::to(DType dtype) {
 }
 
 Module& Module::train(bool training) {
-  training_ = training;
+  if (std::exchange(training_, training) != training) detail::outdate_recordings();
   for (const auto& [name, child] : children_) child->train(training);
   return *this;
 }

@@ -61,7 +61,14 @@ BatchNorm::BatchNorm(const char* name, int least_axes, int most_axes, Index num_
       options_(options),
       comm_(std::move(comm)) {}
 
-Tensor BatchNorm::forward(const Tensor& x) {
+Tensor BatchNorm::forward(const Tensor& x) { return normalize(x, {}); }
+
+Module::Tensors BatchNorm::forward_many(const Tensors& inputs) {
+  if (inputs.size() != 2) return Module::forward_many(inputs);
+  return {normalize(inputs[0], inputs[1])};
+}
+
+Tensor BatchNorm::normalize(const Tensor& x, const Tensor& residual) {
   if (x.ndim() < least_axes_ || x.ndim() > most_axes_ || x.shape(1) != features_) {
     detail::fail<ValueError>("{}: expected shape (N, {}, ...) with {} {} axes, got {}", name_,
                              features_, x.ndim() > most_axes_ ? "at most" : "at least",
@@ -70,12 +77,9 @@ Tensor BatchNorm::forward(const Tensor& x) {
   const bool updates = is_training() && options_.track_running_stats;
   double momentum = options_.momentum.value_or(0);
   if (updates && !options_.momentum) momentum = 1 / (num_batches_tracked.item<double>() + 1);
-  Tensor y =
-      detail::batch_norm(x, {name_, running_mean, running_var, weight, bias,
+  return detail::batch_norm(x, {name_, running_mean, running_var, weight, bias,
                              is_training() || !options_.track_running_stats, momentum, options_.eps,
-                             is_training() ? comm_ : std::nullopt, rank_weight_});
-  if (updates) num_batches_tracked += 1;
-  return y;
+                             is_training() ? comm_ : std::nullopt, rank_weight_, residual, options_.relu, updates ? num_batches_tracked : Tensor()});
 }
 
 }  // namespace hearth::nn

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstdio>
+#include <hearth/core/capture.hpp>
 #include <hearth/optim/lr_scheduler.hpp>
 
 #include "base/check.hpp"
@@ -7,6 +8,7 @@
 #include "daso/state.hpp"
 #include "state/gradient_reducer.hpp"
 #include "state/replicas.hpp"
+#include "capture/recording.hpp"
 
 namespace hearth::optim {
 namespace {
@@ -161,7 +163,11 @@ void DASO::attach(const std::shared_ptr<detail::GradientReducer>& reducer,
   state_->prepare_next_batch();
 }
 
-bool DASO::step() { return step_with(state_->scaler, true); }
+bool DASO::step() {
+  if (!detail::is_being_recorded()) return step_with(state_->scaler, true);
+  outside_capture([this] { step(); });
+  return true;
+}
 
 bool DASO::step_with(GradScaler* scaler, bool updates_scale) {
   State& s = *state_;

@@ -1,9 +1,11 @@
+#include <hearth/core/capture.hpp>
 #include <hearth/core/grad_mode.hpp>
 
 #include "base/check.hpp"
 #include "fused/group_plan.hpp"
 #include "option_checks.hpp"
 #include "tensor/tensor_impl.hpp"
+#include "capture/recording.hpp"
 
 namespace hearth::optim {
 namespace {
@@ -82,6 +84,7 @@ void FusedOptimizer::check_devices(const ParamGroup& group) const {
 }
 
 void FusedOptimizer::step(const StepOptions& options) {
+  if (detail::is_being_recorded()) return outside_capture([this, options] { step(options); });
   const char* name = algorithm_->name;
   if (algorithm_->is_an_engines && options.grads.empty()) {
     fail<ValueError>("{}: this optimizer is in an Engine's care; call the Engine's step()", name);

@@ -4,6 +4,7 @@
 
 #include "base/check.hpp"
 #include "schedules/schedule_tools.hpp"
+#include "capture/recording.hpp"
 
 namespace hearth {
 namespace detail {
@@ -101,7 +102,10 @@ void LRScheduler::go_to(Index epoch) {
 }
 
 void LRScheduler::start() { go_to(0); }
-void LRScheduler::step() { go_to(last_epoch_ + 1); }
+void LRScheduler::step() {
+  detail::repeat_in_replays([this] { step(); });
+  detail::run_ahead([this] { go_to(last_epoch_ + 1); });
+}
 
 std::vector<double> LRScheduler::get_last_lr() const { return detail::rates_of(optimizer_); }
 

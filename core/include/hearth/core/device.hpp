@@ -61,6 +61,11 @@ void reset_peak_memory(std::optional<Device> device = std::nullopt);
 /// Returns cached memory to the system. Running out of memory does so by itself.
 void empty_cache(std::optional<Device> device = std::nullopt);
 
+/// Whether 16-bit convolutions and attention on a GPU give the same bits in every run, as all else
+/// does anyway. That is slower. It starts as HEARTH_DETERMINISTIC says, or off.
+bool is_deterministic();
+void set_deterministic(bool deterministic);
+
 /// The threads that this rank computes with: OMP_NUM_THREADS, or its share of the node's cores.
 int get_num_threads();
 void set_num_threads(int count);

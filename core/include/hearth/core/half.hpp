@@ -66,9 +66,13 @@ struct BFloat16 {
 
   /// Rounds to nearest, ties to even.
   explicit BFloat16(float value) {
+#if defined(__CUDACC_RTC__) && __CUDA_ARCH__ >= 800
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+#else
     const auto all = detail::same_bits<unsigned>(value);
     const unsigned rounded = (all + 0x7fffU + ((all >> 16) & 1U)) >> 16;
     bits = static_cast<unsigned short>((all & 0x7fffffffU) > 0x7f800000U ? 0x7fc0U : rounded);
+#endif
   }
 
   operator float() const { return detail::same_bits<float>(static_cast<unsigned>(bits) << 16); }

@@ -34,6 +34,7 @@ class CpuBackend final : public Backend {
   CachingAllocator& staging_memory() override { return host::memory(); }
   Stream& stream() override { return stream_; }
   std::unique_ptr<Stream> make_stream() override { return std::make_unique<ImmediateStream>(); }
+  LayerKernels& layers() override { return layer_kernels(); }
 
   void map(const MapCall& call) override { host::map(call); }
   void reduce(const ReduceCall& call) override { host::reduce(call); }

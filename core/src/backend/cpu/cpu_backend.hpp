@@ -31,6 +31,8 @@ void max_pool_backward(const PoolCall& call);
 void cross_entropy(const CrossEntropyCall& call);
 void update(const UpdateCall& call);
 
+LayerKernels& layer_kernels();
+
 /// Convolutions of CHWN images, with the batch in the vector lanes.
 void direct_conv(const ConvCall& call);
 void direct_conv_backward(const ConvBackwardCall& call);

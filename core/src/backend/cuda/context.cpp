@@ -55,8 +55,9 @@ std::string Context::bus_address() const {
 }
 
 /// Queued kernels may still use a block that its owner has let go of, so this waits for them.
-template <class Free>
-void Context::release(Free free) const noexcept {
+void Context::release(const std::function<CUresult()>& free) noexcept {
+  const std::lock_guard lock(free_mutex_);
+  if (puts_off_frees_) return frees_.push_back(free);
   const Driver& api = driver();
   CUcontext previous = nullptr;
   CUresult result = api.cuCtxPushCurrent(handle_);
@@ -66,6 +67,16 @@ void Context::release(Free free) const noexcept {
     check_release(api.cuCtxPopCurrent(&previous), "restore the GPU");
   }
   check_release(result, "free memory");
+}
+
+void Context::put_off_frees(bool put_off) {
+  std::vector<std::function<CUresult()>> due;
+  {
+    const std::lock_guard lock(free_mutex_);
+    puts_off_frees_ = put_off;
+    due.swap(frees_);
+  }
+  for (const auto& free : due) release(free);
 }
 
 MemorySource Context::device_source(int index) {
@@ -110,14 +121,17 @@ MemorySource Context::staging_source() {
   return {"pinned host memory", acquire, free, staging_cache_limit};
 }
 
-bool Context::is_device_or_staging(const void* pointer) const {
-  const CUdeviceptr address = device_address(pointer);
+bool Context::is_device(const void* pointer) const {
   CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
   unsigned type = 0;  // Stays 0 for memory that the driver does not know.
   void* answer = &type;
-  check(driver().cuPointerGetAttributes(1, &attribute, &answer, address), "locate memory");
-  if (type == CU_MEMORYTYPE_DEVICE) return true;
+  check(driver().cuPointerGetAttributes(1, &attribute, &answer, device_address(pointer)), "locate memory");
+  return type == CU_MEMORYTYPE_DEVICE;
+}
 
+bool Context::is_device_or_staging(const void* pointer) const {
+  if (is_device(pointer)) return true;
+  const CUdeviceptr address = device_address(pointer);
   const std::lock_guard lock(mutex_);
   const auto above = staging_blocks_.upper_bound(address);
   if (above == staging_blocks_.begin()) return false;

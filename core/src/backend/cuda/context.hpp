@@ -2,6 +2,7 @@
 
 #include <map>
 #include <mutex>
+#include <vector>
 
 #include "backend/caching_allocator.hpp"
 #include "backend/cuda/driver.hpp"
@@ -25,14 +26,17 @@ class Context {
   /// Pinned, and mapped into the GPU's address space.
   CachingAllocator& staging_memory() { return staging_memory_; }
 
+  bool is_device(const void* pointer) const;
   bool is_device_or_staging(const void* pointer) const;
+
+  /// Freeing waits for the whole GPU, which would spoil a recording.
+  void put_off_frees(bool put_off);
 
  private:
   int attribute(CUdevice_attribute which) const;
   MemorySource device_source(int index);
   MemorySource staging_source();
-  template <class Free>
-  void release(Free free) const noexcept;
+  void release(const std::function<CUresult()>& free) noexcept;
 
   CUdevice device_;
   CUcontext handle_;
@@ -40,6 +44,9 @@ class Context {
   int multiprocessors_;
   mutable std::mutex mutex_;
   std::map<CUdeviceptr, std::size_t> staging_blocks_;
+  std::mutex free_mutex_;
+  bool puts_off_frees_ = false;
+  std::vector<std::function<CUresult()>> frees_;
   CachingAllocator memory_;
   CachingAllocator staging_memory_;
 };

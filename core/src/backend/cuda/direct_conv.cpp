@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "backend/cuda/operations.hpp"
+#include "base/dispatch.hpp"
 
 namespace hearth::detail::cuda {
 namespace {
@@ -74,6 +75,7 @@ void conv_weights(Launcher& gpu, const ConvShape& shape, ConvArguments arguments
 
 bool is_direct_conv(const ConvPassCall& call) {
   const ConvShape& shape = call.shape;
+  if (is_16_bit_float(shape.dtype)) return false;
   const Index taps = area(shape.window.kernel);
   const Index weights = shape.in_channels / shape.groups * shape.out_channels * taps;
   // Measured on an H100. cuDNN's faithful kernels for the weights catch up much later, as long as
@@ -98,6 +100,10 @@ void direct_conv(Launcher& gpu, const ConvPassCall& call) {
 
 void conv_bias_gradient(Launcher& gpu, const ConvPassCall& call) {
   const ConvShape& shape = call.shape;
+  if (is_16_bit_float(shape.dtype)) {
+    return reduce(gpu, {ReduceKind::sum, call.y, shape.dtype, 1,
+                        shape.batch * area(shape.window.output), shape.out_channels, call.bias, shape.dtype});
+  }
   const Index planes = shape.batch * shape.out_channels;
   const Buffer sums(gpu.context().memory(), planes * sizeof(double));
   reduce(gpu, {ReduceKind::sum, call.y, shape.dtype, planes, area(shape.window.output), 1,

@@ -14,6 +14,12 @@ std::size_t ticket_bytes(const Context& context) {
   return sizeof(unsigned) * max_blocks_per_multiprocessor * context.multiprocessors();
 }
 
+int driver_version() {
+  int version = 0;
+  check(driver().cuDriverGetVersion(&version), "read the driver's version");
+  return version;
+}
+
 }  // namespace
 
 Kernel load_kernel(Context& context, const KernelSource& source) {
@@ -59,7 +65,9 @@ Launcher::Launcher(Context& context)
     : context_(context),
       tickets_(context.memory(), ticket_bytes(context)),
       label_fault_(context.staging_memory(), sizeof(LabelFault)),
-      stream_(context, [this] { report_label_fault(); }) {
+      stream_(context, [this] { report_label_fault(); }),
+      recorder_(context, stream_),
+      graphs_start_early_(driver_version() >= 12030) {
   *label_fault() = {};
   const auto current = context.select();
   check(driver().cuMemsetD8Async(device_address(tickets_.data()), 0, ticket_bytes(context),
@@ -90,6 +98,9 @@ const Kernel& Launcher::kernel(const Program& program, const MapVariant& variant
 void Launcher::report_label_fault() const {
   LabelFault& fault = *label_fault();
   if (const Index classes = std::atomic_ref(fault.classes).exchange(0); classes != 0) {
+    if (fault.is_row) {
+      fail<IndexError>("embedding: index {} is out of range for {} rows", fault.label, classes);
+    }
     fail<IndexError>("cross_entropy: label {} is out of range for {} classes", fault.label,
                      classes);
   }

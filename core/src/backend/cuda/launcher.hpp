@@ -5,7 +5,7 @@
 
 #include "backend/cuda/compiler/kernel_source.hpp"
 #include "backend/cuda/kernels/arguments.hpp"
-#include "backend/cuda/stream.hpp"
+#include "backend/cuda/recorder.hpp"
 #include "base/shapes.hpp"
 
 namespace hearth::detail::cuda {
@@ -43,14 +43,17 @@ class Launcher {
   explicit Launcher(Context& context);
 
   Context& context() { return context_; }
-  CudaStream& stream() { return stream_; }
+  CudaStream& stream() { return recorder_.stream(); }
+  CudaRecorder& recorder() { return recorder_; }
 
   const Kernel& kernel(const KernelTemplate& which, TemplateArguments arguments);
   const Kernel& kernel(const Program& program, const MapVariant& variant);
 
   /// `arguments` points to the kernel's one argument.
   void launch(const Kernel& kernel, Index blocks, const void* arguments) {
-    launch_kernel(kernel, blocks, arguments, stream_, context_.architecture() >= 90);
+    const bool starts_early =
+        context_.architecture() >= 90 && (graphs_start_early_ || !recorder_.is_recording());
+    launch_kernel(kernel, blocks, arguments, stream(), starts_early);
   }
 
   /// For `count` blocks to each result, which are all resident at once. `partials` is theirs.
@@ -67,6 +70,8 @@ class Launcher {
   Buffer tickets_;
   Buffer label_fault_;
   CudaStream stream_;
+  CudaRecorder recorder_;
+  bool graphs_start_early_;
   KeyedCache<Kernel> kernels_;
 };
 

@@ -19,24 +19,13 @@ class Cublas {
   std::unique_ptr<State> state_;
 };
 
-class Cudnn {
- public:
-  explicit Cudnn(Launcher& gpu);
-  ~Cudnn();
-
-  void conv(const ConvPassCall& call);
-
- private:
-  struct State;
-  std::unique_ptr<State> state_;
-};
-
 /// Keeps a library's plans, and starts afresh when ever new shapes have made too many.
 template <class Plan, class Make>
 const Plan& cached_plan(Launcher& gpu, KeyedCache<Plan>& plans, const KernelKey& key, Make make) {
   constexpr std::size_t max_plans = 4096;
   if (const auto found = plans.find(key); found != plans.end()) return found->second;
-  if (plans.size() >= max_plans) {
+  // A captured step may use a plan's kernels for as long as it lives.
+  if (plans.size() >= max_plans && !gpu.recorder().has_recorded()) {
     gpu.stream().record()->synchronize();
     plans.clear();
   }

@@ -30,7 +30,7 @@ void small_matmul(Launcher& gpu, const MatmulCall& call);
 
 enum class ConvPass : std::uint8_t { forward, backward_data, backward_weights };
 
-/// One pass of a convolution of NCHW images. It writes y, x or the weights, and reads the others.
+/// One pass of a convolution. It writes y, x or the weights, and reads the others.
 struct ConvPassCall {
   ConvPass pass;
   const ConvShape& shape;

@@ -1,13 +1,16 @@
 #include <optional>
 
+#include "backend/cuda/cudnn.hpp"
+#include "backend/cuda/layers.hpp"
 #include "backend/cuda/libraries.hpp"
 #include "backend/cuda/nccl.hpp"
 #include "backend/cuda/updater.hpp"
+#include "base/dispatch.hpp"
 
 namespace hearth::detail::cuda {
 namespace {
 
-class CudaBackend final : public Backend {
+class CudaBackend final : public Backend, public GpuLayerKernels {
  public:
   explicit CudaBackend(int index) : context_(index), launcher_(context_) {}
 
@@ -19,6 +22,9 @@ class CudaBackend final : public Backend {
     std::call_once(network_tried_, [&] { network_ = make_nccl_network(context_); });
     return network_.get();
   }
+  Recorder* recorder() override { return &launcher_.recorder(); }
+  LayerKernels& layers() override { return *this; }
+  GpuLayerKernels* gpu_layers() override { return this; }
 
   void map(const MapCall& call) override { run(cuda::map, call); }
   void reduce(const ReduceCall& call) override { run(cuda::reduce, call); }
@@ -43,7 +49,9 @@ class CudaBackend final : public Backend {
   }
 
   // Channels-last pays on tensor cores, which full float32 does not use.
-  ImageLayout conv_layout(const ConvShape& /*shape*/) override { return ImageLayout::nchw; }
+  ImageLayout conv_layout(const ConvShape& shape) override {
+    return is_16_bit_float(shape.dtype) ? ImageLayout::nhwc : ImageLayout::nchw;
+  }
 
   void conv(const ConvCall& call) override {
     run_pass({ConvPass::forward, call.shape, const_cast<void*>(call.x),
@@ -69,6 +77,24 @@ class CudaBackend final : public Backend {
     }
   }
 
+  Index mask_bytes(Index rows, Index channels) override { return cuda::mask_bytes(rows, channels); }
+  void channel_norm(const ChannelNormCall& call) override { run(cuda::channel_norm, call); }
+  void channel_norm_backward(const ChannelNormBackwardCall& call) override { run(cuda::channel_norm_backward, call); }
+  void row_norm(const RowNormCall& call) override { run(cuda::row_norm, call); }
+  void row_norm_backward(const RowNormBackwardCall& call) override { run(cuda::row_norm_backward, call); }
+  void wide_loss(const WideLossCall& call) override { run(cuda::wide_loss, call); }
+  void wide_loss_backward(const WideLossCall& call) override { run(cuda::wide_loss_backward, call); }
+  void embedding(const EmbeddingCall& call) override { run(cuda::embedding, call); }
+  void embedding_backward(const EmbeddingCall& call) override { run(cuda::embedding_backward, call); }
+
+  bool attends(const AttentionCall& call, bool with_backward) override {
+    return context_.architecture() >= 80 && run(cudnn_, &Cudnn::attends, call, with_backward);
+  }
+  void attention(const AttentionCall& call) override { run(cudnn_, &Cudnn::attention, call); }
+  void attention_backward(const AttentionCall& call) override {
+    run(cudnn_, &Cudnn::attention_backward, call);
+  }
+
  private:
   void run_pass(const ConvPassCall& call) {
     is_direct_conv(call) ? run(direct_conv, call) : run(cudnn_, &Cudnn::conv, call);
@@ -81,13 +107,13 @@ class CudaBackend final : public Backend {
     operation(launcher_, call);
   }
 
-  template <class Library, class Call>
-  void run(std::optional<Library>& library, void (Library::*operation)(const Call&),
-           const Call& call) {
+  template <class Library, class Result, class... Parameters, class... Arguments>
+  Result run(std::optional<Library>& library, Result (Library::*operation)(Parameters...),
+             const Arguments&... arguments) {
     const std::lock_guard lock(mutex_);
     const auto current = context_.select();
     if (!library) library.emplace(launcher_);
-    (*library.*operation)(call);
+    return (*library.*operation)(arguments...);
   }
 
   Context context_;

@@ -5,7 +5,7 @@
 
 namespace hearth::detail::cuda {
 
-class CudaStream final : public Stream {
+class CudaStream : public Stream {
  public:
   /// The driver's numbers. Kernels of a high stream take the next free multiprocessors.
   enum class Priority : std::int8_t { high = -1, normal = 0 };

@@ -33,6 +33,7 @@ struct BatchNormOptions {
   std::optional<double> momentum = 0.1;  ///< Without one, all batches count equally.
   bool affine = true;
   bool track_running_stats = true;
+  bool relu = false;  ///< Rectifies the result, in the same pass.
 };
 
 namespace functional {
@@ -96,10 +97,11 @@ class GroupNorm : public Module {
   double eps_;
 };
 
-/// What the batch norms share.
+/// What the batch norms share. `norm(x, residual)` adds a tensor like `x`, before any `relu`.
 class BatchNorm : public Module {
  public:
   Tensor forward(const Tensor& x) override;
+  Tensors forward_many(const Tensors& inputs) override;
 
   Tensor& weight;
   Tensor& bias;
@@ -113,6 +115,8 @@ class BatchNorm : public Module {
 
  private:
   friend class detail::RankWeight;
+
+  Tensor normalize(const Tensor& x, const Tensor& residual);
 
   const char* name_;
   int least_axes_;

@@ -3,6 +3,8 @@
 #include <span>
 #include <string>
 
+#include "backend/cuda/compiler/disk_cache.hpp"
+
 namespace hearth::detail::cuda {
 
 struct EmbeddedHeader {
@@ -26,8 +28,5 @@ std::string compile(const KernelSource& source, int architecture);
 
 /// The same, through the cache in `folder`, which may be empty, unwritable or damaged.
 std::string compile_cached(const KernelSource& source, int architecture, const std::string& folder);
-
-/// HEARTH_KERNEL_CACHE, or hearth/kernels in the user's cache folder.
-std::string kernel_cache_folder();
 
 }  // namespace hearth::detail::cuda

@@ -20,6 +20,8 @@ struct KernelTemplate {
 };
 
 namespace kernels {
+inline constexpr KernelTemplate channel_norm{"channel_norm", "ChannelNormForward"};
+inline constexpr KernelTemplate channel_norm_backward{"channel_norm", "ChannelNormBackward"};
 inline constexpr KernelTemplate claim{"take", "Claim"};
 inline constexpr KernelTemplate compact{"compact", "Compact"};
 inline constexpr KernelTemplate conv_image{"conv", "ConvImage"};
@@ -27,6 +29,8 @@ inline constexpr KernelTemplate conv_weights{"conv", "ConvWeights"};
 inline constexpr KernelTemplate count_labels{"cross_entropy", "CountLabels"};
 inline constexpr KernelTemplate count_true{"compact", "CountTrue"};
 inline constexpr KernelTemplate cross_entropy{"cross_entropy", "CrossEntropy"};
+inline constexpr KernelTemplate embed{"embedding", "Embed"};
+inline constexpr KernelTemplate embed_backward{"embedding", "EmbedBackward"};
 inline constexpr KernelTemplate max_pool{"pool", "MaxPool"};
 inline constexpr KernelTemplate max_pool_backward{"pool", "MaxPoolBackward"};
 inline constexpr KernelTemplate put{"take", "Put"};
@@ -34,6 +38,8 @@ inline constexpr KernelTemplate ramp{"sorting", "Ramp"};
 inline constexpr KernelTemplate reduce_extreme{"reduce", "ReduceExtreme"};
 inline constexpr KernelTemplate reduce_moments{"reduce", "ReduceMoments"};
 inline constexpr KernelTemplate reduce_total{"reduce", "ReduceTotal"};
+inline constexpr KernelTemplate row_norm{"row_norm", "RowNormForward"};
+inline constexpr KernelTemplate row_norm_backward{"row_norm", "RowNormBackward"};
 inline constexpr KernelTemplate scan{"scan", "Scan"};
 inline constexpr KernelTemplate search{"sorting", "Search"};
 inline constexpr KernelTemplate small_matmul{"matmul", "SmallMatmul"};
@@ -42,6 +48,8 @@ inline constexpr KernelTemplate tally{"sorting", "Tally"};
 inline constexpr KernelTemplate update{"update", "Update"};
 inline constexpr KernelTemplate update_totals{"update", "UpdateTotals"};
 inline constexpr KernelTemplate weighted_sum{"weighted_sum", "WeightedSum"};
+inline constexpr KernelTemplate wide_loss{"wide_loss", "WideLoss"};
+inline constexpr KernelTemplate wide_loss_backward{"wide_loss", "WideLossBackward"};
 }  // namespace kernels
 
 /// One argument of a kernel template.

@@ -131,6 +131,7 @@ struct PoolArguments {
 struct LabelFault {
   Index label;
   Index classes;
+  bool is_row;  ///< Of an embedding.
 };
 
 struct CrossEntropyArguments {

@@ -147,4 +147,16 @@ inline bool is_last_split(const Splits& splits, unsigned ticket) {
   return __syncthreads_or(drew_last) != 0;
 }
 
+/// Whether `label` is in [0, classes). The host hears of one that is not, if `reports` is set.
+inline bool check_label(Index label, Index classes, volatile LabelFault* fault, bool reports,
+                        bool is_row = false) {
+  if (label >= 0 && label < classes) return true;
+  if (reports) {
+    fault->label = label;
+    fault->is_row = is_row;
+    fault->classes = classes;
+  }
+  return false;
+}
+
 }  // namespace hearth::detail::cuda

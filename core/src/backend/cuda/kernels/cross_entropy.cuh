@@ -41,14 +41,7 @@ struct CrossEntropy {
 
   /// Whether the row adds to the loss. Reports a bad label.
   static bool is_counted(const Arguments& a, Index label, int lane) {
-    if (label == a.ignore_index) return false;
-    if (label >= 0 && label < a.classes) return true;
-    volatile LabelFault* fault = a.fault;
-    if (lane == 0) {
-      fault->label = label;
-      fault->classes = a.classes;
-    }
-    return false;
+    return label != a.ignore_index && check_label(label, a.classes, a.fault, lane == 0);
   }
 
   /// Called by the whole block, also for rows past the end.

@@ -8,10 +8,12 @@ namespace hearth::detail::cuda {
 template <class Axis>
 constexpr int pool_unroll = Axis::size <= 4 ? Axis::size : 1;
 
-/// A thread scans one window.
-template <class T, class I, class Down, class Across>
+/// A thread scans one window, for `Width` neighbours along the inner axis. Sizes count such packs.
+template <class T, int Width, class I, class Down, class Across>
 struct MaxPool {
   using Arguments = PoolArguments;
+  using Values = Pack<T, Width>;
+  using Positions = Pack<int, Width>;
 
   static void run(const Arguments& a) {
     const I at = thread_in_grid<I>();
@@ -23,8 +25,9 @@ struct MaxPool {
     const I width = I(a.image_width.value);
     const I plane = outer * I(a.image_height.value) * width;
 
-    T best = 0;
-    I best_position = -1;
+    Values best{};
+    Positions best_position{};
+    bool is_first = true;
 #pragma unroll pool_unroll < Down>
     for (int i = 0; i < Down::size; ++i) {
 #pragma unroll pool_unroll < Across>
@@ -35,23 +38,30 @@ struct MaxPool {
           continue;
         }
         const I position = h * width + w;
-        const T value =
-            static_cast<const T*>(a.image)[(plane + position) * I(a.inner.value) + inner];
-        if (best_position < 0 || value > best || value != value) {
-          best = value;
-          best_position = position;
+        const Values values =
+            static_cast<const Values*>(a.image)[(plane + position) * I(a.inner.value) + inner];
+#pragma unroll
+        for (int k = 0; k < Width; ++k) {
+          const Compute<T> value = values[k];
+          if (is_first || value > Compute<T>(best[k]) || value != value) {
+            best[k] = values[k];
+            best_position[k] = int(position);
+          }
         }
+        is_first = false;
       }
     }
-    static_cast<T*>(a.pooled)[at] = best;
-    if (a.positions != nullptr) a.positions[at] = int(best_position);
+    static_cast<Values*>(a.pooled)[at] = best;
+    if (a.positions != nullptr) reinterpret_cast<Positions*>(a.positions)[at] = best_position;
   }
 };
 
 /// A thread gathers one element's gradient from the windows over it, so none are added atomically.
-template <class T, class I, class Down, class Across>
+template <class T, int Width, class I, class Down, class Across>
 struct MaxPoolBackward {
   using Arguments = PoolArguments;
+  using Values = Pack<T, Width>;
+  using Positions = Pack<int, Width>;
 
   static void run(const Arguments& a) {
     const I at = thread_in_grid<I>();
@@ -64,7 +74,7 @@ struct MaxPoolBackward {
     const I rows = I(a.pooled_height.value);
     const I columns = I(a.pooled_width.value);
 
-    T sum = 0;
+    Compute<T> sums[Width] = {};
 #pragma unroll pool_unroll < Down>
     for (int i = 0; i < Down::size; ++i) {
       I row;
@@ -74,11 +84,18 @@ struct MaxPoolBackward {
         I column;
         if (!Across::window(w, j, columns, column)) continue;
         const I window = ((outer * rows + row) * columns + column) * I(a.inner.value) + inner;
-        const T gradient = static_cast<const T*>(a.pooled)[window];
-        sum += a.positions[window] == position ? gradient : T(0);
+        const Values gradient = static_cast<const Values*>(a.pooled)[window];
+        const Positions winners = reinterpret_cast<const Positions*>(a.positions)[window];
+#pragma unroll
+        for (int k = 0; k < Width; ++k) {
+          sums[k] += winners[k] == position ? Compute<T>(gradient[k]) : 0;
+        }
       }
     }
-    static_cast<T*>(a.image)[at] = sum;
+    Values total;
+#pragma unroll
+    for (int k = 0; k < Width; ++k) total[k] = T(sums[k]);
+    static_cast<Values*>(a.image)[at] = total;
   }
 };
 
