@@ -138,6 +138,8 @@ TEST(CsvForms, CommentsAmongTheRows) {
   EXPECT_TRUE(loads_as("what,n\nage,1\n# of cases,2\n", 1, {1, 2}, {.columns = {"n"}}));
   EXPECT_TRUE(loads_as("1,2\n#N/A,4\n", 2, {1, 2, missing, 4}));
   EXPECT_TRUE(is_refused("1,2\n3,4\n####,6\n7,8\n", "line 3, column 1"));
+  EXPECT_TRUE(is_refused("1\n3\n####\n7\n", "line 3, column 1"));
+  EXPECT_TRUE(is_refused("x\r\n3\r\n####\r\n7\r\n", "line 3, column 1"));
   EXPECT_TRUE(is_refused("1,2\n# a\n3,4\n#5,6\n7,8\n", "line 4, column 1"));
 }
 

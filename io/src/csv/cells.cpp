@@ -27,6 +27,12 @@ bool is_comment(const char* line) {
   return *line == ' ' || is_line_end(*line);
 }
 
+bool is_hashes(const char* line) {
+  const char* at = line;
+  while (*at == '#') ++at;
+  return at - line > 1 && is_line_end(*at);
+}
+
 const char* closing_quote(const char* at, const char* end) {
   while (const auto* quote = static_cast<const char*>(std::memchr(at, '"', end - at))) {
     if (quote[1] != '"') return quote;

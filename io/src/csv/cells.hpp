@@ -58,6 +58,9 @@ class Splitter {
 /// cells.
 bool is_comment(const char* line);
 
+/// Whether the line holds only "##" or more, as a spreadsheet shows a number that is too wide.
+bool is_hashes(const char* line);
+
 /// The quote that closes a cell, from inside it, or null. Two quotes stand for one.
 const char* closing_quote(const char* at, const char* end);
 

@@ -104,7 +104,7 @@ class PieceParser {
   const char* skip_row(const char* const row) {
     const char* at = row;
     if (*at == '-') return nullptr;
-    if (layout_.has_comments && is_comment(at)) {
+    if (layout_.has_comments && is_comment(at) && !(layout_.full_width == 1 && is_hashes(at))) {
       return after_line_end(std::find_if(at, window_.end(), is_line_end), window_.end());
     }
     Index cells = 0;
