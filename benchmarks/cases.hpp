@@ -3,12 +3,14 @@
 #include <functional>
 #include <hearth/core/shape.hpp>
 #include <map>
+#include <optional>
 #include <string>
 
 namespace bench {
 
 struct Options {
-  hearth::Index batch_size = 64;
+  /// By default each case has its own.
+  std::optional<hearth::Index> batch_size;
   bool blocking = false;
   /// Multiplies the first axis of arrays.
   hearth::Index scale = 1;
@@ -28,6 +30,8 @@ struct Workload {
 using Cases = std::map<std::string, std::function<Workload(const Options&)>>;
 
 Cases training_cases();
+/// Whether it is a training case that would take a CPU hours, or means nothing there.
+bool needs_gpu(const std::string& name);
 Cases array_cases();
 Cases file_cases();
 Cases matmul_cases();

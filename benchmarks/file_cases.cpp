@@ -66,7 +66,7 @@ Workload stream_case(const Options& options) {
   const auto loader = std::make_shared<ht::nn::StreamingLoader>(
       subject->path, std::vector<std::string>{"data"},
       ht::nn::StreamingOptions{
-          .batch_size = options.batch_size, .shuffle = true, .window_size = 16'000});
+          .batch_size = options.batch_size.value_or(64), .shuffle = true, .window_size = 16'000});
   const auto run = [=] {
     for ([[maybe_unused]] const ht::nn::Batch& batch : *loader) continue;
   };

@@ -80,7 +80,7 @@ void run(int argc, char** argv) {
   app.option_defaults()->always_capture_default();
   app.add_option("--device", device, "cpu or gpu");
   app.add_option("--sync", sync)->check(CLI::IsMember({"blocking", "nonblocking"}));
-  app.add_option("--batch-size", options.batch_size, "Samples a rank")
+  app.add_option("--batch-size", options.batch_size, "Samples a rank; by default the case's own")
       ->check(CLI::Range(1, 1 << 24));
   app.add_option("--scale", options.scale, "Multiplies the first axis of arrays")
       ->check(CLI::Range(1, 1 << 20));
@@ -91,7 +91,7 @@ void run(int argc, char** argv) {
   ht::use_device(device);
   if (names.empty()) {
     for (const auto& [name, make] : cases) {
-      const bool for_gpus = name.starts_with("offload") || name.ends_with("-large");
+      const bool for_gpus = name.starts_with("offload") || name.ends_with("-large") || needs_gpu(name);
       if (ht::get_device().is_gpu() || !for_gpus) names.push_back(name);
     }
   }

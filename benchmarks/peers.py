@@ -12,6 +12,7 @@ Only the named peer need be installed. `benchmarks/compare` runs them all beside
 from __future__ import annotations
 
 import argparse
+import gc
 import json
 import math
 import os
@@ -21,11 +22,14 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
-from itertools import pairwise
 from typing import Any
 
-TRAINING_CASES = ("lenet", "mlp")
+from peer_models import RECIPES, make_model
+
+CPU_TRAINING_CASES = tuple(name for name, recipe in RECIPES.items() if not recipe.bf16)
+TRAINING_CASES = (*RECIPES, *(f"{name}-captured" for name in RECIPES))
 ARRAY_SHAPES = {
     "axpy": (50_000_000,),
     "axpy-fused": (50_000_000,),
@@ -50,8 +54,8 @@ FILE_CASES = (*HDF5_CASES, "csv-load")
 CASES = (*TRAINING_CASES, *ARRAY_SHAPES, *OPTIMIZER_CASES, *FILE_CASES)
 ONE_PROCESS_ARRAY_CASES = tuple(case for case in ARRAY_SHAPES if case != "resplit")
 CASES_OF_PEER = {
-    "heat": (*TRAINING_CASES, *(case for case in ARRAY_SHAPES if case != "argsort"), *FILE_CASES),
-    "ddp": TRAINING_CASES,
+    "heat": (*CPU_TRAINING_CASES, *(case for case in ARRAY_SHAPES if case != "argsort"), *FILE_CASES),
+    "ddp": CPU_TRAINING_CASES,
     "torch": (*TRAINING_CASES, *ONE_PROCESS_ARRAY_CASES, *OPTIMIZER_CASES),
     "numpy": (*ONE_PROCESS_ARRAY_CASES, "csv-load"),
     "h5py": HDF5_CASES,
@@ -103,27 +107,17 @@ class Job:
         return "cuda" if self.device == "gpu" else "cpu"
 
 
-def make_model(case: str) -> Any:
-    from torch import nn
-
-    def dense(*widths: int) -> list[Any]:
-        layers: list[Any] = [nn.Flatten()]
-        for inputs, outputs in pairwise(widths):
-            layers += [nn.Linear(inputs, outputs), nn.ReLU(inplace=True)]
-        return layers[:-1]
-
-    def convolution(inputs: int, outputs: int) -> list[Any]:
-        return [nn.Conv2d(inputs, outputs, 3), nn.ReLU(inplace=True), nn.MaxPool2d(2)]
-
-    if case == "mlp":
-        return nn.Sequential(*dense(784, 2048, 2048, 10))
-    return nn.Sequential(*convolution(1, 6), *convolution(6, 16), *dense(400, 120, 84, 10))
-
-
 def setting_choices(job: Job, case: str) -> dict[str, list[Any]]:
     """What a careful user would try, with the likeliest value first."""
+    name = case.removesuffix("-captured")
+    if RECIPES[name].bf16:
+        # These take minutes to set up, and no other setting comes close.
+        extra = "compile" if case == "gpt-captured" else "graph" if case != name else "eager"
+        return {"sgd": ["fused"], "channels_last": [name != "gpt"], "cudnn_benchmark": [True], extra: [True]}
     choices: dict[str, list[Any]] = {"sgd": ["fused", "foreach", "plain"]}
-    if case == "lenet":
+    if case != name:
+        choices["graph"] = [True]
+    if name != "mlp":
         choices["channels_last"] = [True, False]
         if job.device == "gpu":
             choices["cudnn_benchmark"] = [True, False]
@@ -148,12 +142,22 @@ class Training:
         torch.backends.cudnn.benchmark = settings.get("cudnn_benchmark", False)
         layout = torch.channels_last if settings.get("channels_last") else torch.contiguous_format
         torch.manual_seed(job.rank)
-        self.x = torch.randn(batch_size, 1, 28, 28).to(job.torch_device, memory_format=layout)
-        self.y = torch.randint(10, (batch_size,)).to(job.torch_device)
-        self.net = make_model(case).to(job.torch_device, memory_format=layout)
-        self.loss = torch.nn.functional.cross_entropy
+        name = case.removesuffix("-captured")
+        recipe = RECIPES[name]
+        shape = (batch_size, *recipe.sample)
+        self.net = make_model(name).to(job.torch_device, memory_format=layout)
+        self.autocast = partial(torch.autocast, job.torch_device, torch.bfloat16, recipe.bf16, cache_enabled=False)
+        self.cross_entropy = torch.nn.functional.cross_entropy
         kind = {"foreach": False} if settings["sgd"] == "plain" else {settings["sgd"]: True}
-        self.optimizer: Any = torch.optim.SGD(self.net.parameters(), lr=0.01, momentum=0.9, **kind)
+        self.optimizer: Any
+        if name == "gpt":
+            self.x = torch.randint(recipe.classes, shape).to(job.torch_device)
+            self.y = torch.randint_like(self.x, recipe.classes).flatten()
+            self.optimizer = torch.optim.AdamW(self.net.parameters(), lr=1e-4, **kind)
+        else:
+            self.x = torch.randn(shape).to(job.torch_device, memory_format=layout)
+            self.y = torch.randint(recipe.classes, (batch_size,)).to(job.torch_device)
+            self.optimizer = torch.optim.SGD(self.net.parameters(), lr=0.01, momentum=0.9, **kind)
 
         self.model = self.net
         if job.peer == "heat":
@@ -169,14 +173,41 @@ class Training:
                 static_graph=settings["static_graph"],
                 bucket_cap_mb=settings["bucket_cap_mb"],
             )
+        self.loss = torch.compile(self.forward) if settings.get("compile") else self.forward
+        self.step = self.eager_step
         self.first_loss = self.step().item()
+        if job.device == "gpu":  # Choosing cuDNN's plans takes memory that a step does not.
+            torch.cuda.reset_peak_memory_stats()
+        if settings.get("graph"):
+            self.step = self.captured_step()
 
-    def step(self) -> Any:
+    def forward(self) -> Any:
+        return self.cross_entropy(self.model(self.x), self.y)
+
+    def eager_step(self) -> Any:
         self.optimizer.zero_grad()
-        loss = self.loss(self.model(self.x), self.y)
+        with self.autocast():
+            loss = self.loss()
         loss.backward()
         self.optimizer.step()
         return loss
+
+    def captured_step(self) -> Any:
+        import torch
+
+        stream = torch.cuda.Stream()
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            self.eager_step()
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, stream=stream):
+            loss = self.eager_step()
+
+        def replay() -> Any:
+            graph.replay()
+            return loss
+
+        return replay
 
     def checked_ms(self, repeats: int, seconds: float) -> float:
         ms = self.job.median_ms(self.step, repeats, seconds)
@@ -190,8 +221,9 @@ class Training:
         return ms
 
 
-def time_training(job: Job, case: str, batch_size: int, repeats: int) -> dict[str, Any]:
+def time_training(job: Job, case: str, samples: int | None, repeats: int) -> dict[str, Any]:
     """Tries the settings one at a time, keeps each gain, and times the winner afresh."""
+    batch_size = samples or RECIPES[case.removesuffix("-captured")].batch_size
 
     def trial(settings: Settings) -> float:
         try:
@@ -203,13 +235,17 @@ def time_training(job: Job, case: str, batch_size: int, repeats: int) -> dict[st
 
     choices = setting_choices(job, case)
     best = {name: values[0] for name, values in choices.items()}
-    best_ms = trial(best)
+    best_ms = trial(best) if any(len(values) > 1 for values in choices.values()) else 0
     for name, values in choices.items():
         for value in values[1:]:
             if (ms := trial(best | {name: value})) < best_ms:
                 best, best_ms = best | {name: value}, ms
+    gc.collect()  # Or the trials' memory would count.
     ms = Training(job, case, batch_size, best).checked_ms(repeats, 0.4)
-    return {"ms": ms, "samples_per_second": 1e3 * job.size * batch_size / ms, "settings": best}
+    figures = {"ms": ms, "samples_per_second": 1e3 * job.size * batch_size / ms, "settings": best}
+    if job.device == "gpu":
+        figures["peak_mb"] = round(import_module("torch").cuda.max_memory_allocated() / 1e6)
+    return figures
 
 
 def time_optimizer(job: Job, case: str, repeats: int) -> dict[str, Any]:
@@ -423,7 +459,7 @@ def main() -> None:
     parser.add_argument("cases", nargs="+", choices=CASES, metavar="CASE", help=" ".join(CASES))
     parser.add_argument("--device", choices=("cpu", "gpu"), default="cpu")
     parser.add_argument("--ranks", type=int, default=2, help="processes that ddp starts")
-    parser.add_argument("--batch-size", type=int, default=64, help="samples a rank")
+    parser.add_argument("--batch-size", type=int, help="samples a rank (default: the case's own)")
     parser.add_argument("--repeats", type=int, default=7)
     arguments = parser.parse_args()
     if unknown := set(arguments.cases) - set(CASES_OF_PEER[arguments.peer]):

@@ -2,10 +2,9 @@
 
 #include <hearth/nn/layers.hpp>
 
-namespace example {
+#include "resnet.hpp"
 
-namespace ht = hearth;
-namespace nn = hearth::nn;
+namespace example {
 
 class LeNet : public nn::Module {
  public:
@@ -63,6 +62,9 @@ class Mlp : public nn::Module {
 inline std::unique_ptr<nn::Module> make_model(const std::string& name, const ht::Shape& image,
                                               ht::Index classes) {
   if (name == "mlp") return std::make_unique<Mlp>(image, classes);
+  if (name == "resnet20") return std::make_unique<ResNet>(resnet20, image[0], classes);
+  if (name == "resnet18") return std::make_unique<ResNet>(resnet18, image[0], classes);
+  if (name == "resnet50") return std::make_unique<ResNet>(resnet50, image[0], classes);
   return std::make_unique<LeNet>(image, classes);
 }
 

@@ -15,6 +15,7 @@ struct Options {
   std::int64_t batch_size = 128;
   std::string optimizer = "sgd";
   std::optional<double> lr;
+  std::optional<double> weight_decay;
   std::string precision = "fp32";
   double offload_fraction = 0;
   std::uint64_t seed = 0;
@@ -30,6 +31,8 @@ struct Options {
   std::string checkpoint;
   std::optional<std::int64_t> checkpoint_every;
   bool resume = false;
+  bool augment = false;
+  bool capture = false;
 };
 
 /// Returns nothing after printing the help. A bad flag is a ValueError. Collective.

@@ -37,7 +37,7 @@ class Trainer {
   virtual hearth::StateDict weights() const = 0;
 };
 
-/// What `--optimizer` and `--lr` name.
+/// What `--optimizer`, `--lr` and `--weight-decay` name.
 hearth::optim::OptimizerOptions recipe(const Options& options);
 
 /// Sets the rate of a cosine decay after `done` of `epochs`.

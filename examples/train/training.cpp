@@ -44,6 +44,12 @@ Training::Training(const Options& options, const ImageData& data, const ht::Comm
                    {.batch_size = 128, .shuffle_within_nodes = keeps_to_nodes(data.train.images)}),
       tally_(comm),
       report_(options, comm, train_loader_.size()) {
+  step_ = [this](const ht::Tensor& images, const ht::Tensor& labels) { return step(images, labels); };
+  if (options.capture) {
+    step_ = [captured = std::make_shared<ht::Captured<Step>>(step_)](const ht::Tensor& images, const ht::Tensor& labels) {
+      return (*captured)(images, labels);
+    };
+  }
   trainer_->start_run(train_loader_.size());
   if (!options.checkpoint.empty()) set_up_checkpoint();
   if (options.resume) resume();
@@ -104,18 +110,26 @@ bool Training::run() {
   return true;
 }
 
+ht::Tensor Training::step(const ht::Tensor& images, const ht::Tensor& labels) {
+  const ht::Tensor inputs = options_.augment
+      ? nn::functional::random_horizontal_flip(nn::functional::random_crop(images, 2)) : images;
+  ht::Tensor loss = nn::functional::cross_entropy(trainer_->forward(inputs), labels);
+  can_save_ = trainer_->step(loss, steps_ % train_loader_.size() == 0);
+  return loss;
+}
+
 bool Training::train_epoch() {
   net_->train();
   tally_.start();
   bool save_is_due = false;
   for (const auto& batch : train_loader_) {
-    const ht::Tensor loss = nn::functional::cross_entropy(trainer_->forward(batch[0]), batch[1]);
-    const bool can_save = trainer_->step(loss, ++steps_ % train_loader_.size() == 0);
+    ++steps_;
+    const ht::Tensor loss = step_(batch[0], batch[1]);
     tally_.add(loss, batch[0].shape(0));
     report_.advance();
     save_is_due =
         save_is_due || (options_.checkpoint_every && steps_ % *options_.checkpoint_every == 0);
-    if (!can_save) continue;
+    if (!can_save_) continue;
     const bool stops = stop_ && trainer_->agrees_to_stop(*stop_);
     if (std::exchange(save_is_due, false) || stops) save();
     if (stops) return false;

@@ -22,9 +22,13 @@ class Training {
   hearth::StateDict weights() const { return trainer_->weights(); }
 
  private:
+  using Step = std::function<hearth::Tensor(const hearth::Tensor&, const hearth::Tensor&)>;
+
   void set_up_checkpoint();
   void resume();
   void save();
+  /// Returns the loss.
+  hearth::Tensor step(const hearth::Tensor& images, const hearth::Tensor& labels);
   /// Returns false if a signal stopped it.
   bool train_epoch();
   void finish_epoch(hearth::Index epoch, const hearth::optim::DASOSkips& skips);
@@ -39,6 +43,8 @@ class Training {
   hearth::nn::DataLoader test_loader_;
   Tally tally_;
   Report report_;
+  Step step_;
+  bool can_save_ = true;
   hearth::Index steps_ = 0;  // Of all epochs.
   hearth::Index planned_epochs_ = options_.epochs;
   std::optional<hearth::io::Checkpoint> checkpoint_;
