@@ -1,3 +1,4 @@
+#include <hearth/core/autocast.hpp>
 #include <hearth/core/grad_mode.hpp>
 
 #include "base/check.hpp"

@@ -1,6 +1,7 @@
 #include "capture/tape.hpp"
 
 #include <algorithm>
+#include <hearth/core/autocast.hpp>
 #include <hearth/core/random.hpp>
 #include <mutex>
 

@@ -68,7 +68,7 @@ Tensor composed_batch_norm(const Tensor& x, const BatchNormCall& call) {
         "{}: a batch with one value for each channel has no variance; use a larger one{}", call.op,
         call.comm ? "" : ", SyncBatchNorm, or eval()");
   }
-  if (tracks && spread.count > 0) {
+  if (call.running_mean.defined() && spread.count > 0) {
     update_running(call.running_mean, spread.mean, 1, call.momentum);
     update_running(call.running_var, spread.squared_deviations,
                    1 / static_cast<double>(spread.count - 1), call.momentum);
