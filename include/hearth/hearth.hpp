@@ -32,6 +32,7 @@
 #include <hearth/io/hdf5.hpp>
 #include <hearth/io/idx.hpp>
 #include <hearth/nn/activations.hpp>
+#include <hearth/nn/attention.hpp>
 #include <hearth/nn/data.hpp>
 #include <hearth/nn/data_parallel.hpp>
 #include <hearth/nn/embedding.hpp>

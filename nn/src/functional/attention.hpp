@@ -1,0 +1,18 @@
+#pragma once
+
+#include <hearth/nn/attention.hpp>
+
+namespace hearth::detail {
+
+/// What attention multiplies the values by, dropout included. 16-bit floats give float32.
+Tensor attention_weights(const Tensor& query, const Tensor& key,
+                         const nn::AttentionOptions& options);
+
+/// 0 where `allowed`, and minus infinity elsewhere.
+Tensor additive_mask(const Tensor& allowed, DType dtype);
+
+/// [batch, tokens, width] as [batch, heads, tokens, width / heads], and back.
+Tensor split_heads(const Tensor& x, Index heads);
+inline Tensor join_heads(const Tensor& x) { return x.transpose(1, 2).flatten(2); }
+
+}  // namespace hearth::detail
