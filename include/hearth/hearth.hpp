@@ -33,6 +33,9 @@
 #include <hearth/io/idx.hpp>
 #include <hearth/nn/activations.hpp>
 #include <hearth/nn/attention.hpp>
+#include <hearth/nn/augment.hpp>
+#include <hearth/nn/channel_dropout.hpp>
+#include <hearth/nn/convolution.hpp>
 #include <hearth/nn/data.hpp>
 #include <hearth/nn/data_parallel.hpp>
 #include <hearth/nn/embedding.hpp>
@@ -43,6 +46,8 @@
 #include <hearth/nn/losses.hpp>
 #include <hearth/nn/module.hpp>
 #include <hearth/nn/normalization.hpp>
+#include <hearth/nn/padding.hpp>
+#include <hearth/nn/pooling.hpp>
 #include <hearth/nn/resampling.hpp>
 #include <hearth/nn/sharding.hpp>
 #include <hearth/nn/streaming.hpp>

@@ -4,64 +4,17 @@
 #include <hearth/core/tensor_functions.hpp>
 #include <hearth/nn/resampling.hpp>
 
-#include "autograd/node.hpp"
 #include "base/check.hpp"
+#include "base/shapes.hpp"
 #include "functional/checks.hpp"
 #include "functional/images.hpp"
-#include "tensor/reduce.hpp"
+#include "functional/linear_resize.hpp"
+#include "functional/links.hpp"
 
 namespace hearth::nn {
 namespace {
 
 using namespace detail;
-
-struct Run {
-  Index first, count, step = 1;
-};
-
-/// The runs are equally long, or one has a single entry, which is repeated or takes their sum.
-struct Link {
-  Run from, to;
-  double weight = 1;
-};
-using Links = std::vector<Link>;
-
-Tensor view_of(const Tensor& x, int axis, Run run) {
-  Shape shape = x.shape();
-  Shape strides = x.strides();
-  shape[axis] = run.count;
-  strides[axis] *= run.step;
-  return strided_view(x, shape, strides, run.first * x.strides()[axis]);
-}
-
-Tensor add_runs(const Tensor& x, int axis, Index length, const Links& links, const Shape& order) {
-  Shape shape = x.shape();
-  shape[axis] = length;
-  checked_size("empty", shape);
-  Tensor y = empty_strided(shape, dense_strides(shape, order), x.dtype(), x.device()).zero_();
-  for (const Link& link : links) {
-    if (link.from.count <= 0 || link.to.count <= 0) continue;
-    Tensor terms = view_of(x, axis, link.from);
-    if (link.from.count > link.to.count) terms = sum(terms, axis, {.keepdims = true});
-    const Tensor target = view_of(y, axis, link.to);
-    fuse_into(
-        target, [&](Expr old, Expr term) { return old + term * link.weight; }, target, terms);
-  }
-  return y;
-}
-
-/// The backward pass follows the same links the other way.
-Tensor resample(const char* op, const Tensor& x, int axis, Index length, Links links) {
-  const Shape order = memory_order(x.shape(), x.strides());
-  Tensor y = add_runs(x, axis, length, links, order);
-  if (!needs_recording(x)) return y;
-  for (Link& link : links) std::swap(link.from, link.to);
-  record(op, y, {x},
-         [links = std::move(links), axis, order, length = x.shape(axis)](BackwardContext& context) {
-           context.set_gradient(0, add_runs(context.gradient, axis, length, links, order));
-         });
-  return y;
-}
 
 /// A link for each tap of the kernel, and then a division by what each window covers.
 Tensor average_windows(const Tensor& x, const Window& w, int side, bool counts_padding) {
@@ -71,10 +24,7 @@ Tensor average_windows(const Tensor& x, const Window& w, int side, bool counts_p
   const Index padding = w.padding[side];
   Links links;
   for (Index offset = -padding; offset < w.kernel[side] - padding; ++offset) {
-    const Index first = offset < 0 ? ceil_div(-offset, stride) : 0;
-    const Index count =
-        std::min(output, ceil_div(std::max<Index>(input - offset, 0), stride)) - first;
-    links.push_back({{first * stride + offset, count, stride}, {first, count}});
+    links.push_back(tap_link(input, output, stride, offset));
   }
   const Index margin = counts_padding ? padding : 0;
   const auto covered = [&](Expr place) {
@@ -85,17 +35,6 @@ Tensor average_windows(const Tensor& x, const Window& w, int side, bool counts_p
   const Tensor counts = fuse(covered, Tensor::arange(output, {int64, x.device()}));
   return resample("avg_pool2d", x, 2 + side, output, std::move(links)) /
          (side == 0 ? counts.reshape({output, 1}) : counts);
-}
-
-Tensor average_adaptively(const Tensor& x, int axis, Index output) {
-  const Index input = x.shape(axis);
-  Links links;
-  for (Index place = 0; place < output; ++place) {
-    const Index first = place * input / output;
-    const Index count = ceil_div((place + 1) * input, output) - first;
-    links.push_back({{first, count}, {place, 1}, 1 / static_cast<double>(count)});
-  }
-  return resample("adaptive_avg_pool2d", x, axis, output, std::move(links));
 }
 
 Tensor pad_axis(const Tensor& x, int axis, Index before, Index after, PaddingMode mode,
@@ -142,6 +81,16 @@ Links nearest_links(Index input, Index output, float step) {
   return links;
 }
 
+void check_mode(const Tensor& x, const UpsampleOptions& options) {
+  const auto axes = static_cast<int>(options.mode);
+  if (options.mode == InterpolationMode::Nearest) {
+    if (options.align_corners) fail<ValueError>("interpolate: align_corners needs a linear mode");
+  } else if (x.ndim() != 2 + axes) {
+    fail<ValueError>("interpolate: this mode takes N, C and {} further axes, not shape {}", axes,
+                     x.shape());
+  }
+}
+
 }  // namespace
 
 Tensor functional::avg_pool2d(const Tensor& x, Size2 kernel_size, const AvgPool2dOptions& options) {
@@ -171,8 +120,8 @@ Tensor functional::adaptive_avg_pool2d(const Tensor& x, Size2 output_size) {
                      width);
   }
   if (height == 1 && width == 1) return mean(x, {-2, -1}, {.keepdims = true});
-  const Tensor rows = average_adaptively(widened(x), x.ndim() - 2, height);
-  return average_adaptively(rows, x.ndim() - 1, width).astype(x.dtype());
+  const Tensor rows = average_adaptively("adaptive_avg_pool2d", widened(x), x.ndim() - 2, height);
+  return average_adaptively("adaptive_avg_pool2d", rows, x.ndim() - 1, width).astype(x.dtype());
 }
 
 Tensor functional::pad(const Tensor& x, const Shape& widths, PaddingMode mode, double value) {
@@ -199,6 +148,7 @@ Tensor functional::interpolate(const Tensor& x, const UpsampleOptions& options) 
         "further axis, got shape {} and size {}",
         x.shape(), options.size);
   }
+  check_mode(x, options);
   Tensor y = widened(x);
   for (int axis = x.ndim() - 1; axis >= 2; --axis) {
     const auto input = static_cast<double>(x.shape(axis));
@@ -209,8 +159,11 @@ Tensor functional::interpolate(const Tensor& x, const UpsampleOptions& options) 
                        input, output);
     }
     const auto length = static_cast<Index>(output);
-    const auto step = static_cast<float>(factor ? 1 / *factor : input / output);
-    y = resample("interpolate", y, axis, length, nearest_links(x.shape(axis), length, step));
+    const double step = factor ? 1 / *factor : input / output;
+    y = options.mode == InterpolationMode::Nearest
+            ? resample("interpolate", y, axis, length,
+                       nearest_links(x.shape(axis), length, static_cast<float>(step)))
+            : resize_linearly(y, axis, length, step, options.align_corners);
   }
   return y.astype(x.dtype());
 }

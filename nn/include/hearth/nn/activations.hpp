@@ -16,6 +16,8 @@ Tensor gelu(const Tensor& x, Approximate approximate = Approximate::None);
 Tensor silu(const Tensor& x);
 Tensor mish(const Tensor& x);
 Tensor leaky_relu(const Tensor& x, double negative_slope = 0.01);
+/// `weight` has one slope, or one for each entry of axis 1. It may be float32 beside a 16-bit `x`.
+Tensor prelu(const Tensor& x, const Tensor& weight);
 Tensor elu(const Tensor& x, double alpha = 1);
 /// `x` itself where `beta * x` is above `threshold`.
 Tensor softplus(const Tensor& x, double beta = 1, double threshold = 20);
@@ -69,6 +71,14 @@ class LeakyReLU : public Module {
 
  private:
   double negative_slope_;
+};
+
+class PReLU : public Module {
+ public:
+  explicit PReLU(Index num_parameters = 1, double init = 0.25);
+  Tensor forward(const Tensor& x) override;
+
+  Tensor& weight;
 };
 
 class ELU : public Module {

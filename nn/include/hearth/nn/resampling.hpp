@@ -17,10 +17,15 @@ struct AvgPool2dOptions {
 
 enum class PaddingMode : std::uint8_t { Constant, Reflect, Replicate, Circular };
 
-/// One of the two is given. The values are those of the nearest element, as by PyTorch's default.
+/// The linear ones are for one, two and three axes after N and C.
+enum class InterpolationMode : std::uint8_t { Nearest, Linear = 1, Bilinear = 2, Trilinear = 3 };
+
+/// One of `size` and `scale_factor` is given.
 struct UpsampleOptions {
   Shape size = {};  ///< One for each axis after N and C.
   std::optional<double> scale_factor = std::nullopt;
+  InterpolationMode mode = InterpolationMode::Nearest;
+  bool align_corners = false;
 };
 
 namespace functional {

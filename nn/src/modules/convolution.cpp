@@ -1,0 +1,88 @@
+#include "functional/convolution.hpp"
+
+#include <cmath>
+#include <hearth/core/random.hpp>
+
+#include "base/shapes.hpp"
+#include "functional/checks.hpp"
+
+namespace hearth::nn {
+namespace {
+
+using namespace detail;
+
+Shape weight_shape(const ConvSettings& settings, Index in_channels, Index out_channels,
+                   Shape kernel) {
+  check_settings(settings, kernel);
+  check_groups(settings.op, in_channels, out_channels, settings.groups);
+  if (settings.is_transposed()) std::swap(in_channels, out_channels);
+  kernel.insert_at(0, in_channels / settings.groups);
+  kernel.insert_at(0, out_channels);
+  return kernel;
+}
+
+/// PyTorch's default, which goes by the weight's axis 1 even if it is transposed.
+Tensor initial_values(const Shape& shape, const Shape& of_weight) {
+  const double bound = 1 / std::sqrt(static_cast<double>(reduced_count(of_weight, ~AxisMask{1})));
+  return random::uniform_(Tensor::empty(shape), -bound, bound);
+}
+
+}  // namespace
+
+Convolution::Convolution(const Shape& weight_shape, Index out_channels, bool has_bias)
+    : weight(register_parameter("weight", initial_values(weight_shape, weight_shape))),
+      bias(register_parameter(
+          "bias", has_bias ? initial_values({out_channels}, weight_shape) : Tensor())) {}
+
+Conv1d::Conv1d(Index in_channels, Index out_channels, Index kernel_size,
+               const Conv1dOptions& options)
+    : Convolution(
+          weight_shape({"Conv1d", options}, in_channels, out_channels, extents_of(kernel_size)),
+          out_channels, options.bias),
+      options_(options) {}
+
+Tensor Conv1d::forward(const Tensor& x) { return functional::conv1d(x, weight, bias, options_); }
+
+Conv3d::Conv3d(Index in_channels, Index out_channels, Size3 kernel_size,
+               const Conv3dOptions& options)
+    : Convolution(
+          weight_shape({"Conv3d", options}, in_channels, out_channels, extents_of(kernel_size)),
+          out_channels, options.bias),
+      options_(options) {}
+
+Tensor Conv3d::forward(const Tensor& x) { return functional::conv3d(x, weight, bias, options_); }
+
+ConvTranspose1d::ConvTranspose1d(Index in_channels, Index out_channels, Index kernel_size,
+                                 const ConvTranspose1dOptions& options)
+    : Convolution(weight_shape({"ConvTranspose1d", options}, in_channels, out_channels,
+                               extents_of(kernel_size)),
+                  out_channels, options.bias),
+      options_(options) {}
+
+Tensor ConvTranspose1d::forward(const Tensor& x) {
+  return functional::conv_transpose1d(x, weight, bias, options_);
+}
+
+ConvTranspose2d::ConvTranspose2d(Index in_channels, Index out_channels, Size2 kernel_size,
+                                 const ConvTranspose2dOptions& options)
+    : Convolution(weight_shape({"ConvTranspose2d", options}, in_channels, out_channels,
+                               extents_of(kernel_size)),
+                  out_channels, options.bias),
+      options_(options) {}
+
+Tensor ConvTranspose2d::forward(const Tensor& x) {
+  return functional::conv_transpose2d(x, weight, bias, options_);
+}
+
+ConvTranspose3d::ConvTranspose3d(Index in_channels, Index out_channels, Size3 kernel_size,
+                                 const ConvTranspose3dOptions& options)
+    : Convolution(weight_shape({"ConvTranspose3d", options}, in_channels, out_channels,
+                               extents_of(kernel_size)),
+                  out_channels, options.bias),
+      options_(options) {}
+
+Tensor ConvTranspose3d::forward(const Tensor& x) {
+  return functional::conv_transpose3d(x, weight, bias, options_);
+}
+
+}  // namespace hearth::nn
