@@ -12,3 +12,5 @@ foreach(source IN LISTS examples)
   hearth_configure(hearth-example-${name})
   target_link_libraries(hearth-example-${name} PRIVATE hearth::hearth)
 endforeach()
+
+add_subdirectory(gpt)
