@@ -1,10 +1,12 @@
 #pragma once
 
+#include <hearth/core/activation_checkpoint.hpp>
 #include <hearth/core/array_functions.hpp>
 #include <hearth/core/autocast.hpp>
 #include <hearth/core/communicator.hpp>
 #include <hearth/core/constants.hpp>
 #include <hearth/core/creation.hpp>
+#include <hearth/core/custom_function.hpp>
 #include <hearth/core/dndarray.hpp>
 #include <hearth/core/dtype_functions.hpp>
 #include <hearth/core/environment.hpp>

@@ -85,25 +85,6 @@ TEST_P(ArrayArithmetic, TemporariesDonateTheirBuffers) {
   EXPECT_TRUE(holds(x, {{100}, Values(100, 1)}));
 }
 
-TEST_P(ArrayArithmetic, GradientsAreRightOrRefused) {
-  const DNDarray x = spread(counting({3, 2}), 0);
-  const DNDarray weight = spread(counting({2}), {});
-  x.larray().requires_grad_();
-  weight.larray().requires_grad_();
-  sum(sum(square(x)[{Slice{}, Slice{.step = -1}}], 1).larray()).backward();
-  EXPECT_TRUE(near(x.larray().grad(), x.larray().detach() * 2));
-
-  const DNDarray plain = ones({3, 2}, {.split = 0});
-  for (const DNDarray& y :
-       {sum(x), stddev(x, 0), x.resplit(1), x[0], x[Slice{.step = -1}], x.reshape({2, 3}),
-        take(x, {0}), plain * weight, plain.resplit(1) * weight, plain.resplit(1) + x}) {
-    EXPECT_TRUE(throws<Error>("between ranks", [&] { sum(y.larray()).backward(); }));
-  }
-  EXPECT_TRUE(throws<Error>("", [&] { x[0] = 1; }));
-  const NoGrad no_grad;
-  EXPECT_FALSE(sum(x).larray().requires_grad());
-}
-
 double average(const Values& v) { return total(v) / static_cast<double>(v.size()); }
 
 double sample_variance(const Values& v) {

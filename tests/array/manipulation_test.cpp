@@ -3,7 +3,6 @@
 #include <hearth/core/manipulation.hpp>
 #include <limits>
 
-#include "support/gradients.hpp"
 #include "support/serial.hpp"
 
 namespace hearth::test {
@@ -445,47 +444,6 @@ TEST_P(Manipulation, ResultsStayOnTheirSubgroup) {
   if (ranks() > 1) {
     EXPECT_TRUE(throws<ValueError>("concat: the arrays are on", [&] { concat({x, ones({3})}); }));
   }
-}
-
-TEST_P(Manipulation, GradientsFollowWhatStaysOnARank) {
-  const std::vector<std::function<DNDarray(const DNDarray&)>> cases{
-      [](const DNDarray& x) {
-        return concat({x, tile(x, {3}), x * x}, 1);
-      },
-      [](const DNDarray& x) {
-        return pad(roll(x, 1, 1), {{0, 0}, {1, 2}});
-      },
-      [](const DNDarray& x) {
-        return pad(x, {{0, 0}, {4, 1}}, {PadMode::reflect});
-      },
-      [](const DNDarray& x) {
-        return pad(x, {{0, 0}, {2, 1}}, {PadMode::edge});
-      },
-      [](const DNDarray& x) { return unfold(unfold(x, 1, 2), 1, 1, 2); },
-      [](const DNDarray& x) { return diff(repeat(triu(x), 2, 0)); },
-      [](const DNDarray& x) { return diagonal(x, {.offset = 1}); }};
-  const Partition rows({ranks(), 3}, 0, ranks());
-  for (const auto& function : cases) {
-    EXPECT_TRUE(matches_finite_differences(
-        [&](const Inputs& in) {
-          return function({in[0], rows, {}}).larray();
-        },
-        {random_tensor({1, 3}, 1, float64)}));
-  }
-  EXPECT_TRUE(matches_finite_differences(
-      [](const Inputs& in) { return roll(diag(asarray(in[0]), -1), 2).larray(); },
-      {random_tensor({2}, 1, float64)}));
-}
-
-TEST_P(Manipulation, OtherGradientsAreRefused) {
-  const DNDarray x = ones({5}, {.split = 0});
-  x.larray().requires_grad_();
-  for (const DNDarray& y : {concat({x, x}), roll(x, 1), roll(x, 1, 0), tile(x, {2}), pad(x, 1),
-                            unfold(x, 0, 2), diag(x), repeat(x, {1, 2, 1, 1, 1})}) {
-    EXPECT_TRUE(throws<ValueError>("between ranks",
-                                   [&] { y.larray().backward(Tensor::ones(y.lshape())); }));
-  }
-  EXPECT_TRUE(throws<TypeError>("complex", [&] { stack({x, ones({5}, {.dtype = complex64})}); }));
 }
 
 TEST_P(Manipulation, BadArgumentsThrowOnAllRanks) {

@@ -152,22 +152,6 @@ TEST_P(Products, StayOnTheirGroup) {
   }
 }
 
-TEST_P(Products, GradientsStayWithinARankOrAreRefused) {
-  const DNDarray x = ones({5, 3}, {.split = 0});
-  const DNDarray w = full({3, 2}, 2.0);
-  x.local().requires_grad_();
-  sum(matmul(x, w).local()).backward();
-  EXPECT_TRUE(near(x.local().grad(), Values(x.local().size(), 4)));
-  const auto refused = [](const DNDarray& y) {
-    return throws<Error>("do not pass between ranks", [&] { sum(y.local()).backward(); });
-  };
-  EXPECT_TRUE(refused(matmul(x, w.resplit(0))));
-  EXPECT_TRUE(refused(matmul(x.transpose(0, 1), ones({5}))));
-  w.local().requires_grad_();
-  EXPECT_TRUE(refused(matmul(ones({5, 3}, {.split = 0}), w)));
-  EXPECT_TRUE(refused(matmul(ones({5, 3}, {.split = 1}), w)));
-}
-
 TEST_P(Products, Tensordot) {
   const Serial a = digits({3, 4, 2, 5}, 1);
   const Serial b = digits({2, 2, 4}, 2);

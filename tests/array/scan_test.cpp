@@ -2,7 +2,6 @@
 #include <hearth/core/scans.hpp>
 #include <hearth/core/tensor_functions.hpp>
 
-#include "support/gradients.hpp"
 #include "support/serial.hpp"
 
 namespace hearth::test {
@@ -118,19 +117,6 @@ TEST_P(ArrayScans, LoseNothingOnTheWay) {
   special.values[11] = std::numeric_limits<double>::infinity();
   special.values[29] = -special.values[11];
   EXPECT_TRUE(holds(cumulative_sum(spread(special, 0)), scanned(special, 0, Running::sum)));
-}
-
-TEST_P(ArrayScans, GradientsAreRightOrRefused) {
-  for (const bool initial : {false, true}) {
-    EXPECT_TRUE(matches_finite_differences(
-        [&](const Inputs& x) { return cumulative_sum(x[0], 1, {.include_initial = initial}); },
-        {random_tensor({2, 3, 2}, 1, float64)}));
-  }
-  const DNDarray x = ones({7, 2}, {.split = 0});
-  x.larray().requires_grad_();
-  const auto backward = [](const DNDarray& y) { sum(y.larray()).backward(); };
-  EXPECT_TRUE(throws<ValueError>("between ranks", [&] { backward(cumulative_sum(x, 0)); }));
-  EXPECT_TRUE(throws<ValueError>("no derivative", [&] { backward(cumulative_prod(x, 1)); }));
 }
 
 TEST_P(ArrayScans, BadAxesRaiseOnAllRanks) {

@@ -266,14 +266,10 @@ TEST_P(ArraySelection, BadKeysRaiseOnAllRanksAndChangeNothing) {
   });
 }
 
-TEST_P(ArraySelection, GradientsAreRefused) {
+TEST_P(ArraySelection, TrackedAssignmentsAreRefused) {
   for_each_layout(counting({3, 2}), [](const DNDarray& x) {
     const DNDarray plain = x.copy();
     x.larray().requires_grad_();
-    const DNDarray zero = array({{0}});
-    for (const DNDarray& y : {x[x > 1], x[zero], take_along_axis(x, zero)}) {
-      EXPECT_TRUE(throws<ValueError>("no derivative", [&] { sum(y.larray()).backward(); }));
-    }
     EXPECT_TRUE(throws<ValueError>("autograd", [&] { x[x > 1] = 0; }));
     EXPECT_TRUE(throws<ValueError>("autograd", [&] { plain[plain > 1] = sum(x); }));
     const NoGrad no_grad;

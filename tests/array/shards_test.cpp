@@ -155,8 +155,6 @@ TEST_P(Shards, GradientsAreRightOrRefused) {
   const DNDarray unseen = map_blocks([](const Tensor& a) { return a.detach() * 2; }, x);
   EXPECT_TRUE(throws<ValueError>("map_blocks", [&] { sum(unseen.larray()).backward(); }));
   EXPECT_TRUE(throws<ValueError>("NoGrad", [&] { map_blocks([](const Tensor&) {}, x * 2); }));
-  const Halo found = halo(x, 1);
-  EXPECT_TRUE(throws<ValueError>("halo", [&] { sum(found.around(x.larray())).backward(); }));
 }
 
 TEST_P(Shards, ASubgroupCountsItsOwnRanks) {

@@ -201,9 +201,6 @@ TEST_P(Convolutions, RefuseBadOperandsAndGradients) {
   EXPECT_TRUE(throws<ValueError>("(3, 4) and (2, 2) do not broadcast", [&] {
     convolve(x, ones({2, 2}));
   }));
-  x.larray().requires_grad_();
-  const DNDarray y = convolve(x, ones({12}));
-  EXPECT_TRUE(throws<ValueError>("no derivative", [&] { sum(y.larray()).backward(); }));
 }
 
 }  // namespace

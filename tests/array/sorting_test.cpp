@@ -146,8 +146,6 @@ TEST_P(ArraySorting, TensorsSortToo) {
   EXPECT_TRUE(near(sort(x), {1, 2, 3, 0, 5, 5}));
   EXPECT_TRUE(near(argsort(x, {.axis = 0}), {1, 0, 0, 0, 1, 1}));
   EXPECT_TRUE(near(topk(x, 2).indices, {0, 2, 1, 2}));
-  const Tensor tracked = Tensor::ones({3}).requires_grad_();
-  EXPECT_TRUE(throws<Error>("sort", [&] { sum(sort(tracked)).backward(); }));
 }
 
 TEST_P(ArraySorting, UniqueMatchesASerialCount) {

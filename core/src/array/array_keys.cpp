@@ -8,6 +8,7 @@
 #include "array/index_origin.hpp"
 #include "array/layout.hpp"
 #include "array/selection.hpp"
+#include "autograd/node.hpp"
 #include "base/check.hpp"
 #include "tensor/map.hpp"
 
@@ -193,8 +194,7 @@ void store_selection(const DNDarray& x) {
 DNDarray DNDarray::index(const ArrayIndexers& key) const {
   const detail::Parts parts(key, ndim());
   if (parts.arrays.empty()) return index(parts.basic);
-  DNDarray result =
-      detail::refusing_gradients("index", detail::Selection(*this, parts).read(), *this);
+  DNDarray result = detail::Selection(*this, parts).read();
 
   detail::SelectionTie tie{
       detail::TensorAccess::handle(result.local_), detail::WeakArray(*this), {}};

@@ -4,8 +4,8 @@
 
 #include "array/axes.hpp"
 #include "array/capacity.hpp"
+#include "array/gradients.hpp"
 #include "array/layout.hpp"
-#include "autograd/node.hpp"
 #include "base/check.hpp"
 #include "base/shapes.hpp"
 #include "tensor/promotion.hpp"
@@ -13,32 +13,34 @@
 namespace hearth::detail {
 namespace {
 
-bool is_cut_like(const Partition& a, const Partition& b) {
-  return a.split() == b.split() && (!a.split() || a.counts() == b.counts());
-}
-
-/// `shard`, made of `parts`, as autograd is to see it.
-Tensor recorded(const char* op, const Tensor& shard, const std::vector<PlacedArray>& parts,
-                const Partition& partition) {
-  std::vector<Tensor> inputs;
-  std::vector<Block> places;
+/// `whole`, made of `parts`, as autograd is to see it.
+DNDarray recorded(const char* op, DNDarray whole, const std::vector<PlacedArray>& parts) {
+  std::vector<DNDarray> operands;
+  std::vector<Indexers> places;
   for (const auto& [array, origin] : parts) {
     if (!needs_recording(array.local())) continue;
-    if (is_complex(shard.dtype())) {
-      fail<TypeError>("{}: autograd does not follow complex numbers; use NoGrad", op);
+    operands.push_back(array);
+    Indexers& key = places.emplace_back();
+    for (int axis = 0; axis < array.ndim(); ++axis) {
+      key.emplace_back(Slice{origin[axis], origin[axis] + array.shape(axis)});
     }
-    if (!is_cut_like(array.partition(), partition)) return crossed_ranks(op, shard, array.local());
-    inputs.push_back(array.local());
-    places.push_back({origin, array.lshape()});
   }
-  if (inputs.empty()) return shard;
-  attach(shard, std::make_shared<Node>(op, inputs), [places](BackwardContext& context) {
-    int input = 0;
-    for (const Block& place : places) {
-      context.set_gradient(input++, block_view(context.gradient, place));
-    }
+  if (operands.empty()) return whole;
+  return with_gradients(op, whole, operands, [places](const DNDarray& gradient, int operand) {
+    return gradient.index(places[operand]);
   });
-  return shard;
+}
+
+/// Where the first period of each rank's part of `partition` lies in an axis of `extent` entries:
+/// in lap 0 up to the end of the axis, and in lap 1 on from its start.
+Placement first_periods(const Partition& partition, int axis, Index start, Index extent,
+                        Index lap) {
+  return [=, own = placement_of(partition)](int rank) {
+    Block block = own(rank);
+    block.origin[axis] = (start + block.origin[axis]) % extent - lap * extent;
+    block.shape[axis] = std::min(block.shape[axis], extent);
+    return block;
+  };
 }
 
 /// Fills `shard`, this rank's part of `partition`, with entries of `x` from `start` on.
@@ -47,14 +49,9 @@ void fill_cyclically(const DNDarray& x, int axis, Index start, const Partition& 
   const Index extent = x.shape(axis);
   const Index length = shard.shape(axis);
   const Index period = std::min(length, extent);
-  // One period is fetched: up to the end of the axis, and then on from its start.
   for (const Index lap : {0, 1}) {
-    fetch_block(x, shard.narrow(axis, 0, period), [&, own = placement_of(partition)](int rank) {
-      Block block = own(rank);
-      block.origin[axis] = (start + block.origin[axis]) % extent - lap * extent;
-      block.shape[axis] = std::min(block.shape[axis], extent);
-      return block;
-    });
+    fetch_block(x, shard.narrow(axis, 0, period),
+                first_periods(partition, axis, start, extent, lap));
   }
   for (Index done = period; done < length; done *= 2) {
     const Index count = std::min(done, length - done);
@@ -63,19 +60,23 @@ void fill_cyclically(const DNDarray& x, int axis, Index start, const Partition& 
 }
 
 /// The gradient of an entry is the sum over its repetitions.
-BackwardRule fold_cycles(int axis, Index start) {
-  return [axis, start](BackwardContext& context) {
-    Tensor total = context.allocate_gradient(0).zero_();
-    const Index extent = total.shape(axis);
-    const Index length = total.size() > 0 ? context.gradient.shape(axis) : 0;
-    for (Index done = 0; done < length;) {
-      const Index first = (start + done) % extent;
-      const Index count = std::min(extent - first, length - done);
-      total.narrow(axis, first, count) += context.gradient.narrow(axis, done, count);
-      done += count;
-    }
-    context.set_gradient(0, std::move(total));
-  };
+DNDarray fold_cycles(const DNDarray& gradient, int axis, Index start, const Partition& cut) {
+  const Communicator& comm = gradient.comm();
+  DNDarray total(Tensor::zeros(cut.local_shape(comm.rank()), {gradient.dtype(), gradient.device()}),
+                 cut, comm);
+  if (gradient.size() == 0) return total;
+  const Index extent = total.shape(axis);
+  Tensor folded = gradient.local().clone();
+  // The later half of the periods goes onto the earlier, until one is left.
+  for (Index length = folded.shape(axis); length > extent; length = folded.shape(axis)) {
+    const Index half = ceil_div(length, 2 * extent) * extent;
+    folded.narrow(axis, 0, length - half) += folded.narrow(axis, half, length - half);
+    folded = folded.narrow(axis, 0, half);
+  }
+  for (const Index lap : {0, 1}) {
+    add_block(total, folded, first_periods(gradient.partition(), axis, start, extent, lap));
+  }
+  return total;
 }
 
 }  // namespace
@@ -93,7 +94,7 @@ DNDarray assemble(const char* op, const std::vector<PlacedArray>& parts, const P
       return block;
     });
   }
-  return {recorded(op, shard, parts, partition), partition, first.comm()};
+  return recorded(op, {shard, partition, first.comm()}, parts);
 }
 
 DNDarray concatenate(const char* op, const std::vector<DNDarray>& arrays, int axis) {
@@ -130,12 +131,11 @@ DNDarray cycled(const char* op, const DNDarray& x, int axis, Index start, Index 
     start = wrapped(start, x.shape(axis));
     fill_cyclically(x, axis, start, partition, shard);
   }
-  if (x.split() == axis) {
-    shard = crossed_ranks(op, shard, x.local());
-  } else if (needs_recording(x.local())) {
-    record(op, shard, {x.local()}, fold_cycles(axis, start));
-  }
-  return {std::move(shard), std::move(partition), x.comm()};
+  DNDarray result(std::move(shard), std::move(partition), x.comm());
+  if (!needs_recording(x.local())) return result;
+  return with_gradient(op, result, x, [axis, start, cut = x.partition()](const DNDarray& gradient) {
+    return fold_cycles(gradient, axis, start, cut);
+  });
 }
 
 }  // namespace hearth::detail

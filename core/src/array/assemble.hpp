@@ -13,7 +13,7 @@ struct PlacedArray {
 };
 
 /// The array that `parts` fill between them, cut as `partition`, on the ranks and the device of the
-/// first. Collective if elements must move. Autograd follows the parts that are cut like it.
+/// first. Collective if elements must move.
 DNDarray assemble(const char* op, const std::vector<PlacedArray>& parts, const Partition& partition,
                   DType dtype);
 
@@ -21,7 +21,7 @@ DNDarray assemble(const char* op, const std::vector<PlacedArray>& parts, const P
 DNDarray concatenate(const char* op, const std::vector<DNDarray>& arrays, int axis);
 
 /// `length` entries of `axis` from `start` on, where the first follows the last again and again.
-/// Collective along the split axis, which then has the default cut; autograd follows any other.
+/// Collective along the split axis, which then has the default cut.
 DNDarray cycled(const char* op, const DNDarray& x, int axis, Index start, Index length);
 
 /// `position` on a ring of `extent` places, which must not be 0.

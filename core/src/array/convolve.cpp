@@ -4,12 +4,13 @@
 #include "tensor/convolve.hpp"
 
 #include <algorithm>
+#include <array>
 #include <hearth/core/manipulation.hpp>
 #include <hearth/core/signal.hpp>
 
 #include "array/axes.hpp"
+#include "array/gradients.hpp"
 #include "array/layout.hpp"
-#include "autograd/node.hpp"
 #include "base/dispatch.hpp"
 #include "base/shapes.hpp"
 #include "tensor/tensor_impl.hpp"
@@ -41,10 +42,7 @@ class Convolution {
     if (detail::product(part_.shape) > 0) {
       for (const Block& panel : panels()) add_panel(out, panel);
     }
-    const Tensor operands[] = {signal_.local(), kernel_.local()};
-    return {detail::without_derivative(op_, "it has no derivative; conv2d of nn::functional has",
-                                       out.astype(dtype_), operands),
-            cut_, comm};
+    return {out.astype(dtype_), cut_, comm};
   }
 
  private:
@@ -172,6 +170,26 @@ void check_operands(const char* op, const DNDarray& a, const DNDarray& b, int co
   }
 }
 
+/// An operand's gradient is part of the convolution of the result's with the other one, reversed.
+DNDarray recorded(const char* op, const DNDarray& result, const DNDarray& a, const DNDarray& b,
+                  const Block& part) {
+  const auto saved_for = [](const DNDarray& operand, const DNDarray& other) {
+    return operand.requires_grad() ? std::optional(detail::SavedArray(other)) : std::nullopt;
+  };
+  const auto rule = [op, part, others = std::array{saved_for(a, b), saved_for(b, a)},
+                     shapes = std::array{a.shape(), b.shape()}](const DNDarray& dy, int k) {
+    const DNDarray other = flip(others[k]->get(op), {-2, -1});
+    Block own = part;
+    for (const int axis : {dy.ndim() - 2, dy.ndim() - 1}) {
+      own.origin[axis] = other.shape(axis) - 1 - part.origin[axis];
+      own.shape[axis] = shapes[k][axis];
+    }
+    return detail::summed_to(Convolution(op, dy, other, own).compute(), shapes[k]);
+  };
+  const DNDarray operands[] = {a, b};
+  return detail::with_gradients(op, result, operands, rule);
+}
+
 DNDarray convolve_matrices(const char* op, const DNDarray& first, const DNDarray& second,
                            ConvolveMode mode) {
   const int ndim = std::max(first.ndim(), second.ndim());
@@ -193,7 +211,9 @@ DNDarray convolve_matrices(const char* op, const DNDarray& first, const DNDarray
     }
   }
   detail::checked_size(op, part.shape);
-  return Convolution(op, a, b, part).compute();
+  DNDarray result = Convolution(op, a, b, part).compute();
+  if (!detail::needs_recording(a.local(), b.local())) return result;
+  return recorded(op, result, a, b, part);
 }
 
 }  // namespace

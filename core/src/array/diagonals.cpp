@@ -7,8 +7,8 @@
 #include "array/access.hpp"
 #include "array/axes.hpp"
 #include "array/capacity.hpp"
+#include "array/gradients.hpp"
 #include "array/layout.hpp"
-#include "autograd/node.hpp"
 #include "base/check.hpp"
 #include "base/shapes.hpp"
 #include "tensor/map.hpp"
@@ -107,17 +107,10 @@ DNDarray diag(const DNDarray& x, Index offset) {
             {.split = x.split(), .dtype = x.dtype(), .device = x.device(), .comm = x.comm()});
   const DNDarray place = diagonal(matrix, {.offset = offset});
   detail::fetch_block(x, place.local(), detail::placement_of(place.partition()));
-  if (x.split()) {
-    return {detail::crossed_ranks("diag", matrix.local(), x.local()), matrix.partition(), x.comm()};
-  }
-  if (detail::needs_recording(x.local())) {
-    const auto rule = [offset, length = x.size()](BackwardContext& context) {
-      const Tensor rows = context.gradient.narrow(0, std::max<Index>(-offset, 0), length);
-      context.set_gradient(0, main_diagonal(rows.narrow(1, std::max<Index>(offset, 0), length)));
-    };
-    detail::record("diag", matrix.local(), {x.local()}, rule);
-  }
-  return matrix;
+  if (!detail::needs_recording(x.local())) return matrix;
+  return detail::with_gradient("diag", matrix, x, [offset](const DNDarray& gradient) {
+    return diagonal(gradient, {.offset = offset});
+  });
 }
 
 }  // namespace hearth

@@ -5,6 +5,7 @@
 #include <hearth/core/tensor_functions.hpp>
 
 #include "array/assemble.hpp"
+#include "array/gradients.hpp"
 #include "array/layout.hpp"
 #include "base/check.hpp"
 #include "base/shapes.hpp"
@@ -60,6 +61,48 @@ Tensor empty_entries(const Tensor& shard, int axis, Index count) {
   return Tensor::empty(shape, {shard.dtype(), shard.device()});
 }
 
+/// The backward pass of an exchange: each run's gradient goes back to its owner, which adds it up.
+/// The node's results are the runs of this rank's halo, in order.
+struct HaloBackward {
+  void operator()(detail::BackwardContext& context) const {
+    const Tensor total = context.allocate_gradient(0).zero_();
+    std::vector<std::vector<Tensor>> owed(line.ranks());
+    int output = 0;
+    for (const Run& run : runs_around(line, own, width, periodic)) {
+      owed[run.owner].push_back(context.gradients[output++]);
+    }
+    std::vector<Tensor> outgoing(line.ranks());
+    std::vector<Tensor> incoming(line.ranks());
+    std::vector<std::vector<Run>> lent(line.ranks());
+    for (int rank = 0; rank < line.ranks(); ++rank) {
+      if (!owed[rank].empty()) outgoing[rank] = concat(owed[rank], axis);
+      lent[rank] = runs_around(line, rank, width, periodic);
+      std::erase_if(lent[rank], [&](const Run& run) { return run.owner != own; });
+      Index entries = 0;
+      for (const Run& run : lent[rank]) entries += run.length;
+      if (rank != own && entries > 0) incoming[rank] = empty_entries(total, axis, entries);
+    }
+    Tensor kept = std::exchange(outgoing[own], empty_entries(total, axis, 0));
+    if (comm) comm->exchange(outgoing, incoming);
+    incoming[own] = std::move(kept);
+    for (int rank = 0; rank < line.ranks(); ++rank) {
+      Index used = 0;
+      for (const Run& run : lent[rank]) {
+        total.narrow(axis, run.first, run.length) += incoming[rank].narrow(axis, used, run.length);
+        used += run.length;
+      }
+    }
+    context.set_gradient(0, total);
+  }
+
+  std::optional<Communicator> comm;  ///< If anything was sent.
+  Partition line;
+  int own;
+  int axis;
+  Index width;
+  bool periodic;
+};
+
 Index checked_width(Index width, Index extent, bool periodic) {
   if (width < 0) fail<ValueError>("halo: the width cannot be negative, got {}", width);
   if (periodic && extent > 0 && width > extent) {
@@ -109,8 +152,8 @@ Pending<Halo> ihalo(const DNDarray& x, Index width, const HaloOptions& options) 
 
   Halo result;
   result.axis_ = axis;
-  // An empty piece gives an empty side its shape, and either side its refusal of gradients.
-  result.before_ = {detail::crossed_ranks("halo", nothing, x.local())};
+  // An empty piece gives an empty side its shape, and its part in the backward pass.
+  result.before_ = {nothing.detach()};
   result.after_ = result.before_;
   Counts used(line.ranks());
   for (const Run& run : runs) {
@@ -118,6 +161,14 @@ Pending<Halo> ihalo(const DNDarray& x, Index width, const HaloOptions& options) 
     auto& side = run.is_before ? result.before_ : result.after_;
     side.push_back(message.narrow(axis, used[run.owner], run.length));
     used[run.owner] += run.length;
+  }
+  if (detail::needs_recording(x.local())) {
+    std::vector<Tensor> pieces(result.before_.begin() + 1, result.before_.end());
+    pieces.insert(pieces.end(), result.after_.begin() + 1, result.after_.end());
+    pieces.push_back(result.before_[0]);
+    const auto comm = sends ? std::optional(x.comm()) : std::nullopt;
+    detail::record_together("halo", comm, pieces, {&x.local(), 1},
+                            HaloBackward{comm, line, own, axis, width, options.periodic});
   }
   Request request =
       sends ? x.comm().iexchange(std::move(outgoing), std::move(incoming)) : Request();

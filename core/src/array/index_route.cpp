@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "base/shapes.hpp"
-#include "tensor/selection.hpp"
+#include "tensor/scatter_add.hpp"
 #include "tensor/take.hpp"
 
 namespace hearth::detail {
@@ -17,10 +17,12 @@ Tensor entries_like(const Tensor& shard, int axis, Index count) {
   return Tensor::empty(shape, {shard.dtype(), shard.device()});
 }
 
+enum class Arrival : std::uint8_t { fills, overwrites, adds };
+
 /// Sends each rank the entries of `source` that its list in `sent` names, and writes those that
 /// come from each, in rank order, where its list in `received` says.
 void deliver(const Communicator& comm, int axis, const Tensor& source, std::vector<Tensor> sent,
-             const Tensor& target, const std::vector<Tensor>& received, Repeats repeats) {
+             const Tensor& target, const std::vector<Tensor>& received, Arrival arrival) {
   std::vector<Tensor> incoming(comm.size());
   for (Tensor& list : sent) {
     if (list.defined()) list = take_unchecked(source, list, axis);
@@ -34,8 +36,13 @@ void deliver(const Communicator& comm, int axis, const Tensor& source, std::vect
   comm.exchange(sent, incoming);
   incoming[comm.rank()] = std::move(staying);
   for (int rank = 0; rank < comm.size(); ++rank) {
-    if (incoming[rank].defined())
-      put_unchecked(target, received[rank], incoming[rank], axis, repeats);
+    if (!incoming[rank].defined()) continue;
+    if (arrival == Arrival::adds) {
+      add_unchecked(target, received[rank], incoming[rank], axis);
+    } else {
+      put_unchecked(target, received[rank], incoming[rank], axis,
+                    arrival == Arrival::fills ? Repeats::none : Repeats::possible);
+    }
   }
 }
 
@@ -112,7 +119,7 @@ void IndexRoute::for_each_round(FunctionRef<void(Round&)> work) const {
 Tensor IndexRoute::fetch(const Tensor& shard, int axis) const {
   Tensor result = entries_like(shard, axis, length_);
   for_each_round([&](Round& round) {
-    deliver(comm_, axis, shard, std::move(round.entries), result, round.slots, Repeats::none);
+    deliver(comm_, axis, shard, std::move(round.entries), result, round.slots, Arrival::fills);
   });
   return result;
 }
@@ -120,7 +127,14 @@ Tensor IndexRoute::fetch(const Tensor& shard, int axis) const {
 void IndexRoute::store(const Tensor& shard, int axis, const Tensor& values) const {
   const Tensor source = values.contiguous();
   for_each_round([&](Round& round) {
-    deliver(comm_, axis, source, std::move(round.slots), shard, round.entries, Repeats::possible);
+    deliver(comm_, axis, source, std::move(round.slots), shard, round.entries, Arrival::overwrites);
+  });
+}
+
+void IndexRoute::add(const Tensor& shard, int axis, const Tensor& values) const {
+  const Tensor source = values.contiguous();
+  for_each_round([&](Round& round) {
+    deliver(comm_, axis, source, std::move(round.slots), shard, round.entries, Arrival::adds);
   });
 }
 

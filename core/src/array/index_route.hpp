@@ -20,6 +20,8 @@ class IndexRoute {
   Tensor fetch(const Tensor& shard, int axis) const;
   /// The inverse. Of equal positions, the last one of the last rank wins.
   void store(const Tensor& shard, int axis, const Tensor& values) const;
+  /// The derivative of `fetch`: adds the values to the entries at their positions.
+  void add(const Tensor& shard, int axis, const Tensor& values) const;
 
  private:
   /// Positions that have one owner, in the order of the list.

@@ -6,6 +6,7 @@
 #include "array/access.hpp"
 #include "array/axes.hpp"
 #include "array/capacity.hpp"
+#include "array/gradients.hpp"
 #include "array/index_origin.hpp"
 #include "array/layout.hpp"
 #include "base/check.hpp"
@@ -102,7 +103,11 @@ DNDarray reversed(const DNDarray& x, int axis, const Partition& target) {
   const Tensor source = x.local().detach().index(at_axis(axis, Slice{.step = -1}));
   const Tensor shard = Tensor::empty(target.local_shape(x.comm().rank()), {x.dtype(), x.device()});
   transfer(x.comm(), source, mirrored, shard, placement_of(target));
-  return {crossed_ranks("index", shard, x.local()), target, x.comm()};
+  DNDarray result(shard, target, x.comm());
+  if (!needs_recording(x.local())) return result;
+  return with_gradient("index", result, x, [axis, cut = x.partition()](const DNDarray& gradient) {
+    return reversed(gradient, axis, cut);
+  });
 }
 
 /// The selected elements, where a view cannot show them.

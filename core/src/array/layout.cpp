@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "array/capacity.hpp"
-#include "autograd/node.hpp"
+#include "array/gradients.hpp"
 #include "base/check.hpp"
 #include "base/shapes.hpp"
 
@@ -100,6 +100,28 @@ void fetch_block(const DNDarray& x, const Tensor& target, const Placement& to) {
   if (part.defined()) shared_part(target, wanted, held).copy_(part);
 }
 
+void add_block(const DNDarray& x, const Tensor& source, const Placement& from) {
+  const Communicator& comm = x.comm();
+  const Placement to = placement_of(x.partition());
+  const int own = comm.rank();
+  std::vector<Tensor> incoming(comm.size());
+  if (must_move(x, from)) {
+    std::vector<Tensor> outgoing(comm.size());
+    for (int rank = 0; rank < comm.size(); ++rank) {
+      if (rank == own) continue;
+      outgoing[rank] = shared_part(source, from(own), to(rank));
+      const Tensor place = shared_part(x.local(), to(own), from(rank));
+      if (place.defined()) incoming[rank] = Tensor::empty(place.shape(), {x.dtype(), x.device()});
+    }
+    outgoing[own] = strided_view(source, {0}, {1});  // Names the GPU, as in `transfer`.
+    comm.exchange(outgoing, incoming);
+  }
+  incoming[own] = shared_part(source, from(own), to(own));
+  for (int rank = 0; rank < comm.size(); ++rank) {
+    if (incoming[rank].defined()) shared_part(x.local(), to(own), from(rank)) += incoming[rank];
+  }
+}
+
 Partition bands_of(const Partition& partition) {
   const Shape& shape = partition.shape();
   const Index* split = shape.begin() + *partition.split();
@@ -116,12 +138,12 @@ DNDarray redistribute(const DNDarray& x, const Partition& target, const char* op
                      target.shape());
   }
   check_cut_over(op, target, x.comm());
-  if (!x.split()) {
-    const Tensor part = block_view(x.local(), placement_of(target)(x.comm().rank()));
-    return {crossed_ranks("redistribute", part, x.local()), target, x.comm()};
-  }
-  check_capacity(op, target, x.dtype(), x);
-  return {crossed_ranks("redistribute", moved_shard(x, target), x.local()), target, x.comm()};
+  if (x.split()) check_capacity(op, target, x.dtype(), x);
+  DNDarray result(x.split() ? moved_shard(x, target)
+                            : block_view(x.local(), placement_of(target)(x.comm().rank())),
+                  target, x.comm());
+  if (!needs_recording(x.local())) return result;
+  return with_gradient(op, result, x, [](const DNDarray& gradient) { return gradient; });
 }
 
 Tensor aligned_shard(const char* op, const DNDarray& x, const Partition& target) {
@@ -133,16 +155,7 @@ Tensor aligned_shard(const char* op, const DNDarray& x, const Partition& target)
   if (axis >= 0 && x.shape()[axis] == target.shape()[*split]) {
     return redistribute(x, target.same_cut(x.shape(), axis), op).local();
   }
-  // Every shard meets all of `x`, so its gradient would be a sum over ranks.
-  return crossed_ranks(op, whole(), x.local());
-}
-
-Tensor crossed_ranks(const char* op, const Tensor& result, const Tensor& source) {
-  if (!needs_recording(source)) return result;
-  return without_derivative(op,
-                            "gradients do not pass between ranks; compute the loss from the local "
-                            "tensors (larray) and let DataParallel combine the gradients",
-                            result.detach(), {&source, 1});
+  return summing_gradients(op, whole(), x.comm());
 }
 
 void check_same_ranks(const char* op, const Communicator& a, const Communicator& b) {

@@ -33,15 +33,16 @@ void transfer(const Communicator& comm, const Tensor& source, const Placement& f
 /// and converts the dtype. Collective if elements must move, and unseen by autograd.
 void fetch_block(const DNDarray& x, const Tensor& target, const Placement& to);
 
+/// The derivative of `fetch_block`: adds each rank's `source`, which has the dtype of `x` and
+/// stands for its block of `from`, to `x` where they meet. Blocks may overlap, and add up in rank
+/// order.
+void add_block(const DNDarray& x, const Tensor& source, const Placement& from);
+
 /// A split array seen as a matrix whose rows start at the split axis, cut into bands of columns.
 Partition bands_of(const Partition& partition);
 
 /// A view of `x` with the given block's elements.
 Tensor block_view(const Tensor& x, const Block& block);
-
-/// `result`, which came from `source` by way of other ranks. Autograd does not follow that, so if
-/// `source` is tracked a backward pass through the result fails.
-Tensor crossed_ranks(const char* op, const Tensor& result, const Tensor& source);
 
 /// Refuses arrays on different groups of ranks.
 void check_same_ranks(const char* op, const Communicator& a, const Communicator& b);

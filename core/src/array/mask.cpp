@@ -8,7 +8,8 @@
 #include "array/capacity.hpp"
 #include "array/layout.hpp"
 #include "array/selection.hpp"
-#include "tensor/selection.hpp"
+#include "autograd/node.hpp"
+#include "tensor/scatter_add.hpp"
 
 namespace hearth {
 namespace detail {
@@ -37,7 +38,6 @@ DNDarray joined(const Tensor& piece, int axis, const Communicator& comm) {
 }  // namespace
 
 DNDarray take_masked(const DNDarray& x, AxisRun axes, const DNDarray& mask) {
-  const NoGrad no_grad;
   if (!x.split() && mask.split()) {
     const Partition cut = mask.partition().same_cut(x.shape(), axes.first + *mask.split());
     return take_masked(redistribute(x, cut), axes, mask);
@@ -47,7 +47,10 @@ DNDarray take_masked(const DNDarray& x, AxisRun axes, const DNDarray& mask) {
                        flattened(mask));
   }
   const Compaction chosen = own_choice(x, axes, mask);
-  const Tensor piece = chosen.select(axes.merged(x.local()), axes.first);
+  const Tensor source = axes.merged(x.local());
+  const Tensor piece = needs_recording(source) ? take_followed("index", source, chosen.positions(),
+                                                               axes.first, Repeats::none)
+                                               : chosen.select(source, axes.first);
   if (x.split() == axes.first) return joined(piece, axes.first, x.comm()).balance_();
   return {piece, axes.replaced(x.partition(), {chosen.count()}), x.comm()};
 }

@@ -12,6 +12,7 @@
 #include <hearth/core/products.hpp>
 
 #include "array/capacity.hpp"
+#include "array/gradients.hpp"
 #include "array/layout.hpp"
 #include "base/dispatch.hpp"
 #include "base/shapes.hpp"
@@ -150,7 +151,6 @@ class Product {
     }
     const bool streams = cut_.split() && (must_stream(a_) || must_stream(b_));
     const bool both_stream = streams && must_stream(a_) && must_stream(b_);
-    // An operand that gives the cut keeps its gradient unless the other streams, on any rank count.
     const bool may_sum = streams || !(gives_cut(a_) || gives_cut(b_));
     const bool sums = !cut_.split() || both_stream || (may_sum && summing_moves_less());
     if (!sums && !streams) return matmul_as(dtype_, aligned(a_), aligned(b_));
@@ -159,8 +159,8 @@ class Product {
       const NoGrad no_grad;
       result = sums ? summed() : streamed(must_stream(a_) ? a_ : b_);
     }
-    for (const Factor* x : {&a_, &b_}) result = crossed_ranks("matmul", result, x->array.local());
-    return result;
+    if (!needs_recording(a_.array.local(), b_.array.local())) return result;
+    return with_product_gradients({result, cut_, comm_}, a_.array, b_.array).local();
   }
 
   static Tensor cut_like(const Factor& x, const Partition& cut, int axis) {
@@ -170,7 +170,7 @@ class Product {
   /// What this rank's shard of the result needs of an operand that does not stream.
   Tensor aligned(const Factor& x) const {
     if (spans(x, *cut_.split())) return cut_like(x, cut_, *cut_.split());
-    return crossed_ranks("matmul", x.array.local(), x.array.local());
+    return summing_gradients("matmul", x.array.local(), comm_);
   }
 
   /// Cuts an axis so that an array of `elements` falls into panels along it.

@@ -9,9 +9,10 @@
 #include <limits>
 
 #include "array/capacity.hpp"
-#include "array/layout.hpp"
+#include "array/gradients.hpp"
 #include "base/dispatch.hpp"
 #include "base/function_ref.hpp"
+#include "tensor/gradient_rules.hpp"
 #include "tensor/map.hpp"
 
 namespace hearth {
@@ -36,8 +37,33 @@ class Reduction {
     detail::check_capacity(op, cut, bool_, x);
     if (!x.split() || cut.split()) return {within(), std::move(cut), x.comm()};
     // A shard's layout differs by rank, but replicas must agree on whether a reshape is a view.
-    const Tensor whole = across().reshape(cut.shape()).contiguous();
-    return {detail::crossed_ranks(op, whole, x.local()), std::move(cut), x.comm()};
+    Tensor whole = across().reshape(cut.shape()).contiguous();
+    return {std::move(whole), std::move(cut), x.comm()};
+  }
+
+  /// Whether `run` leaves its result for the caller to record, as it does that of `across`.
+  bool needs_rule() const {
+    return detail::needs_recording(x.local()) && x.split() && detail::has_axis(mask, *x.split());
+  }
+
+  /// Records a result that is the sum of the elements times `scale`.
+  DNDarray as_sum(const DNDarray& result, double scale) const {
+    const auto rule = [scale, kept = kept_shape(), cut = x.partition()](const DNDarray& gradient) {
+      const Tensor each = (scale == 1 ? gradient.local() : gradient.local() * scale).reshape(kept);
+      const Communicator& comm = gradient.comm();
+      return DNDarray(each.broadcast_to(cut.local_shape(comm.rank())), cut, comm);
+    };
+    return detail::with_gradient(op, result, x, rule);
+  }
+
+  /// Records any other. `slope` gets the array, and the result's gradient with the reduced axes.
+  DNDarray with_slope(const DNDarray& result,
+                      std::function<DNDarray(const DNDarray&, const DNDarray&)> slope) const {
+    const auto rule = [op = op, saved = detail::SavedArray(x), kept = kept_shape(),
+                       slope = std::move(slope)](const DNDarray& gradient) {
+      return slope(saved.get(op), gradient.reshape(kept));
+    };
+    return detail::with_gradient(op, result, x, rule);
   }
 
   detail::Reduced partial(ReduceKind kind, DType dtype, double scale = 1) const {
@@ -56,6 +82,8 @@ class Reduction {
   AxisMask mask;
 
  private:
+  Shape kept_shape() const { return detail::reduced_shape(x.shape(), mask, true); }
+
   Partition result_partition() const {
     const Shape shape = detail::reduced_shape(x.shape(), mask, keepdims_);
     const auto split = x.split();
@@ -113,6 +141,27 @@ Tensor extreme(const Reduction& r, ReduceKind kind) {
                     kind == ReduceKind::min ? Reduce::Min : Reduce::Max);
 }
 
+/// The gradient of the variance, for `dy` with the reduced axes.
+DNDarray variance_gradient(const DNDarray& x, const DNDarray& dy, const Axes& axes,
+                           double correction) {
+  const auto count = static_cast<double>(
+      detail::reduced_count(x.shape(), detail::checked_axes("var", axes, x.ndim())));
+  const auto slope = [&](Expr value, Expr total, Expr gradient) {
+    return ((value - total / count) * gradient * (2 / (count - correction))).astype(value.dtype());
+  };
+  return fuse(slope, x, sum(x, axes, {.keepdims = true, .dtype = float64}), dy);
+}
+
+/// Records the least or greatest element. Ties share the gradient.
+DNDarray as_extreme(const Reduction& r, const DNDarray& result, const Axes& axes) {
+  const auto slope = [op = r.op, axes, best = detail::SavedArray(result)](const DNDarray& x,
+                                                                          const DNDarray& dy) {
+    const DNDarray chosen = x == best.get(op).reshape(dy.shape());
+    return chosen * dy / sum(chosen, axes, {.keepdims = true});
+  };
+  return r.with_slope(result, slope);
+}
+
 /// The ranks agree on the extreme, and then on the first global position at which one has it.
 Tensor extreme_position(const Reduction& r, ReduceKind kind) {
   const detail::Reduced own = r.partial(kind, r.x.dtype());
@@ -151,13 +200,21 @@ Axes axes_of(std::optional<int> axis) { return axis ? Axes(*axis) : Axes(); }
 DNDarray sum(const DNDarray& x, const Axes& axes, const SumOptions& options) {
   const Reduction r("sum", x, axes, options.keepdims);
   const auto within = [&] { return sum(x.local(), axes, options); };
-  return r.run(within, [&] { return accumulated(r, ReduceKind::sum, options.dtype, within); });
+  DNDarray result =
+      r.run(within, [&] { return accumulated(r, ReduceKind::sum, options.dtype, within); });
+  if (!r.needs_rule()) return result;
+  return r.as_sum(result, 1);
 }
 
 DNDarray prod(const DNDarray& x, const Axes& axes, const SumOptions& options) {
   const Reduction r("prod", x, axes, options.keepdims);
   const auto within = [&] { return prod(x.local(), axes, options); };
-  return r.run(within, [&] { return accumulated(r, ReduceKind::prod, options.dtype, within); });
+  DNDarray result =
+      r.run(within, [&] { return accumulated(r, ReduceKind::prod, options.dtype, within); });
+  if (!r.needs_rule()) return result;
+  return r.with_slope(result, [axes](const DNDarray& factors, const DNDarray& dy) {
+    return detail::prod_gradient(factors, dy, axes);
+  });
 }
 
 DNDarray mean(const DNDarray& x, const Axes& axes, const ReduceOptions& options) {
@@ -171,33 +228,53 @@ DNDarray mean(const DNDarray& x, const Axes& axes, const ReduceOptions& options)
     return fuse([&](Expr total) { return (total / divisor).astype(dtype); },
                 r.combined(own, Reduce::Sum));
   };
-  return r.run([&] { return mean(x.local(), axes, options); }, across);
+  DNDarray result = r.run([&] { return mean(x.local(), axes, options); }, across);
+  if (!r.needs_rule()) return result;
+  return r.as_sum(result, 1 / static_cast<double>(r.count()));
 }
 
 DNDarray var(const DNDarray& x, const Axes& axes, const VarianceOptions& options) {
   const Reduction r("var", x, axes, options.keepdims);
-  return r.run(
-      [&] { return var(x.local(), axes, options); },
-      [&] { return variance(r, options.correction).astype(detail::mean_dtype(x.dtype())); });
+  DNDarray result =
+      r.run([&] { return var(x.local(), axes, options); },
+            [&] { return variance(r, options.correction).astype(detail::mean_dtype(x.dtype())); });
+  if (!r.needs_rule()) return result;
+  return r.with_slope(result, [axes, options](const DNDarray& values, const DNDarray& dy) {
+    return variance_gradient(values, dy, axes, options.correction);
+  });
 }
 
 DNDarray stddev(const DNDarray& x, const Axes& axes, const VarianceOptions& options) {
   const Reduction r("stddev", x, axes, options.keepdims);
-  return r.run(
+  DNDarray result = r.run(
       [&] { return stddev(x.local(), axes, options); },
       [&] { return sqrt(variance(r, options.correction)).astype(detail::mean_dtype(x.dtype())); });
+  if (!r.needs_rule()) return result;
+  return r.with_slope(result, [axes, options, saved = detail::SavedArray(result)](
+                                  const DNDarray& values, const DNDarray& dy) {
+    // The gradient of constant values is 0, and not 0 times infinity.
+    const auto under_root = [](Expr root, Expr gradient) {
+      return where(root == 0, 0, gradient.astype(float64) / root / 2);
+    };
+    const DNDarray of_variance = fuse(under_root, saved.get("stddev").reshape(dy.shape()), dy);
+    return variance_gradient(values, of_variance, axes, options.correction);
+  });
 }
 
 DNDarray min(const DNDarray& x, const Axes& axes, const ReduceOptions& options) {
   const Reduction r = choice("min", x, axes, options.keepdims);
-  return r.run([&] { return min(x.local(), axes, options); },
-               [&] { return extreme(r, ReduceKind::min); });
+  DNDarray result = r.run([&] { return min(x.local(), axes, options); },
+                          [&] { return extreme(r, ReduceKind::min); });
+  if (!r.needs_rule()) return result;
+  return as_extreme(r, result, axes);
 }
 
 DNDarray max(const DNDarray& x, const Axes& axes, const ReduceOptions& options) {
   const Reduction r = choice("max", x, axes, options.keepdims);
-  return r.run([&] { return max(x.local(), axes, options); },
-               [&] { return extreme(r, ReduceKind::max); });
+  DNDarray result = r.run([&] { return max(x.local(), axes, options); },
+                          [&] { return extreme(r, ReduceKind::max); });
+  if (!r.needs_rule()) return result;
+  return as_extreme(r, result, axes);
 }
 
 DNDarray all(const DNDarray& x, const Axes& axes, const ReduceOptions& options) {

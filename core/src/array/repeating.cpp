@@ -11,6 +11,7 @@
 #include "array/assemble.hpp"
 #include "array/axes.hpp"
 #include "array/capacity.hpp"
+#include "array/gradients.hpp"
 #include "array/layout.hpp"
 #include "base/check.hpp"
 #include "base/shapes.hpp"
@@ -28,7 +29,7 @@ using detail::wrapped;
 /// one of the rows, by one more for the columns that wrap; so four blocks move, each as a whole.
 DNDarray roll_bands(const DNDarray& x, Index shift) {
   const Communicator& comm = x.comm();
-  Partition partition(x.shape(), x.split(), comm.size());
+  const Partition partition(x.shape(), x.split(), comm.size());
   detail::check_capacity("roll", partition, x.dtype(), x);
   const Partition from = detail::bands_of(x.partition());
   const Partition to = detail::bands_of(partition);
@@ -46,8 +47,11 @@ DNDarray roll_bands(const DNDarray& x, Index shift) {
       });
     }
   }
-  const Tensor shard = band.reshape(partition.local_shape(comm.rank()));
-  return {detail::crossed_ranks("roll", shard, x.local()), std::move(partition), comm};
+  DNDarray result(band.reshape(partition.local_shape(comm.rank())), partition, comm);
+  if (!detail::needs_recording(x.local())) return result;
+  return detail::with_gradient("roll", result, x, [shift](const DNDarray& gradient) {
+    return roll_bands(gradient, wrapped(-shift, gradient.size()));
+  });
 }
 
 DNDarray roll_row_order(const DNDarray& x, Index shift) {

@@ -9,6 +9,7 @@
 
 #include "array/access.hpp"
 #include "array/capacity.hpp"
+#include "array/gradients.hpp"
 #include "array/layout.hpp"
 #include "base/check.hpp"
 #include "base/shapes.hpp"
@@ -145,7 +146,11 @@ DNDarray DNDarray::reshape(const Shape& shape, std::optional<int> new_split) con
   detail::check_capacity("reshape", target, dtype(), *this);
   const Tensor shard = Tensor::empty(target.local_shape(comm_.rank()), {dtype(), device()});
   if (size() > 0) move_elements(*this, Bands(partition_), shard, Bands(target));
-  return {detail::crossed_ranks("reshape", shard, local_), std::move(target), comm_};
+  DNDarray result(shard, std::move(target), comm_);
+  if (!detail::needs_recording(local_)) return result;
+  return detail::with_gradient("reshape", result, *this, [cut = partition_](const DNDarray& dy) {
+    return dy.reshape(cut.shape(), cut.split());
+  });
 }
 
 DNDarray reshape(const DNDarray& x, const Shape& shape, std::optional<int> new_split) {

@@ -4,7 +4,8 @@
 #include "tensor/scan.hpp"
 
 #include "array/capacity.hpp"
-#include "array/layout.hpp"
+#include "array/gradients.hpp"
+#include "tensor/gradient_rules.hpp"
 #include "tensor/reduce.hpp"
 
 namespace hearth {
@@ -48,6 +49,17 @@ Partition lengthened(const Partition& partition, int axis, Index added) {
   return {shape, axis, counts};
 }
 
+DNDarray recorded(ScanKind kind, const DNDarray& result, const DNDarray& x, int axis) {
+  const char* op = Scan::name(kind);
+  const auto factors = kind == ScanKind::prod ? std::optional(detail::SavedArray(x)) : std::nullopt;
+  const auto rule = [op, factors, axis, length = x.shape(axis)](const DNDarray& gradient) {
+    const DNDarray dy = detail::without_initial(gradient, axis, length);
+    return factors ? detail::cumulative_prod_gradient(factors->get(op), dy, axis)
+                   : detail::cumulative_sum_gradient(dy, axis);
+  };
+  return detail::with_gradient(op, result, x, rule);
+}
+
 DNDarray cumulative(ScanKind kind, const DNDarray& x, std::optional<int> given,
                     const CumulativeOptions& options) {
   const int axis = Scan::checked_axis(kind, given, x.shape());
@@ -61,7 +73,8 @@ DNDarray cumulative(ScanKind kind, const DNDarray& x, std::optional<int> given,
   const Reduce how = kind == ScanKind::sum ? Reduce::Sum : Reduce::Prod;
   const Tensor shard = scan.is_in_order() ? scan_in_turn(comm, scan, initial)
                                           : scan_side_by_side(comm, scan, how, initial);
-  return {detail::crossed_ranks(Scan::name(kind), shard, x.local()), std::move(partition), comm};
+  DNDarray result(shard, std::move(partition), comm);
+  return detail::needs_recording(x.local()) ? recorded(kind, result, x, axis) : result;
 }
 
 }  // namespace

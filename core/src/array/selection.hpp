@@ -2,12 +2,11 @@
 
 // Selection from neighbouring axes of an array, by index arrays (take.cpp) or a mask (mask.cpp).
 // Keys have been checked. The `put` functions are the inverses of the `take` ones, and write to the
-// shard alone. Autograd follows none of them.
+// shard alone. Autograd follows only the `take` ones.
 
 #include <algorithm>
 #include <hearth/core/dndarray.hpp>
 
-#include "autograd/node.hpp"
 #include "base/function_ref.hpp"
 #include "base/shapes.hpp"
 
@@ -45,7 +44,7 @@ struct AxisRun {
   Shape merged(const Shape& shape) const { return replaced(shape, {product(extents(shape))}); }
   /// A contiguous view if there is one, and otherwise a copy.
   Tensor merged(const Tensor& shard) const {
-    return shard.detach().contiguous().reshape(merged(shard.shape()));
+    return shard.contiguous().reshape(merged(shard.shape()));
   }
 
   /// Lets `write` change the merged form of `shard`.
@@ -69,13 +68,5 @@ void put_points(const char* op, const DNDarray& x, AxisRun axes,
 /// `mask` has the extents of the axes.
 DNDarray take_masked(const DNDarray& x, AxisRun axes, const DNDarray& mask);
 void put_masked(const DNDarray& x, AxisRun axes, const DNDarray& mask, const DNDarray& values);
-
-/// `selected`, through which a backward pass fails if `source` is tracked.
-inline DNDarray refusing_gradients(const char* op, const DNDarray& selected,
-                                   const DNDarray& source) {
-  return {without_derivative(op, "selection has no derivative, within or between ranks",
-                             selected.local(), {&source.local(), 1}),
-          selected.partition(), selected.comm()};
-}
 
 }  // namespace hearth::detail

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <hearth/core/shards.hpp>
 
 #include "array/access.hpp"
@@ -68,25 +69,52 @@ std::vector<Tensor> aligned_blocks(const std::vector<DNDarray>& arrays) {
   return blocks;
 }
 
+/// `piece`, made from `blocks` since `start`, as autograd is to see it. It depends on every tracked
+/// block, so that a kernel which passes over one on some ranks leaves none out of a collective.
+Tensor recorded(const Tensor& piece, Blocks blocks, std::uint64_t start, bool is_split) {
+  if (!piece.requires_grad() && piece.size() > 0) {
+    return without_derivative(op, "autograd did not see how the kernel made its result", piece,
+                              blocks);
+  }
+  std::vector<Tensor> inputs(blocks.begin(), blocks.end());
+  inputs.push_back(piece);
+  if (!needs_recording(Blocks(inputs)) || !carries_gradient(op, piece.dtype())) return piece;
+  const auto node = std::make_shared<Node>(op, inputs);
+  bool captures_leaf = false;
+  visit_border(*node, start, [&](const Node::Input& input) {
+    const auto is_input = [&](const Tensor& block) { return block.is(input.leaf); };
+    if (!input.node && std::none_of(blocks.begin(), blocks.end(), is_input)) captures_leaf = true;
+  });
+  if (captures_leaf && is_split) {
+    return without_derivative(op,
+                              "the kernel uses a tensor whose gradient would be this rank's part "
+                              "alone; make that an operand, or use beside_shards",
+                              piece, {&piece, 1});
+  }
+  Tensor result = piece.detach();
+  attach(result, node, [count = static_cast<int>(blocks.size())](BackwardContext& context) {
+    for (int block = 0; block < count; ++block) set_zero_gradient(context, block);
+    context.set_gradient(count, std::move(context.gradient));
+  });
+  return result;
+}
+
 }  // namespace
 
 DNDarray compute_blocks(const std::function<Tensor(Blocks)>& kernel,
                         const std::vector<DNDarray>& arrays) {
   const DNDarray& x = arrays[0];
   const std::vector<Tensor> blocks = aligned_blocks(arrays);
+  const std::uint64_t start = next_sequence();
   Tensor piece;
   x.comm().fail_together([&] {
     piece = kernel(blocks);
     if (!piece.defined()) fail<ValueError>("{}: the kernel returned an undefined tensor", op);
   });
-  if (!piece.requires_grad()) {
-    piece = without_derivative(op, "autograd did not see how the kernel made its result", piece,
-                               blocks);
-  }
   Partition partition = x.split() ? join_pieces(op, piece.shape(), *x.split(), piece.dtype(),
                                                 piece.device(), x.comm())
                                   : Partition(piece.shape());
-  return {std::move(piece), std::move(partition), x.comm()};
+  return {recorded(piece, blocks, start, x.split().has_value()), std::move(partition), x.comm()};
 }
 
 void update_blocks(const std::function<void(Blocks)>& kernel, const std::vector<DNDarray>& arrays) {

@@ -1,17 +1,16 @@
 // Selection by index arrays. The indices into several axes become positions along one merged axis.
 
-#include "tensor/take.hpp"
-
 #include <hearth/core/array_functions.hpp>
 #include <hearth/core/selection.hpp>
 #include <numeric>
 
 #include "array/capacity.hpp"
+#include "array/gradients.hpp"
 #include "array/index_route.hpp"
 #include "array/layout.hpp"
 #include "array/selection.hpp"
 #include "base/check.hpp"
-#include "tensor/selection.hpp"
+#include "tensor/scatter_add.hpp"
 
 namespace hearth {
 namespace detail {
@@ -80,7 +79,7 @@ class Points {
   }
 
   /// The shard, with the axes in the order in which they are merged.
-  Tensor shard() const { return x_.local().detach().permute(order_); }
+  Tensor shard() const { return x_.local().permute(order_); }
 
   IndexRoute route(Tensor positions) const {
     Shape others = axes_.extents(x_.shape());
@@ -98,6 +97,23 @@ class Points {
   const std::vector<DNDarray>& indices_;
   Shape order_;
 };
+
+/// The entries of the merged `source` at points that may lie on any rank.
+Tensor fetch_points(const char* op, const Points& points, const Partition& cut,
+                    const Tensor& source, int axis, const Communicator& comm) {
+  IndexRoute route = points.route(points.positions(cut));
+  Tensor entries = route.fetch(source, axis);
+  if (!needs_recording(source)) return entries;
+  // Where all ranks asked for the same point, each has its whole gradient.
+  const bool counts = cut.split() || comm.rank() == 0;
+  const auto rule = [route = std::move(route), axis, counts](BackwardContext& context) {
+    const Tensor total = context.allocate_gradient(0).zero_();
+    route.add(total, axis, counts ? context.gradient : empty_like(context.gradient).zero_());
+    context.set_gradient(0, total);
+  };
+  record_together(op, comm, {&entries, 1}, {&source, 1}, rule);
+  return entries;
+}
 
 /// The index arrays of `take_along_axis`: `indices`, and for each other axis its own positions.
 std::vector<DNDarray> line_indices(const DNDarray& x, const DNDarray& indices, int axis) {
@@ -137,10 +153,12 @@ DNDarray take_points(const char* op, const DNDarray& x, AxisRun axes,
   check_capacity(op, result, x.dtype(), x);
   check_capacity(op, cut, int64, x);
   check_dense_capacity(op, x);
-  const Tensor source = axes.merged(points.shard());
-  const Tensor shard = points.are_spread() && x.comm().size() > 1
-                           ? points.route(points.positions(cut)).fetch(source, axes.first)
-                           : take_unchecked(source, points.positions(cut), axes.first);
+  Tensor source = axes.merged(points.shard());
+  if (!x.split() && cut.split()) source = summing_gradients(op, source, x.comm());
+  const Tensor shard =
+      points.are_spread() && x.comm().size() > 1
+          ? fetch_points(op, points, cut, source, axes.first, x.comm())
+          : take_followed(op, source, points.positions(cut), axes.first, Repeats::possible);
   return {shard.reshape(result.local_shape(x.comm().rank())), result, x.comm()};
 }
 
@@ -180,7 +198,7 @@ DNDarray take(const DNDarray& x, const DNDarray& indices, int axis) {
     detail::fail<ValueError>("take: expected indices with one axis, got shape {}", indices.shape());
   }
   detail::check_indices("take", indices, axis, x.shape(axis));
-  return detail::refusing_gradients("take", detail::take_points("take", x, {axis}, {indices}), x);
+  return detail::take_points("take", x, {axis}, {indices});
 }
 
 DNDarray take(const DNDarray& x, const std::vector<Index>& indices, int axis) {
@@ -213,7 +231,7 @@ DNDarray take_along_axis(const DNDarray& x, const DNDarray& indices, int axis) {
   detail::check_dense_capacity(op, x);
   const auto split = x.split();
   if (!split || *split == axis || x.shape(*split) != shape[*split]) {
-    return detail::refusing_gradients(op, pick(x, indices), x);
+    return pick(x, indices);
   }
   // Each line lies within a shard.
   const auto alone = [](const Tensor& shard) {
@@ -222,7 +240,7 @@ DNDarray take_along_axis(const DNDarray& x, const DNDarray& indices, int axis) {
   const Partition result = x.partition().same_cut(shape, *split);
   detail::check_capacity(op, result, x.dtype(), x);
   const DNDarray own = pick(alone(x.local()), alone(detail::aligned_shard(op, indices, result)));
-  return detail::refusing_gradients(op, {own.local(), result, x.comm()}, x);
+  return {own.local(), result, x.comm()};
 }
 
 }  // namespace hearth

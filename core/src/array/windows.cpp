@@ -6,8 +6,8 @@
 #include "array/assemble.hpp"
 #include "array/axes.hpp"
 #include "array/capacity.hpp"
+#include "array/gradients.hpp"
 #include "array/layout.hpp"
-#include "autograd/node.hpp"
 #include "base/check.hpp"
 #include "base/shapes.hpp"
 
@@ -39,14 +39,22 @@ struct Windows {
 
 /// The entries under this rank's windows, which are cut as `partition`. Collective.
 Tensor entries_under(const DNDarray& x, const Windows& windows, const Partition& partition) {
-  const detail::Placement wanted = [&](int rank) {
-    detail::Block block{Shape::filled(x.ndim(), 0), x.shape()};
+  const detail::Placement wanted = [shape = x.shape(), windows, partition](int rank) {
+    detail::Block block{Shape::filled(shape.size(), 0), shape};
     block.origin[windows.axis] = partition.offset(rank) * windows.step;
     block.shape[windows.axis] = windows.reach(partition.count(rank));
     return block;
   };
-  Tensor entries = Tensor::empty(wanted(x.comm().rank()).shape, {x.dtype(), x.device()});
+  const Communicator& comm = x.comm();
+  Tensor entries = Tensor::empty(wanted(comm.rank()).shape, {x.dtype(), x.device()});
   detail::fetch_block(x, entries, wanted);
+  if (!detail::needs_recording(x.local())) return entries;
+  const auto rule = [wanted, cut = x.partition(), comm](detail::BackwardContext& context) {
+    const Tensor total = context.allocate_gradient(0).zero_();
+    detail::add_block({total, cut, comm}, context.gradient, wanted);
+    context.set_gradient(0, total);
+  };
+  detail::record_together("unfold", comm, {&entries, 1}, {&x.local(), 1}, rule);
   return entries;
 }
 
@@ -93,14 +101,11 @@ DNDarray unfold(const DNDarray& x, int axis, Index size, Index step) {
   shape.push_back(size);
   const Partition partition = detail::partition_along("unfold", x, shape, axis);
   detail::check_capacity("unfold", partition, x.dtype(), x);
-  if (x.split() == axis) {
-    const Tensor entries = entries_under(x, windows, partition);
-    const Tensor shard = windows.view(entries, partition.count(x.comm().rank())).clone();
-    return {detail::crossed_ranks("unfold", shard, x.local()), partition, x.comm()};
-  }
-  const Tensor shard = windows.view(x.local(), shape[axis]).clone();
-  if (detail::needs_recording(x.local())) {
-    detail::record("unfold", shard, {x.local()}, fold_windows(windows, shape[axis]));
+  const Tensor entries = x.split() == axis ? entries_under(x, windows, partition) : x.local();
+  const Index count = partition.local_shape(x.comm().rank())[axis];
+  const Tensor shard = windows.view(entries, count).clone();
+  if (detail::needs_recording(entries)) {
+    detail::record("unfold", shard, {entries}, fold_windows(windows, count));
   }
   return {shard, partition, x.comm()};
 }

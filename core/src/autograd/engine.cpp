@@ -62,7 +62,8 @@ class BackwardPass {
 
   void run(Tensor gradient, bool retain_graph) {
     const double scale = choose_loss_scale();
-    gradients_[nodes_[0]] = scale == 1 ? std::move(gradient) : gradient * scale;
+    gradients_[nodes_[0]].first = scale == 1 ? std::move(gradient) : gradient * scale;
+    meet_peers();
     announce_loans();
     try {
       for (const auto& [observer, slots, last_use] : observers_) {
@@ -98,21 +99,38 @@ class BackwardPass {
     return scale;
   }
 
+  /// Ranks that ran different nodes could pair collectives that only look alike.
+  void meet_peers() const {
+    std::vector<std::pair<const Peers*, std::vector<std::uint64_t>>> groups;
+    for (const Node* node : nodes_) {
+      const Peers* peers = node->peers.get();
+      if (peers == nullptr) continue;
+      auto group = std::find_if(groups.begin(), groups.end(), [&](const auto& known) {
+        return known.first->group == peers->group;
+      });
+      if (group == groups.end()) group = groups.insert(group, {peers, {}});
+      group->second.push_back(peers->label);
+    }
+    for (const auto& [peers, labels] : groups) peers->agree(labels);
+  }
+
   void announce_loans() const {
     std::vector<std::pair<std::shared_ptr<Lender>, std::vector<int>>> plans;
+    const auto add = [&](const Loan& loan) {
+      const std::shared_ptr<Lender> lender = lender_of(loan);
+      auto plan = std::find_if(plans.begin(), plans.end(),
+                               [&](const auto& known) { return known.first == lender; });
+      if (plan == plans.end()) plan = plans.insert(plan, {lender, {}});
+      plan->second.push_back(loan.block);
+    };
     for (const Node* node : nodes_) {
-      for (const auto& loan : node->loans) {
-        const std::shared_ptr<Lender> lender = lender_of(*loan);
-        auto plan = std::find_if(plans.begin(), plans.end(),
-                                 [&](const auto& known) { return known.first == lender; });
-        if (plan == plans.end()) plan = plans.insert(plan, {lender, {}});
-        plan->second.push_back(loan->block);
-      }
+      for (const auto& loan : node->loans) add(*loan);
+      for (const Loan& loan : node->borrowed_by_rule) add(loan);
     }
     for (const auto& [lender, blocks] : plans) lender->on_pass_start(blocks);
   }
 
-  void run_rule(Node& node, Tensor gradient) {
+  void run_rule(Node& node, ResultGradients gradients) {
     for (const Node::Input& input : node.inputs) {
       if (observers_.empty() || !collects(input)) continue;
       const AutogradMeta& meta = autograd_meta(input.leaf);
@@ -121,7 +139,7 @@ class BackwardPass {
     const auto deliver_now = [&](int number) {
       deliver(node.inputs[number], std::move(node.inputs[number].gradient));
     };
-    BackwardContext context(node, std::move(gradient), deliver_now);
+    BackwardContext context(node, gradients, deliver_now);
     node.rule(context);
   }
 
@@ -129,7 +147,8 @@ class BackwardPass {
     for (Node* node : nodes_) {
       for (Node::Input& input : node->inputs) input.delivered = false;
       for (const auto& loan : node->loans) lender_of(*loan)->acquire(loan->block);
-      if (Tensor& incoming = gradients_[node]; incoming.defined()) {
+      ResultGradients& incoming = gradients_[node];
+      if (incoming.first.defined() || !incoming.others.empty() || node->always_runs) {
         run_rule(*node, std::move(incoming));
       }
       for (const auto& loan : node->loans) lender_of(*loan)->release(loan->block);
@@ -162,13 +181,13 @@ class BackwardPass {
 
   void deliver(const Node::Input& input, Tensor gradient) {
     if (input.node && gradient.defined()) {
-      return add_to(gradients_[input.node.get()], std::move(gradient));
+      return add_to(gradients_[input.node.get()][input.output], std::move(gradient));
     }
     if (!collects(input)) return;
     AutogradMeta& meta = autograd_meta(input.leaf);
     const auto observer = meta.observer.lock();
     if (gradient.defined() && (!observer || observer->accepts_gradients())) {
-      if (meta.rescale != 1) gradient = gradient * meta.rescale;
+      if (const double scale = meta.rescale * input.scale; scale != 1) gradient = gradient * scale;
       accumulate(input.leaf, meta, std::move(gradient));
     }
     if (--meta.uses_left > 0) return;
@@ -178,7 +197,7 @@ class BackwardPass {
 
   std::vector<Node*> nodes_;
   std::vector<AutogradMeta*> leaves_;
-  std::unordered_map<Node*, Tensor> gradients_;
+  std::unordered_map<Node*, ResultGradients> gradients_;
   std::vector<Watching> observers_;
 };
 

@@ -1,7 +1,9 @@
 #include "autograd/node.hpp"
 
 #include <algorithm>
+#include <unordered_set>
 
+#include "autograd/recomputation.hpp"
 #include "base/check.hpp"
 #include "tensor/reduce.hpp"
 
@@ -17,6 +19,9 @@ NoGrad::NoGrad() : was_enabled_(std::exchange(grad_enabled, false)) {}
 NoGrad::~NoGrad() { grad_enabled = was_enabled_; }
 
 namespace detail {
+
+WithGrad::WithGrad() : was_enabled_(std::exchange(grad_enabled, true)) {}
+WithGrad::~WithGrad() { grad_enabled = was_enabled_; }
 
 std::uint64_t next_sequence() {
   static std::atomic<std::uint64_t> next = 0;
@@ -35,16 +40,26 @@ std::shared_ptr<Lender> lender_of(const Loan& loan) {
   return lender;
 }
 
-SavedTensor::SavedTensor(const Tensor& x) : value_(x.detach()), version_(impl(x).storage->version) {
-  const std::shared_ptr<const Loan>& loan = impl(x).storage->loan;
-  if (!loan) return;
-  loan_ = loan;
-  offset_ = impl(x).data - loan->start;
-  version_ = lender_of(*loan)->version();
-  value_ = make_tensor(nullptr, nullptr, x.shape(), x.strides(), x.dtype(), x.device());
+SavedTensor::SavedTensor(const Tensor& x) {
+  Recomputation* checkpoint = Recomputation::current();
+  if (checkpoint != nullptr && checkpoint->drops()) {
+    dropped_ = checkpoint->drop(x);
+    return;
+  }
+  loan_ = impl(x).storage->loan;
+  if (loan_) {
+    offset_ = impl(x).data - loan_->start;
+    version_ = lender_of(*loan_)->version();
+    value_ = make_tensor(nullptr, nullptr, x.shape(), x.strides(), x.dtype(), x.device());
+  } else {
+    version_ = impl(x).storage->version;
+    value_ = x.detach();
+  }
+  if (checkpoint != nullptr) checkpoint->restore(x, *this);
 }
 
 Tensor SavedTensor::get(const char* op) const {
+  if (dropped_) return Recomputation::value_of(*dropped_).get(op);
   const std::shared_ptr<Lender> lender = loan_ ? lender_of(*loan_) : nullptr;
   if ((lender ? lender->version() : impl(value_).storage->version.load()) != version_) {
     fail<ValueError>(
@@ -55,6 +70,11 @@ Tensor SavedTensor::get(const char* op) const {
   const TensorImpl& block = impl(lender->values(loan_->block));
   return make_tensor(block.storage, block.data + offset_, value_.shape(), value_.strides(),
                      value_.dtype(), value_.device());
+}
+
+Tensor& ResultGradients::operator[](int output) {
+  if (output > std::ssize(others)) others.resize(output);
+  return output == 0 ? first : others[output - 1];
 }
 
 bool BackwardContext::needs(int input) const {
@@ -92,7 +112,7 @@ void BackwardContext::set_gradient(int input, Tensor value) {
 
 std::shared_ptr<LeafObserver> BackwardContext::eager_observer(int input) const {
   const Tensor& leaf = node_.inputs[input].leaf;
-  if (!leaf.defined() || !leaf.requires_grad()) return nullptr;
+  if (!leaf.defined() || !leaf.requires_grad() || node_.inputs[input].scale != 1) return nullptr;
   const AutogradMeta& meta = autograd_meta(leaf);
   return meta.hooks.empty() && meta.rescale == 1 ? meta.observer.lock() : nullptr;
 }
@@ -121,32 +141,41 @@ void BackwardContext::release_gradient(int input) {
 
 Node::Node(const char* name, std::span<const Tensor> sources)
     : name(name), sequence(next_sequence()), inputs(sources.size()) {
+  Recomputation* checkpoint = Recomputation::current();
   for (std::size_t i = 0; i < sources.size(); ++i) {
     const Tensor& x = sources[i];
     if (!x.defined()) continue;
     const std::shared_ptr<const Loan>& loan = impl(x).storage->loan;
     if (loan && (loans.empty() || loans.back() != loan)) loans.push_back(loan);
+    if (checkpoint != nullptr) checkpoint->watch(x);
     if (!x.requires_grad()) continue;
-    const auto& producer = autograd_meta(x).node;
-    inputs[i] = {producer, producer ? Tensor() : x, x.shape(), x.dtype(), x.device(), {}};
+    const AutogradMeta& meta = autograd_meta(x);
+    inputs[i] = {meta.node, meta.node ? Tensor() : x, x.shape(), x.dtype(), x.device(), {}};
+    inputs[i].output = meta.output;
   }
 }
 
-// Frees a chain in a loop, since recursion would overflow the stack on a long one.
+// Nodes hold earlier ones through their inputs and their rules. The outermost destructor frees all
+// those in a loop, since recursion would overflow the stack on a long chain.
 Node::~Node() {
-  std::vector<std::shared_ptr<Node>> orphans;
-  const auto adopt = [&](Node& node) {
-    for (Input& input : node.inputs) {
-      if (input.node.use_count() == 1) orphans.push_back(input.node);
-      input.node = nullptr;
-    }
+  struct Remains {
+    std::vector<Input> inputs;
+    BackwardRule rule;
   };
-  adopt(*this);
-  while (!orphans.empty()) {
-    const std::shared_ptr<Node> last = std::move(orphans.back());
-    orphans.pop_back();
-    adopt(*last);
+  thread_local std::vector<Remains>* pending = nullptr;
+  if (pending != nullptr) {
+    pending->push_back({std::move(inputs), std::exchange(rule, nullptr)});
+    return;
   }
+  std::vector<Remains> list;
+  pending = &list;
+  inputs.clear();
+  rule = nullptr;
+  while (!list.empty()) {
+    const Remains last = std::move(list.back());
+    list.pop_back();
+  }
+  pending = nullptr;
 }
 
 bool needs_recording(std::span<const Tensor> inputs) {
@@ -159,6 +188,55 @@ void attach(const Tensor& result, std::shared_ptr<Node> node, BackwardRule rule)
   AutogradMeta& meta = autograd_meta(result);
   meta.requires_grad = true;
   meta.node = std::move(node);
+  meta.output = 0;
+}
+
+void attach_all(std::span<const Tensor> results, const std::shared_ptr<Node>& node,
+                BackwardRule rule) {
+  node->rule = std::move(rule);
+  for (int output = 0; output < std::ssize(results); ++output) {
+    if (!results[output].defined() || !is_floating(results[output].dtype())) continue;
+    AutogradMeta& meta = autograd_meta(results[output]);
+    meta.requires_grad = true;
+    meta.node = node;
+    meta.output = output;
+  }
+}
+
+BackwardRule with_zeros_for_absent(std::span<const Tensor> results, BackwardRule rule) {
+  std::vector<std::optional<std::pair<Shape, TensorOptions>>> kinds(results.size());
+  for (std::size_t output = 0; output < results.size(); ++output) {
+    const Tensor& x = results[output];
+    if (x.defined()) kinds[output] = {x.shape(), {x.dtype(), x.device()}};
+  }
+  return [kinds = std::move(kinds), rule = std::move(rule)](BackwardContext& context) {
+    for (int output = 0; output < std::ssize(kinds); ++output) {
+      if (context.gradients[output].defined() || !kinds[output]) continue;
+      context.gradients[output] = Tensor::zeros(kinds[output]->first, kinds[output]->second);
+    }
+    rule(context);
+  };
+}
+
+void set_zero_gradient(BackwardContext& context, int input) {
+  if (context.needs(input)) context.set_gradient(input, context.allocate_gradient(input).zero_());
+}
+
+bool visit_border(Node& last, std::uint64_t start, FunctionRef<void(Node::Input&)> visit) {
+  std::vector<Node*> nodes{&last};
+  std::unordered_set<const Node*> seen;
+  bool communicates = false;
+  for (std::size_t next = 0; next < nodes.size(); ++next) {
+    communicates = communicates || nodes[next]->peers != nullptr;
+    for (Node::Input& input : nodes[next]->inputs) {
+      if (input.node && input.node->sequence > start) {
+        if (seen.insert(input.node.get()).second) nodes.push_back(input.node.get());
+      } else if (input.node || input.leaf.defined()) {
+        visit(input);
+      }
+    }
+  }
+  return communicates;
 }
 
 void record(const char* name, const Tensor& result, std::initializer_list<Tensor> inputs,
@@ -166,14 +244,17 @@ void record(const char* name, const Tensor& result, std::initializer_list<Tensor
   attach(result, std::make_shared<Node>(name, inputs), std::move(rule));
 }
 
-Tensor without_derivative(const char* name, const char* reason, const Tensor& result,
-                          std::span<const Tensor> inputs) {
-  if (!needs_recording(inputs)) return result;
-  if (is_complex(result.dtype())) {
+bool carries_gradient(const char* name, DType result) {
+  if (is_complex(result)) {
     fail<TypeError>("{}: autograd does not follow complex numbers; detach() the operand first",
                     name);
   }
-  if (!is_floating(result.dtype())) return result;
+  return is_floating(result);
+}
+
+Tensor without_derivative(const char* name, const char* reason, const Tensor& result,
+                          std::span<const Tensor> inputs) {
+  if (!needs_recording(inputs) || !carries_gradient(name, result.dtype())) return result;
   Tensor alias = result.detach();
   attach(alias, std::make_shared<Node>(name, inputs), [name, reason](BackwardContext&) {
     fail<ValueError>("backward: cannot pass through {}: {}", name, reason);

@@ -10,6 +10,7 @@
 namespace hearth::detail {
 
 class Node;
+struct DroppedTensor;
 
 /// Numbers nodes and observers in the order in which they are made.
 std::uint64_t next_sequence();
@@ -45,6 +46,7 @@ class LeafObserver {
 struct AutogradMeta {
   bool requires_grad = false;
   std::shared_ptr<Node> node;  ///< What produced the tensor; null for a leaf.
+  int output = 0;              ///< Which of that node's results it is.
 
   // The rest is for leaves.
   Tensor grad;
@@ -72,18 +74,29 @@ class SavedTensor {
   Tensor value_;  ///< Without memory, if that is on loan.
   std::uint64_t version_ = 0;
   std::shared_ptr<const Loan> loan_;
-  std::ptrdiff_t offset_ = 0;  ///< In the lent block, in bytes.
+  std::ptrdiff_t offset_ = 0;               ///< In the lent block, in bytes.
+  std::shared_ptr<DroppedTensor> dropped_;  ///< In place of all that, within a checkpoint.
+};
+
+/// The gradients of a node's results, undefined where none has arrived.
+struct ResultGradients {
+  Tensor& operator[](int output);
+
+  Tensor first;
+  std::vector<Tensor> others;
 };
 
 /// What a backward rule works with. Inputs are numbered as they were given to `record`.
 class BackwardContext {
  public:
   /// `deliver` passes an input's gradient on, as the engine does for all after the rule.
-  BackwardContext(Node& node, Tensor gradient, FunctionRef<void(int input)> deliver)
-      : gradient(std::move(gradient)), node_(node), deliver_(deliver) {}
+  BackwardContext(Node& node, ResultGradients& gradients, FunctionRef<void(int input)> deliver)
+      : gradient(gradients.first), gradients(gradients), node_(node), deliver_(deliver) {}
 
   /// The gradient of the result. Other nodes may hold it too: move it on, but never write to it.
-  Tensor gradient;
+  Tensor& gradient;
+  /// Those of all results, where there are several.
+  ResultGradients& gradients;
 
   bool needs(int input) const;
   Tensor saved(const SavedTensor& x) const;
@@ -113,6 +126,14 @@ inline void pass_gradient_on(BackwardContext& context) {
   context.set_gradient(0, std::move(context.gradient));
 }
 
+/// The ranks that run a node together, since its rule communicates.
+struct Peers {
+  const void* group;    ///< Equal for the nodes of one communicator.
+  std::uint64_t label;  ///< Equal on all ranks for one node.
+  /// Throws on all ranks unless they give the same labels. Collective.
+  std::function<void(std::span<const std::uint64_t> labels)> agree;
+};
+
 /// One recorded operation.
 class Node {
  public:
@@ -124,6 +145,8 @@ class Node {
     Device device;
     Tensor gradient;         ///< Set by the rule.
     bool delivered = false;  ///< Whether the rule has released it.
+    int output = 0;          ///< Which result of the producer it is.
+    double scale = 1;        ///< Multiplies a leaf's gradient.
   };
 
   Node(const char* name, std::span<const Tensor> inputs);
@@ -136,6 +159,22 @@ class Node {
   std::vector<Input> inputs;
   std::vector<std::shared_ptr<const Loan>> loans;  ///< Those of its inputs, tracked or not.
   BackwardRule rule;                               ///< Empty once a backward pass has freed it.
+  /// Whether the rule runs though no gradient has arrived, as it may have on other ranks.
+  bool always_runs = false;
+  std::unique_ptr<const Peers> peers;
+  std::vector<Loan> borrowed_by_rule;  ///< What the rule will itself acquire, in that order.
+};
+
+/// Records again until the end of the scope, as within a backward pass.
+class [[nodiscard]] WithGrad {
+ public:
+  WithGrad();
+  ~WithGrad();
+  WithGrad(const WithGrad&) = delete;
+  WithGrad& operator=(const WithGrad&) = delete;
+
+ private:
+  bool was_enabled_;
 };
 
 /// A ValueError if it is gone.
@@ -152,12 +191,29 @@ bool needs_recording(const Tensor& first, const Tensors&... rest) {
 /// Makes `node` the producer of `result`, which must be a new tensor.
 void attach(const Tensor& result, std::shared_ptr<Node> node, BackwardRule rule);
 
+/// The same for several results. Those that are undefined or not floating stay untracked.
+void attach_all(std::span<const Tensor> results, const std::shared_ptr<Node>& node,
+                BackwardRule rule);
+
+/// `rule`, given zeros for each of `results` whose gradient has not arrived.
+BackwardRule with_zeros_for_absent(std::span<const Tensor> results, BackwardRule rule);
+
+/// Gives an input a gradient of zeros.
+void set_zero_gradient(BackwardContext& context, int input);
+
+/// Calls `visit` with each tracked input that leads out of a part of the graph: `last`, and the
+/// nodes behind it that were made after `start`. Returns whether any of those nodes communicates.
+bool visit_border(Node& last, std::uint64_t start, FunctionRef<void(Node::Input&)> visit);
+
 /// Records that `result` came from `inputs`. Call it only if `needs_recording`.
 void record(const char* name, const Tensor& result, std::initializer_list<Tensor> inputs,
             BackwardRule rule);
 
 /// Runs the backward pass from `root`, whose gradient has its shape, dtype and device.
 void run_backward(const Tensor& root, Tensor gradient, bool retain_graph);
+
+/// Whether a result of tracked operands has a gradient. A complex one is a TypeError.
+bool carries_gradient(const char* name, DType result);
 
 /// For an operation without a derivative: if any input is tracked and `result` is floating, returns
 /// an alias of it that makes a backward pass fail with `reason`, rather than lose a gradient.

@@ -85,6 +85,13 @@ Histogram count_between(const DNDarray& x, const Tensor& edges, const HistogramO
           {edges, Partition(edges.shape()), x.comm()}};
 }
 
+/// `result`, through which a backward pass fails if `source` is tracked.
+Histogram refusing_gradients(const Histogram& result, const DNDarray& source) {
+  const auto& [counts, edges] = result;
+  return {detail::not_differentiable("histogram", counts, source),
+          detail::not_differentiable("histogram", edges, source)};
+}
+
 BinRange checked_range(const DNDarray& x, const std::optional<BinRange>& given) {
   const NoGrad no_grad;
   BinRange range = given.value_or(BinRange{});
@@ -115,7 +122,8 @@ Histogram histogram(const DNDarray& x, Index bins, const HistogramOptions& optio
         "dtype",
         dtype, bins, low, high);
   }
-  return count_between(x, edges, options);
+  const Histogram result = count_between(x, edges, options);
+  return options.range ? result : refusing_gradients(result, x);
 }
 
 Histogram histogram(const DNDarray& x, const DNDarray& edges, const HistogramOptions& options) {
@@ -133,7 +141,7 @@ Histogram histogram(const DNDarray& x, const DNDarray& edges, const HistogramOpt
   if (!all(all_edges[Slice{0, -1}] <= all_edges[Slice{1}])) {
     fail<ValueError>("histogram: the edges must ascend, got {}", to_string(all_edges));
   }
-  return count_between(x, all_edges, options);
+  return refusing_gradients(count_between(x, all_edges, options), edges);
 }
 
 DNDarray bincount(const DNDarray& x, const BincountOptions& options) {

@@ -1,9 +1,9 @@
 #include <cmath>
 #include <hearth/core/array_functions.hpp>
-#include <hearth/core/grad_mode.hpp>
 #include <hearth/core/quantiles.hpp>
 #include <hearth/core/tensor_functions.hpp>
 
+#include "array/gradients.hpp"
 #include "base/check.hpp"
 #include "sorting/select.hpp"
 #include "sorting/sort.hpp"
@@ -83,10 +83,34 @@ Tensor elements_at(const DNDarray& x, AxisMask axes, const Tensor& places) {
   return detail::from_keys(std::move(keys), x.dtype(), coding);
 }
 
+/// Records the result of `elements_at`. The elements that equal one that was found share its
+/// gradient.
+void record_found(const char* op, const Tensor& found, const DNDarray& x, const Axes& axes,
+                  AxisMask mask) {
+  const auto comm =
+      x.split() && detail::has_axis(mask, *x.split()) ? std::optional(x.comm()) : std::nullopt;
+  const auto rule = [comm, axes, kept = detail::reduced_shape(x.lshape(), mask, true),
+                     saved_x = detail::SavedTensor(x.local()),
+                     saved_found = detail::SavedTensor(found)](detail::BackwardContext& context) {
+    const Tensor values = context.saved(saved_x);
+    const Tensor total = context.allocate_gradient(0).zero_();
+    for (Index k = 0; k < context.gradient.shape(1); ++k) {
+      const auto column = [&](const Tensor& matrix) {
+        return matrix.narrow(1, k, 1).reshape(kept);
+      };
+      const Tensor chosen = values == column(context.saved(saved_found));
+      const Tensor count = sum(chosen, axes, {.keepdims = true});
+      if (comm) comm->allreduce(count);
+      total += where(chosen, column(context.gradient) / count, 0);
+    }
+    context.set_gradient(0, total);
+  };
+  detail::record_together(op, comm, {&found, 1}, {&x.local(), 1}, rule);
+}
+
 /// A row for each line, and a column for each of the `fractions`. No line is empty.
-Tensor quantile_matrix(const DNDarray& x, const Axes& axes, AxisMask mask, const Tensor& fractions,
-                       Nans nans, QuantileMethod method) {
-  const NoGrad no_grad;
+Tensor quantile_matrix(const Request& request, const DNDarray& x, const Axes& axes, AxisMask mask,
+                       const Tensor& fractions, QuantileMethod method) {
   const Index length = detail::reduced_count(x.shape(), mask);
   // NaN sorts last, so the numbers of a line are its first places.
   const Tensor numbers = is_floating(x.dtype()) ? length - sum(isnan(x), axes).local() : Tensor();
@@ -97,6 +121,7 @@ Tensor quantile_matrix(const DNDarray& x, const Axes& axes, AxisMask mask, const
       fuse([](Expr count, Expr fraction) { return maximum(count - 1, 0) * fraction; }, counts,
            fractions);
   Tensor found = elements_at(x, mask, places_for(positions, method));
+  if (detail::needs_recording(x.local())) record_found(request.op, found, x, axes, mask);
   if (blends(method)) {
     const Index levels = fractions.size();
     const auto between = [&](Expr below, Expr above, Expr position) {
@@ -105,7 +130,7 @@ Tensor quantile_matrix(const DNDarray& x, const Axes& axes, AxisMask mask, const
     };
     found = fuse(between, found.narrow(1, 0, levels), found.narrow(1, levels, levels), positions);
   }
-  if (!numbers.defined() || nans == Nans::left_out) return found;
+  if (!numbers.defined() || request.nans == Nans::left_out) return found;
   return fuse([&](Expr count, Expr value) { return where(count < length, NAN, value); }, counts,
               found);
 }
@@ -118,11 +143,12 @@ DNDarray quantiles(const Request& request, const DNDarray& x, const Levels& leve
   const Partition cut = result_partition(x, mask, levels, options.keepdims);
   const Shape shard = cut.local_shape(x.comm().rank());
   const DType dtype = blends(options.method) && !is_floating(x.dtype()) ? float64 : x.dtype();
-  Tensor result;
   if (x.size() > 0 && fractions.size() > 0) {
-    const Tensor matrix = quantile_matrix(x, axes, mask, fractions, request.nans, options.method);
-    result = matrix.astype(dtype).transpose(0, 1).contiguous().reshape(shard);
-  } else if (is_floating(dtype)) {
+    const Tensor matrix = quantile_matrix(request, x, axes, mask, fractions, options.method);
+    return {matrix.astype(dtype).transpose(0, 1).contiguous().reshape(shard), cut, x.comm()};
+  }
+  Tensor result;
+  if (is_floating(dtype)) {
     result = Tensor::full(shard, NAN, {dtype, x.device()});
   } else if (detail::product(cut.shape()) == 0) {
     result = Tensor::empty(shard, {dtype, x.device()});

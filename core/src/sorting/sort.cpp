@@ -3,10 +3,11 @@
 #include <hearth/core/selection.hpp>
 
 #include "array/axes.hpp"
+#include "array/layout.hpp"
 #include "autograd/node.hpp"
 #include "base/check.hpp"
 #include "sorting/select.hpp"
-#include "tensor/selection.hpp"
+#include "tensor/scatter_add.hpp"
 #include "tensor/take.hpp"
 
 namespace hearth {
@@ -82,6 +83,28 @@ TopK<DNDarray> leading_across(const DNDarray& x, Index k, int axis, bool largest
           take_along_axis(indices, chosen, axis).resplit_(axis)};
 }
 
+/// The elements at distinct `places` of each line, in a way that autograd follows.
+Tensor picked(const char* op, const Tensor& x, const Tensor& places, int axis) {
+  const Tensor positions = Tensor::arange(x.size(), {int64, x.device()}).reshape(x.shape());
+  const Tensor chosen =
+      positions.index(at_axis(axis, Slice{0, 1})) + places * row_major_strides(x.shape())[axis];
+  return take_followed(op, x.flatten(), chosen.flatten(), 0, Repeats::none).reshape(places.shape());
+}
+
+DNDarray picked(const char* op, const DNDarray& x, const DNDarray& places, int axis) {
+  if (x.split() == axis) return redistribute(take_along_axis(x, places, axis), places.partition());
+  return {picked(op, x.local(), places.local(), axis), places.partition(), x.comm()};
+}
+
+template <class Array>
+Array sorted_values(const Array& x, const SortOptions& options) {
+  if (!x.requires_grad() || !is_grad_enabled()) {
+    return checked_sort("sort", x, options, Wanted::keys).values;
+  }
+  const Array order = checked_sort("sort", x, options, Wanted::order).indices;
+  return picked("sort", x, order, checked_axis("sort", options.axis, x.ndim()));
+}
+
 int checked_topk_axis(const Shape& shape, DType dtype, Index k, int given) {
   check_ordered("topk", dtype);
   const int axis = checked_axis("topk", given, shape.size());
@@ -122,7 +145,8 @@ SortedArray<DNDarray> sort_along(const DNDarray& x, int axis, bool descending, W
 }
 
 Tensor not_differentiable(const char* op, const Tensor& result, const Tensor& source) {
-  return without_derivative(op, "what rests on sorting has no derivative", result, {&source, 1});
+  return without_derivative(op, "it has no derivative; detach() its operands", result,
+                            {&source, 1});
 }
 
 DNDarray not_differentiable(const char* op, const DNDarray& result, const DNDarray& source) {
@@ -133,15 +157,14 @@ DNDarray not_differentiable(const char* op, const DNDarray& result, const DNDarr
 }  // namespace detail
 
 using detail::checked_sort;
-using detail::not_differentiable;
 using detail::Wanted;
 
 DNDarray sort(const DNDarray& x, const SortOptions& options) {
-  return not_differentiable("sort", checked_sort("sort", x, options, Wanted::keys).values, x);
+  return detail::sorted_values(x, options);
 }
 
 Tensor sort(const Tensor& x, const SortOptions& options) {
-  return not_differentiable("sort", checked_sort("sort", x, options, Wanted::keys).values, x);
+  return detail::sorted_values(x, options);
 }
 
 DNDarray argsort(const DNDarray& x, const SortOptions& options) {
@@ -154,15 +177,19 @@ Tensor argsort(const Tensor& x, const SortOptions& options) {
 
 TopK<Tensor> topk(const Tensor& x, Index k, const TopKOptions& options) {
   const int axis = detail::checked_topk_axis(x.shape(), x.dtype(), k, options.axis);
-  const TopK<Tensor> best = detail::leading(x, k, axis, options.largest);
-  return {not_differentiable("topk", best.values, x), best.indices};
+  TopK<Tensor> best = detail::leading(x, k, axis, options.largest);
+  if (detail::needs_recording(x)) best.values = detail::picked("topk", x, best.indices, axis);
+  return best;
 }
 
 TopK<DNDarray> topk(const DNDarray& x, Index k, const TopKOptions& options) {
   const int axis = detail::checked_topk_axis(x.shape(), x.dtype(), k, options.axis);
   if (x.split() == axis) {
-    const TopK<DNDarray> best = detail::leading_across(x, k, axis, options.largest);
-    return {not_differentiable("topk", best.values, x), best.indices};
+    TopK<DNDarray> best = detail::leading_across(x, k, axis, options.largest);
+    if (detail::needs_recording(x.local())) {
+      best.values = detail::picked("topk", x, best.indices, axis);
+    }
+    return best;
   }
   Shape shape = x.shape();
   shape[axis] = k;

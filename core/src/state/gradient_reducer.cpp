@@ -73,6 +73,17 @@ void GradientReducer::override_weight(double weight) {
   next_weight_ = weight;
 }
 
+void GradientReducer::make_batch_global(std::uint64_t start, double weight) {
+  // A child that is called on its own starts no batch.
+  if (batches_.back().start < start) {
+    start_batch(weight);
+    batches_.back().start = start;
+  }
+  for (auto batch = batches_.rbegin(); batch != batches_.rend() && batch->start >= start; ++batch) {
+    *batch = {batch->start, weight, true};
+  }
+}
+
 void GradientReducer::complete_gradients(std::span<const Tensor> parameters) {
   struct Owner {
     std::shared_ptr<GradientReducer> reducer;
@@ -114,6 +125,7 @@ void GradientReducer::catch_up(bool reduced) {
 
 void GradientReducer::run_empty_pass(bool syncs) {
   const double weight = batch_is_new_ ? batches_.back().weight : 0;
+  if (batch_is_new_ && batches_.back().is_global) next_weight_.reset();
   start_pass({}, std::exchange(next_weight_, {}).value_or(weight), syncs);
   on_pass_end();
 }
@@ -150,6 +162,7 @@ void GradientReducer::on_pass_start(std::span<const int> slots, std::uint64_t la
   }
   Batch& batch = *std::find_if(batches_.rbegin(), batches_.rend() - 1,
                                [&](const Batch& known) { return known.start < last_use; });
+  if (batch.is_global) next_weight_.reset();
   batch.weight = std::exchange(next_weight_, {}).value_or(batch.weight);
   if (rests()) {
     pass_syncs_ = false;

@@ -37,6 +37,9 @@ class GradientReducer final : public LeafObserver,
   /// one for the next pass.
   void start_batch(double weight);
   void override_weight(double weight);
+  /// The forward pass since `start` has a loss that is global already, so all ranks count equally,
+  /// each with this weight, whatever has been named.
+  void make_batch_global(std::uint64_t start, double weight);
 
   /// Without sync, gradients add up locally, and the next pass with sync reduces them all.
   bool syncs() const { return syncs_; }
@@ -76,6 +79,7 @@ class GradientReducer final : public LeafObserver,
   struct Batch {
     std::uint64_t start;  ///< The sequence number at which its forward pass began.
     double weight;
+    bool is_global = false;
   };
   enum class Reduction : std::uint8_t { idle, running, interrupted };
 

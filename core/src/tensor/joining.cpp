@@ -6,6 +6,7 @@
 #include "base/check.hpp"
 #include "base/shapes.hpp"
 #include "tensor/promotion.hpp"
+#include "tensor/scatter_add.hpp"
 #include "tensor/take.hpp"
 
 namespace hearth {
@@ -41,8 +42,7 @@ Tensor take(const Tensor& x, const Tensor& indices, int axis) {
   }
   const auto wrap = [extent](Expr i) { return where(i < 0, i + extent, i); };
   const Tensor positions = fuse(wrap, indices.astype(int64)).to(x.device());
-  return detail::without_derivative("take", "it has no derivative",
-                                    detail::take_unchecked(x, positions, axis), {&x, 1});
+  return detail::take_followed("take", x, positions, axis, detail::Repeats::possible);
 }
 
 Tensor concat(const std::vector<Tensor>& parts, int axis) {

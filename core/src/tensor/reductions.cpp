@@ -3,6 +3,7 @@
 
 #include "autograd/node.hpp"
 #include "base/dispatch.hpp"
+#include "tensor/gradient_rules.hpp"
 #include "tensor/map.hpp"
 #include "tensor/reduce.hpp"
 
@@ -92,11 +93,15 @@ Tensor sum(const Tensor& x, const Axes& axes, const SumOptions& options) {
 
 Tensor prod(const Tensor& x, const Axes& axes, const SumOptions& options) {
   const AxisMask mask = checked_axes("prod", axes, x.ndim());
-  const Tensor total = reduce("prod", ReduceKind::prod, cast_for_sum(x, options.dtype), mask,
-                              options.dtype.value_or(sum_dtype(x.dtype())))
-                           .value;
-  return finish(without_derivative("prod", "it has no derivative", total, {&x, 1}), x, mask,
-                options.keepdims);
+  const Tensor factors = cast_for_sum(x, options.dtype);
+  const DType dtype = options.dtype.value_or(sum_dtype(x.dtype()));
+  Tensor total = reduce("prod", ReduceKind::prod, factors, mask, dtype).value;
+  if (needs_recording(factors)) {
+    record("prod", total, {factors}, [x = SavedTensor(factors), axes](BackwardContext& context) {
+      context.set_gradient(0, prod_gradient(context.saved(x), context.gradient, axes));
+    });
+  }
+  return finish(std::move(total), x, mask, options.keepdims);
 }
 
 Tensor mean(const Tensor& x, const Axes& axes, const ReduceOptions& options) {

@@ -3,6 +3,7 @@
 #include "autograd/node.hpp"
 #include "base/check.hpp"
 #include "base/shapes.hpp"
+#include "tensor/gradient_rules.hpp"
 #include "tensor/reduce.hpp"
 
 namespace hearth {
@@ -10,12 +11,6 @@ namespace detail {
 namespace {
 
 void* data_or_null(const Tensor& x) { return x.defined() ? x.raw_data() : nullptr; }
-
-Tensor reversed(const Tensor& x, int axis) {
-  Indexers key(axis, Slice{});
-  key.emplace_back(Slice{.step = -1});
-  return x.index(key);
-}
 
 Tensor cumulative(ScanKind kind, const Tensor& x, std::optional<int> axis,
                   const CumulativeOptions& options) {
@@ -67,17 +62,15 @@ Tensor Scan::values(bool include_initial, const Tensor& start, const Tensor& end
 
 Tensor Scan::tracked(bool include_initial) const {
   Tensor result = values(include_initial);
-  if (kind_ == ScanKind::prod) {
-    return without_derivative(name(kind_), "it has no derivative", result, {&terms_, 1});
-  }
-  if (needs_recording(terms_)) {
-    // An element's gradient is the sum of those of the results from its own on.
-    record(name(kind_), result, {terms_},
-           [axis = axis_, length = terms_.shape(axis_)](BackwardContext& context) {
-             const Tensor backwards = reversed(context.gradient, axis).narrow(axis, 0, length);
-             context.set_gradient(0, reversed(cumulative_sum(backwards, axis), axis).contiguous());
-           });
-  }
+  if (!needs_recording(terms_)) return result;
+  const bool multiplies = kind_ == ScanKind::prod;
+  const auto rule = [multiplies, x = multiplies ? SavedTensor(terms_) : SavedTensor(), axis = axis_,
+                     length = terms_.shape(axis_)](BackwardContext& context) {
+    const Tensor dy = without_initial(context.gradient, axis, length);
+    context.set_gradient(0, multiplies ? cumulative_prod_gradient(context.saved(x), dy, axis)
+                                       : cumulative_sum_gradient(dy, axis).contiguous());
+  };
+  record(name(kind_), result, {terms_}, rule);
   return result;
 }
 

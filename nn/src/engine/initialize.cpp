@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "autograd/recomputation.hpp"
 #include "base/check.hpp"
 #include "base/dispatch.hpp"
 #include "engine/refusals.hpp"
@@ -180,7 +181,11 @@ void add_hooks(EngineState& engine) {
   engine.rank_weight = detail::RankWeight::shared_with(engine.module);
   engine.hooks.push_back(engine.module.register_forward_pre_hook(
       [&engine](Module& /*module*/, const Module::Tensors& inputs) {
-        if (engine.gatherer) engine.gatherer->start_forward();
+        if (Recomputation::is_repeating()) return;
+        if (engine.gatherer) {
+          Recomputation::forget_loans(*engine.gatherer);
+          engine.gatherer->start_forward();
+        }
         if (!is_grad_enabled()) return;
         const bool has_batch = !inputs.empty() && inputs[0].ndim() > 0;
         const double weight = has_batch ? static_cast<double>(inputs[0].shape(0)) : 1;
@@ -192,7 +197,7 @@ void add_hooks(EngineState& engine) {
     engine.gather_around(*layer, layer->own_parameters());
   engine.hooks.push_back(engine.module.register_forward_hook(
       [&engine](Module&, const Module::Tensors&, Module::Tensors&) {
-        engine.gatherer->end_forward();
+        if (!Recomputation::is_repeating()) engine.gatherer->end_forward();
       }));
 }
 

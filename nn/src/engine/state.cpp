@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "autograd/recomputation.hpp"
 #include "base/check.hpp"
 
 namespace hearth::detail {
@@ -28,11 +29,17 @@ void EngineState::gather_around(nn::Module& user, const std::vector<Tensor>& par
   if (buckets.empty()) return;
   using Tensors = nn::Module::Tensors;
   hooks.push_back(user.register_forward_pre_hook([this, buckets](nn::Module&, Tensors&) {
-    for (const int number : buckets) gatherer->acquire(number);
+    for (const int number : buckets) {
+      gatherer->acquire(number);
+      Recomputation::note_acquired({gatherer, number});
+    }
   }));
   hooks.push_back(
       user.register_forward_hook([this, buckets](nn::Module&, const Tensors&, Tensors&) {
-        for (const int number : buckets) gatherer->release(number);
+        for (const int number : buckets) {
+          Recomputation::note_released({gatherer, number});
+          gatherer->release(number);
+        }
       }));
 }
 

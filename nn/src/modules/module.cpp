@@ -2,9 +2,11 @@
 #include <hearth/nn/module.hpp>
 #include <set>
 
+#include "autograd/recomputation.hpp"
 #include "base/check.hpp"
 #include "base/shapes.hpp"
 #include "engine/sharded_init.hpp"
+#include "parallel/split_batch.hpp"
 #include "tensor/tensor_impl.hpp"
 #include "zero/absent_parameter.hpp"
 
@@ -18,6 +20,29 @@ void convert(const Tensor& x, DType dtype, Device device) {
   if (detail::shards_of(x) != nullptr) return detail::convert_absent(x, dtype, device);
   x.set_data(x.detach().astype(dtype).to(device));
 }
+
+/// Gives buffers copies of their values while it lives, so that what is written to them is dropped.
+class ScratchBuffers {
+ public:
+  explicit ScratchBuffers(const std::deque<NamedTensor>& buffers) {
+    for (const auto& [name, x] : buffers) {
+      if (!x.defined()) continue;
+      detail::TensorImpl copy = detail::impl(detail::empty_like(x).copy_(x.detach()));
+      copy.autograd = detail::impl(x).autograd;
+      originals_.emplace_back(x, std::exchange(detail::impl(x), std::move(copy)));
+    }
+  }
+  ~ScratchBuffers() {
+    for (auto entry = originals_.rbegin(); entry != originals_.rend(); ++entry) {
+      detail::impl(entry->first) = std::move(entry->second);
+    }
+  }
+  ScratchBuffers(const ScratchBuffers&) = delete;
+  ScratchBuffers& operator=(const ScratchBuffers&) = delete;
+
+ private:
+  std::vector<std::pair<Tensor, detail::TensorImpl>> originals_;
+};
 
 }  // namespace
 
@@ -34,6 +59,9 @@ Module::Tensors Module::forward_many(const Tensors& inputs) {
 }
 
 Module::Tensors Module::call(Tensors inputs) {
+  // A checkpoint's second run must not update running statistics again.
+  std::optional<ScratchBuffers> scratch;
+  if (!buffers_.empty() && detail::Recomputation::is_repeating()) scratch.emplace(buffers_);
   pre_hooks_.call(*this, inputs);
   Tensors outputs = forward_many(inputs);
   post_hooks_.call(*this, inputs, outputs);
@@ -53,7 +81,7 @@ DNDarray Module::operator()(const DNDarray& x) {
         "forward: the input is split along axis {}; resplit it along the batch, axis 0",
         x.split().value_or(0));
   }
-  Tensor local = (*this)(x.larray());
+  Tensor local = x.split() ? detail::call_on_shard(*this, x) : (*this)(x.larray());
   Shape shape = local.shape();
   if (!x.split()) return {std::move(local), Partition(shape), x.comm()};
   if (shape.empty() || shape[0] != x.lshape()[0]) {

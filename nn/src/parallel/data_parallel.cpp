@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <hearth/core/activation_checkpoint.hpp>
 #include <hearth/nn/data_parallel.hpp>
 #include <hearth/optim/daso.hpp>
 
@@ -77,7 +78,7 @@ DataParallel::DataParallel(Module& module, const Communicator& comm, const Commu
   // On the module, so that calling it directly is right too.
   batch_hook_ = module.register_forward_pre_hook(
       [this, weighted = options.weight_by_batch_size](Module& /*module*/, const Tensors& inputs) {
-        if (!is_grad_enabled()) return;
+        if (!is_grad_enabled() || is_recomputing()) return;
         const bool has_batch = weighted && !inputs.empty() && inputs[0].ndim() > 0;
         reducer_->observe(false);
         const double weight = has_batch ? static_cast<double>(inputs[0].shape(0)) : 1;

@@ -12,4 +12,12 @@ std::shared_ptr<RankWeight> RankWeight::shared_with(nn::Module& module) {
   return weight;
 }
 
+void RankWeight::make_batch_global(nn::Module& module) {
+  for (nn::Module* layer : module.modules()) {
+    const auto* norm = dynamic_cast<nn::BatchNorm*>(layer);
+    const auto weight = norm != nullptr ? norm->rank_weight_.lock() : nullptr;
+    if (weight) weight->is_global_ = true;
+  }
+}
+
 }  // namespace hearth::detail

@@ -10,9 +10,12 @@ class RankWeight {
  public:
   /// A new one, which the module's batch norms follow while it lives.
   static std::shared_ptr<RankWeight> shared_with(nn::Module& module);
+  /// The loss of the module's last forward pass is global already, so all ranks count equally.
+  static void make_batch_global(nn::Module& module);
 
   // As the gradient reducer's.
   void start_batch(double weight) {
+    is_global_ = false;
     if (!override_is_new_) override_.reset();
     of_batch_ = weight;
   }
@@ -23,13 +26,14 @@ class RankWeight {
 
   double for_this_pass() {
     override_is_new_ = false;
-    return override_.value_or(of_batch_);
+    return is_global_ ? 1 : override_.value_or(of_batch_);
   }
 
  private:
   double of_batch_ = 1;
   std::optional<double> override_;
   bool override_is_new_ = false;
+  bool is_global_ = false;
 };
 
 }  // namespace hearth::detail

@@ -118,6 +118,17 @@ class DNDarray {
   const DNDarray& copy_(const DNDarray& source) const;
   const DNDarray& fill_(const Scalar& value) const;
 
+  // Autograd, as for a Tensor. A gradient is cut as its array is, so that of a replicated array is
+  // complete on every rank.
+  bool requires_grad() const { return local_.requires_grad(); }
+  const DNDarray& requires_grad_(bool required = true) const;
+  /// Its shard is undefined until a backward pass reaches this array.
+  DNDarray grad() const;
+  void zero_grad() const { local_.set_grad({}); }
+  DNDarray detach() const;
+  /// `gradient` may be cut in any way. Collective if any array behind this one is split.
+  void backward(const DNDarray& gradient = {}, bool retain_graph = false) const;
+
  private:
   friend struct detail::ArrayAccess;
 

@@ -17,4 +17,7 @@ class [[nodiscard]] NoGrad {
   bool was_enabled_;
 };
 
+/// `const auto scope = no_grad();`
+inline NoGrad no_grad() { return {}; }
+
 }  // namespace hearth

@@ -15,6 +15,10 @@ DNDarray redistribute(const DNDarray& x, const Counts& counts,
 /// Collective if `x` is split.
 DNDarray collect(const DNDarray& x, int rank = 0);
 
+/// The whole of `x`, for Tensor code that combines it with each rank's shard of another array. Its
+/// gradient is therefore summed over the ranks, as that of `gather(x)` is not. Collective if split.
+Tensor beside_shards(const DNDarray& x);
+
 namespace detail {
 
 using Blocks = std::span<const Tensor>;

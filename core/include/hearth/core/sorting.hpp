@@ -2,8 +2,8 @@
 
 // Sorting, and what rests on it. NaN counts as larger than any number, and -0 as equal to 0.
 // Indices are int64. Complex numbers have no order, so only `unique_*` and `isin` take them.
-// Autograd follows none of these. Each is collective if an operand is split along an axis that it
-// works on.
+// Autograd follows `sort` and `topk`. Each is collective if an operand is split along an axis that
+// it works on.
 
 #include <hearth/core/dndarray.hpp>
 

@@ -37,7 +37,7 @@ class Module {
   }
 
   /// Applies the module to each rank's samples. `x` is split along axis 0 or replicated, and the
-  /// result is cut as it is. Not collective.
+  /// result is cut as it is. Not collective, but a backward pass sums the parameters' gradients.
   DNDarray operator()(const DNDarray& x);
 
   // Names are paths, such as "features.0.weight". A tied tensor is listed once, by its first name.
