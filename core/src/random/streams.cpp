@@ -54,8 +54,11 @@ void random::set_state(const State& new_state) {
     detail::fail<ValueError>("set_state: positions cannot be negative, got {} and {}",
                              new_state.shared_position, new_state.local_position);
   }
-  detail::refuse_recording("set the random state, as a checkpointed layer does");
   const std::lock_guard lock(state_mutex);
+  const auto parts = [](const State& s) { return std::tie(s.seed, s.shared_position, s.local_position); };
+  if (parts(new_state) != parts(state)) {
+    detail::refuse_recording("set the random state, as checkpoint() does in a model with dropout");
+  }
   state = new_state;
 }
 

@@ -84,6 +84,18 @@ void GradientReducer::set_sync(bool syncs) {
   syncs_ = syncs;
 }
 
+void GradientReducer::make_batch_global(std::uint64_t start, double weight) {
+  refuse_recording("train a wrapped module on a DNDarray");
+  // A child that is called on its own starts no batch.
+  if (batches_.back().start < start) {
+    start_batch(weight);
+    batches_.back().start = start;
+  }
+  for (auto batch = batches_.rbegin(); batch != batches_.rend() && batch->start >= start; ++batch) {
+    *batch = {batch->start, weight, true};
+  }
+}
+
 void GradientReducer::complete_gradients(std::span<const Tensor> parameters) {
   struct Owner {
     std::shared_ptr<GradientReducer> reducer;
@@ -128,6 +140,7 @@ void GradientReducer::catch_up(bool reduced) {
 
 void GradientReducer::run_empty_pass(bool syncs) {
   const double weight = batch_is_new_ ? batches_.back().weight : 0;
+  if (batch_is_new_ && batches_.back().is_global) next_weight_.reset();
   start_pass({}, std::exchange(next_weight_, {}).value_or(weight), syncs);
   on_pass_end();
 }
@@ -183,6 +196,7 @@ void GradientReducer::start_batch_pass(std::span<const int> slots, Index age) {
     drop_gradients();
   }
   Batch& batch = batches_.rbegin()[age];
+  if (batch.is_global) next_weight_.reset();
   batch.weight = std::exchange(next_weight_, {}).value_or(batch.weight);
   if (rests()) {
     pass_syncs_ = false;

@@ -8,6 +8,7 @@
 #include "base/dispatch.hpp"
 #include "base/shapes.hpp"
 #include "functional/checks.hpp"
+#include "functional/fused.hpp"
 #include "tensor/tensor_impl.hpp"
 
 namespace hearth {
@@ -79,6 +80,14 @@ Tensor masked_softmax(Tensor scores, const nn::AttentionOptions& options) {
   return where(blind, 0, nn::functional::softmax(std::move(scores) + where(blind, 0, offsets), -1));
 }
 
+double scale_of(const nn::AttentionOptions& options, Index width) {
+  return options.scale.value_or(1 / std::sqrt(static_cast<double>(width)));
+}
+
+bool may_fuse(const nn::AttentionOptions& options) {
+  return !options.attn_mask.defined() && options.dropout_p == 0;
+}
+
 }  // namespace
 
 Tensor detail::additive_mask(const Tensor& allowed, DType dtype) {
@@ -93,7 +102,7 @@ Tensor detail::attention_weights(const Tensor& query, const Tensor& key,
                                  const nn::AttentionOptions& options) {
   // Scores in 16 bits would overflow, or lose the differences that the softmax goes by.
   const Autocast off(float16, false);
-  const double scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(query.shape(-1))));
+  const double scale = scale_of(options, query.shape(-1));
   Tensor scores = matmul(widened(query) * scale, widened(key).transpose(-1, -2));
   return nn::functional::dropout(masked_softmax(std::move(scores), options), options.dropout_p);
 }
@@ -107,6 +116,10 @@ Tensor nn::functional::scaled_dot_product_attention(const Tensor& query, const T
     return scaled_dot_product_attention(operands[0], operands[1], operands[2], options);
   }
   check_attention(query, key, value, options);
+  if (may_fuse(options)) {
+    Tensor fused = fused_attention(query, key, value, scale_of(options, query.shape(-1)), options.is_causal);
+    if (fused.defined()) return fused;
+  }
   return matmul(attention_weights(query, key, options), widened(value)).astype(query.dtype());
 }
 
@@ -119,6 +132,10 @@ Tensor nn::functional::self_attention(const Tensor& qkv, Index heads,
         heads, qkv.shape());
   }
   const Index width = qkv.shape(2) / 3;
+  if (may_fuse(options)) {
+    Tensor fused = fused_self_attention(lowered(qkv), heads, scale_of(options, width / heads), options.is_causal);
+    if (fused.defined()) return fused;
+  }
   const auto part = [&](Index k) { return split_heads(qkv.narrow(2, k * width, width), heads); };
   const Tensor parts[] = {part(0), part(1), part(2)};
   return join_heads(scaled_dot_product_attention(parts[0], parts[1], parts[2], options));

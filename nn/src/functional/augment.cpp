@@ -22,7 +22,7 @@ void check_batch(const char* op, const Tensor& images) {
 Tensor draw_for_samples(const Tensor& images) {
   Tensor numbers = Tensor::empty({images.shape(0), 1, 1, 1}, {float64, images.device()});
   const Draw draw = reserve_local(numbers.size());
-  generate(numbers, {numbers.strides(), draw.first},
+  generate(numbers, draw.positions(numbers.shape()),
            [&](Expr position) { return uniform(draw.key, position, float64); });
   return numbers;
 }
