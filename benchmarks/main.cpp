@@ -91,7 +91,8 @@ void run(int argc, char** argv) {
   ht::use_device(device);
   if (names.empty()) {
     for (const auto& [name, make] : cases) {
-      const bool for_gpus = name.starts_with("offload") || name.ends_with("-large") || needs_gpu(name);
+      const bool for_gpus =
+          name.starts_with("offload") || name.ends_with("-large") || needs_gpu(name);
       if (ht::get_device().is_gpu() || !for_gpus) names.push_back(name);
     }
   }

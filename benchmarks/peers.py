@@ -54,7 +54,11 @@ FILE_CASES = (*HDF5_CASES, "csv-load")
 CASES = (*TRAINING_CASES, *ARRAY_SHAPES, *OPTIMIZER_CASES, *FILE_CASES)
 ONE_PROCESS_ARRAY_CASES = tuple(case for case in ARRAY_SHAPES if case != "resplit")
 CASES_OF_PEER = {
-    "heat": (*CPU_TRAINING_CASES, *(case for case in ARRAY_SHAPES if case != "argsort"), *FILE_CASES),
+    "heat": (
+        *CPU_TRAINING_CASES,
+        *(case for case in ARRAY_SHAPES if case != "argsort"),
+        *FILE_CASES,
+    ),
     "ddp": CPU_TRAINING_CASES,
     "torch": (*TRAINING_CASES, *ONE_PROCESS_ARRAY_CASES, *OPTIMIZER_CASES),
     "numpy": (*ONE_PROCESS_ARRAY_CASES, "csv-load"),
@@ -113,7 +117,12 @@ def setting_choices(job: Job, case: str) -> dict[str, list[Any]]:
     if RECIPES[name].bf16:
         # These take minutes to set up, and no other setting comes close.
         extra = "compile" if case == "gpt-captured" else "graph" if case != name else "eager"
-        return {"sgd": ["fused"], "channels_last": [name != "gpt"], "cudnn_benchmark": [True], extra: [True]}
+        return {
+            "sgd": ["fused"],
+            "channels_last": [name != "gpt"],
+            "cudnn_benchmark": [True],
+            extra: [True],
+        }
     choices: dict[str, list[Any]] = {"sgd": ["fused", "foreach", "plain"]}
     if case != name:
         choices["graph"] = [True]
@@ -146,7 +155,9 @@ class Training:
         recipe = RECIPES[name]
         shape = (batch_size, *recipe.sample)
         self.net = make_model(name).to(job.torch_device, memory_format=layout)
-        self.autocast = partial(torch.autocast, job.torch_device, torch.bfloat16, recipe.bf16, cache_enabled=False)
+        self.autocast = partial(
+            torch.autocast, job.torch_device, torch.bfloat16, recipe.bf16, cache_enabled=False
+        )
         self.cross_entropy = torch.nn.functional.cross_entropy
         kind = {"foreach": False} if settings["sgd"] == "plain" else {settings["sgd"]: True}
         self.optimizer: Any

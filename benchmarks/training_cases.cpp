@@ -47,11 +47,14 @@ std::unique_ptr<ht::nn::Module> make_net(const Recipe& recipe) {
   return example::make_model(recipe.model, recipe.sample, recipe.classes);
 }
 
-std::unique_ptr<ht::optim::Optimizer> make_optimizer(const Recipe& recipe, const ht::nn::Module& net) {
+std::unique_ptr<ht::optim::Optimizer> make_optimizer(const Recipe& recipe,
+                                                     const ht::nn::Module& net) {
   if (recipe.reads_text()) {
-    return std::make_unique<ht::optim::AdamW>(net.parameters(), ht::optim::AdamWOptions{.lr = 1e-4});
+    return std::make_unique<ht::optim::AdamW>(net.parameters(),
+                                              ht::optim::AdamWOptions{.lr = 1e-4});
   }
-  return std::make_unique<ht::optim::SGD>(net.parameters(), ht::optim::SGDOptions{.lr = 0.01, .momentum = 0.9});
+  return std::make_unique<ht::optim::SGD>(net.parameters(),
+                                          ht::optim::SGDOptions{.lr = 0.01, .momentum = 0.9});
 }
 
 /// Steps on one random batch.
@@ -118,13 +121,14 @@ Cases training_cases() {
   Cases cases;
   for (const Recipe& usual : recipes()) {
     for (const bool captures : {false, true}) {
-      cases[std::string(usual.model) + (captures ? "-captured" : "")] = [=](const Options& options) {
-        Recipe recipe = usual;
-        recipe.batch_size = options.batch_size.value_or(usual.batch_size);
-        const auto training = std::make_shared<Training>(recipe, captures, options);
-        return Workload{[=] { training->step(); }, [=] { return training->has_learnt_in_step(); },
-                        recipe.batch_size};
-      };
+      cases[std::string(usual.model) + (captures ? "-captured" : "")] =
+          [=](const Options& options) {
+            Recipe recipe = usual;
+            recipe.batch_size = options.batch_size.value_or(usual.batch_size);
+            const auto training = std::make_shared<Training>(recipe, captures, options);
+            return Workload{[=] { training->step(); },
+                            [=] { return training->has_learnt_in_step(); }, recipe.batch_size};
+          };
     }
   }
   return cases;

@@ -75,12 +75,14 @@ std::optional<Options> parse_options(int argc, char** argv) {
       ->needs(checkpoint);
   app.add_flag("--resume", options.resume, "Go on from the checkpoint, if there is one yet")
       ->needs(checkpoint);
-  app.add_flag("--augment", options.augment, "Shift each training image by up to 2 pixels, and mirror every other");
+  app.add_flag("--augment", options.augment,
+               "Shift each training image by up to 2 pixels, and mirror every other");
   app.add_flag("--capture", options.capture, "On a GPU, replay each step as a CUDA graph");
   app.option_defaults()->always_capture_default();
   app.add_option("--data", options.data,
                  "An IDX folder, or an HDF5 file with {train,test}/{images,labels}");
-  app.add_option("--model", options.model)->check(CLI::IsMember({"lenet", "mlp", "resnet20", "resnet18", "resnet50"}));
+  app.add_option("--model", options.model)
+      ->check(CLI::IsMember({"lenet", "mlp", "resnet20", "resnet18", "resnet50"}));
   app.add_option(
          "--sync", options.sync,
          "Reduce gradients after or during the backward pass, or with daso only within nodes")
@@ -91,7 +93,8 @@ std::optional<Options> parse_options(int argc, char** argv) {
       ->transform(positive);
   app.add_option("--lr", options.lr, "The first epoch's learning rate; by default the optimizer's")
       ->check(refuse_empty);
-  app.add_option("--weight-decay", options.weight_decay, "By default the optimizer's")->check(refuse_empty);
+  app.add_option("--weight-decay", options.weight_decay, "By default the optimizer's")
+      ->check(refuse_empty);
   app.add_option("--optimizer", options.optimizer)
       ->check(CLI::IsMember({"sgd", "adam", "adamw", "adagrad", "lion", "lamb"}));
   app.add_option("--precision", options.precision, "Of the layers' products; weights stay in fp32")
@@ -146,11 +149,13 @@ std::optional<Options> parse_options(int argc, char** argv) {
   if (options.lr && (!std::isfinite(*options.lr) || *options.lr < 0)) {
     throw hearth::ValueError("--lr must be finite and at least 0");
   }
-  if (options.weight_decay && (!std::isfinite(*options.weight_decay) || *options.weight_decay < 0)) {
+  if (options.weight_decay &&
+      (!std::isfinite(*options.weight_decay) || *options.weight_decay < 0)) {
     throw hearth::ValueError("--weight-decay must be finite and at least 0");
   }
   if (options.capture && options.precision == "fp16") {
-    throw hearth::ValueError("--capture cannot follow the loss scale of --precision fp16; use bf16");
+    throw hearth::ValueError(
+        "--capture cannot follow the loss scale of --precision fp16; use bf16");
   }
   if (std::isnan(options.offload_fraction) || options.offload_fraction < 0 ||
       options.offload_fraction > 1) {
@@ -179,7 +184,8 @@ std::string lasting_flags(const Options& options, double lr) {
       "--batch-size {}\n--seed {}\n{} --augment\n{}\n",
       options.model, options.classes, method, options.optimizer, lr, options.precision,
       options.batch_size, options.seed, options.augment ? "the flag" : "no",
-      options.weight_decay ? fmt::format("--weight-decay {}", *options.weight_decay) : "no --weight-decay");
+      options.weight_decay ? fmt::format("--weight-decay {}", *options.weight_decay)
+                           : "no --weight-decay");
 }
 
 void check_same_flags(const std::string& given, const std::string& saved) {

@@ -95,8 +95,9 @@ class ResNet : public nn::Module {
       auto& blocks = add<nn::Sequential>("layer" + std::to_string(stage + 1));
       for (int i = 0; i < plan.blocks[stage]; ++i) {
         const ht::Index stride = stage > 0 && i == 0 ? 2 : 1;
-        channels = blocks.append<ResidualBlock>(channels, plan.width << stage, stride, plan.bottleneck)
-                       .out_channels();
+        channels =
+            blocks.append<ResidualBlock>(channels, plan.width << stage, stride, plan.bottleneck)
+                .out_channels();
       }
       stages_.push_back(&blocks);
     }

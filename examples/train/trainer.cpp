@@ -24,7 +24,9 @@ ht::optim::OptimizerOptions named_optimizer(const Options& options) {
 
 ht::optim::OptimizerOptions recipe(const Options& options) {
   ht::optim::OptimizerOptions chosen = named_optimizer(options);
-  std::visit([&](auto& rule) { rule.weight_decay = options.weight_decay.value_or(rule.weight_decay); }, chosen);
+  std::visit(
+      [&](auto& rule) { rule.weight_decay = options.weight_decay.value_or(rule.weight_decay); },
+      chosen);
   return chosen;
 }
 

@@ -44,9 +44,12 @@ Training::Training(const Options& options, const ImageData& data, const ht::Comm
                    {.batch_size = 128, .shuffle_within_nodes = keeps_to_nodes(data.train.images)}),
       tally_(comm),
       report_(options, comm, train_loader_.size()) {
-  step_ = [this](const ht::Tensor& images, const ht::Tensor& labels) { return step(images, labels); };
+  step_ = [this](const ht::Tensor& images, const ht::Tensor& labels) {
+    return step(images, labels);
+  };
   if (options.capture) {
-    step_ = [captured = std::make_shared<ht::Captured<Step>>(step_)](const ht::Tensor& images, const ht::Tensor& labels) {
+    step_ = [captured = std::make_shared<ht::Captured<Step>>(step_)](const ht::Tensor& images,
+                                                                     const ht::Tensor& labels) {
       return (*captured)(images, labels);
     };
   }
@@ -111,8 +114,10 @@ bool Training::run() {
 }
 
 ht::Tensor Training::step(const ht::Tensor& images, const ht::Tensor& labels) {
-  const ht::Tensor inputs = options_.augment
-      ? nn::functional::random_horizontal_flip(nn::functional::random_crop(images, 2)) : images;
+  const ht::Tensor inputs =
+      options_.augment
+          ? nn::functional::random_horizontal_flip(nn::functional::random_crop(images, 2))
+          : images;
   ht::Tensor loss = nn::functional::cross_entropy(trainer_->forward(inputs), labels);
   can_save_ = trainer_->step(loss, steps_ % train_loader_.size() == 0);
   return loss;

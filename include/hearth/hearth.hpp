@@ -3,6 +3,7 @@
 #include <hearth/core/activation_checkpoint.hpp>
 #include <hearth/core/array_functions.hpp>
 #include <hearth/core/autocast.hpp>
+#include <hearth/core/capture.hpp>
 #include <hearth/core/communicator.hpp>
 #include <hearth/core/constants.hpp>
 #include <hearth/core/creation.hpp>
@@ -10,7 +11,6 @@
 #include <hearth/core/dndarray.hpp>
 #include <hearth/core/dtype_functions.hpp>
 #include <hearth/core/environment.hpp>
-#include <hearth/core/capture.hpp>
 #include <hearth/core/grad_mode.hpp>
 #include <hearth/core/halo.hpp>
 #include <hearth/core/histograms.hpp>

@@ -1,8 +1,8 @@
 #include <hearth/core/capture.hpp>
 #include <hearth/optim/data_parallel_optimizer.hpp>
 
-#include "state/gradient_reducer.hpp"
 #include "capture/recording.hpp"
+#include "state/gradient_reducer.hpp"
 
 namespace hearth::optim {
 

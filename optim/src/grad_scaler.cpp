@@ -3,11 +3,11 @@
 #include <hearth/optim/grad_scaler.hpp>
 
 #include "base/check.hpp"
+#include "capture/recording.hpp"
 #include "option_checks.hpp"
 #include "state/fused_update.hpp"
 #include "state/gradient_reducer.hpp"
 #include "tensor/precision.hpp"
-#include "capture/recording.hpp"
 
 namespace hearth::optim {
 namespace {

@@ -3,10 +3,10 @@
 #include <set>
 
 #include "base/check.hpp"
+#include "capture/recording.hpp"
 #include "masters.hpp"
 #include "option_checks.hpp"
 #include "tensor/tensor_impl.hpp"
-#include "capture/recording.hpp"
 
 namespace hearth::optim {
 namespace {
@@ -54,7 +54,8 @@ void check_kind(const StateDict& state, std::size_t groups, const GroupOptions& 
   }
 }
 
-constexpr const char* use_of_options = "use an optimizer's options, which a replay would not follow; use outside_capture";
+constexpr const char* use_of_options =
+    "use an optimizer's options, which a replay would not follow; use outside_capture";
 
 }  // namespace
 

@@ -13,7 +13,8 @@ HEARTH_DEVICE_SUITE(Capture);
 HEARTH_DEVICE_SUITE(LocalCapture);
 
 struct Learner {
-  Learner() : net(make_net()), adam(net->parameters(), {.lr = 0.01}), schedule(adam, {.T_max = 30}) {}
+  Learner()
+      : net(make_net()), adam(net->parameters(), {.lr = 0.01}), schedule(adam, {.T_max = 30}) {}
 
   static std::unique_ptr<nn::Sequential> make_net() {
     random::seed(7);
@@ -42,7 +43,8 @@ struct Learner {
 Tensor samples(Index count, int seed) { return random_tensor({count, 6}, seed); }
 Tensor labels_of(const Tensor& x) { return argmax(x.narrow(1, 0, 3), 1); }
 
-/// `train(wrap)` makes a step, passes it through `wrap`, trains, and returns what is to be compared.
+/// `train(wrap)` makes a step, passes it through `wrap`, trains, and returns what is to be
+/// compared.
 template <class Train>
 void expect_same_when_captured(Train train, Index least_replays) {
   const Tensor expected = train([](auto step) { return step; });
@@ -111,7 +113,8 @@ TEST_P(Capture, DataParallelWithUnevenBatchesAndNoSync) {
     const auto train = [&](auto wrap) {
       Learner run;
       optim::DataParallelOptimizer optimizer(run.adam);
-      nn::DataParallel model(*run.net, comm, optimizer, {.blocking_parameter_updates = blocking, .bucket_bytes = 256});
+      nn::DataParallel model(*run.net, comm, optimizer,
+                             {.blocking_parameter_updates = blocking, .bucket_bytes = 256});
       auto step = wrap([&](const Tensor& x, const Tensor& y) {
         optimizer.zero_grad();
         if (blocking) {
@@ -139,7 +142,8 @@ TEST_P(Capture, DasoThroughAllItsPhases) {
   const Communicator comm;
   const auto train = [&](auto wrap) {
     Learner run;
-    optim::DASO daso(run.adam, {.total_epochs = 3, .comm = comm, .warmup_epochs = 1, .cooldown_epochs = 1});
+    optim::DASO daso(run.adam,
+                     {.total_epochs = 3, .comm = comm, .warmup_epochs = 1, .cooldown_epochs = 1});
     nn::DataParallelMultiGPU model(*run.net, daso);
     daso.set_last_batch(5);
     auto step = wrap([&](const Tensor& x) {
@@ -195,10 +199,12 @@ TEST_P(LocalCapture, RefusesWhatAReplayWouldGetWrong) {
   optim::GradScaler scaler;
   Tensor total = Tensor::zeros({});
   EXPECT_TRUE(refuses("waits for the GPU", [](const Tensor& x) { sum(x).item(); }));
-  EXPECT_TRUE(refuses("uses a tensor on cpu", [](const Tensor& x) { x + Tensor::ones({4}, {.device = cpu}).to(gpu); }));
+  EXPECT_TRUE(refuses("uses a tensor on cpu",
+                      [](const Tensor& x) { x + Tensor::ones({4}, {.device = cpu}).to(gpu); }));
   EXPECT_TRUE(refuses("replaces a tensor", [&](const Tensor& x) { total = total + sum(x); }));
   EXPECT_TRUE(refuses("writes to its input 0", [](const Tensor& x) { x.zero_(); }));
-  EXPECT_TRUE(refuses("optimizer's options", [&](const Tensor& x) { x * run.adam.param_groups()[0].at("lr"); }));
+  EXPECT_TRUE(refuses("optimizer's options",
+                      [&](const Tensor& x) { x* run.adam.param_groups()[0].at("lr"); }));
   EXPECT_TRUE(refuses("scale its loss", [&](const Tensor& x) { scaler.scale(sum(x)); }));
   EXPECT_TRUE(refuses("draw a DNDarray", [](const Tensor& /*x*/) { random::randn({3}); }));
   EXPECT_EQ(sum(Tensor::ones({4})).item<double>(), 4);

@@ -67,13 +67,15 @@ TEST_P(LocalFusedLayers, BatchNormWithReluAndResidual) {
     const DType dtype = device().is_gpu() ? narrow_floats[form / 4] : float32;
     std::vector<std::shared_ptr<nn::BatchNorm2d>> norms;
     const auto layer = [&](const Tensors& in) {
-      auto& norm = *norms.emplace_back(std::make_shared<nn::BatchNorm2d>(shape[1], nn::BatchNormOptions{.relu = rectifies}));
+      auto& norm = *norms.emplace_back(
+          std::make_shared<nn::BatchNorm2d>(shape[1], nn::BatchNormOptions{.relu = rectifies}));
       norm.to(in[1].device()).to(in[1].dtype());
       norm.weight = in[1];
       norm.bias = in[2];
       return adds ? norm(in[0], in[3]) : norm(in[0]);
     };
-    Tensors inputs{channels_last(shape, 1, dtype) + 3, values({shape[1]}, 2), values({shape[1]}, 3)};
+    Tensors inputs{channels_last(shape, 1, dtype) + 3, values({shape[1]}, 2),
+                   values({shape[1]}, 3)};
     if (adds) inputs.push_back(channels_last(shape, 4, dtype));
     expect_as_in_float64(layer, inputs, dtype);
     EXPECT_TRUE(agree(norms[0]->running_mean, norms[1]->running_mean, float32));
@@ -116,7 +118,8 @@ TEST_P(LocalFusedLayers, RowNorms) {
 TEST_P(LocalFusedLayers, CrossEntropyOfAVocabulary) {
   const Tensor labels = Tensor::from_vector(std::vector<Index>{0, 9000, -100, 17, 4444});
   int form = 0;
-  for (const nn::Reduction reduction : {nn::Reduction::None, nn::Reduction::Mean, nn::Reduction::Sum}) {
+  for (const nn::Reduction reduction :
+       {nn::Reduction::None, nn::Reduction::Mean, nn::Reduction::Sum}) {
     const DType dtype = narrow_floats[form++];
     const auto loss = [&](const Tensor& logits) {
       return F::cross_entropy(logits, labels.to(logits.device()), {.reduction = reduction});
@@ -124,8 +127,10 @@ TEST_P(LocalFusedLayers, CrossEntropyOfAVocabulary) {
     expect_as_in_float64([&](const Tensors& in) { return loss(in[0]); },
                          {values({5, 9001}, 1, dtype) * 8}, dtype);
     // A linear layer gives such rows gaps.
-    expect_as_in_float64([&](const Tensors& in) { return loss(F::linear(in[0], in[1], in[2])); },
-                         {values({5, 16}, 1, dtype) / 4, values({9001, 16}, 2, dtype), values({9001}, 3, dtype)}, dtype);
+    expect_as_in_float64(
+        [&](const Tensors& in) { return loss(F::linear(in[0], in[1], in[2])); },
+        {values({5, 16}, 1, dtype) / 4, values({9001, 16}, 2, dtype), values({9001}, 3, dtype)},
+        dtype);
   }
   EXPECT_TRUE(throws<IndexError>("label 9000 is out of range", [&] {
     F::cross_entropy(values({5, 2000}, 1), labels).item();
@@ -146,11 +151,15 @@ TEST_P(LocalFusedLayers, EmbeddingAddsUpRepeatedRows) {
 
 TEST_P(LocalFusedLayers, ConvolutionsIn16Bits) {
   for (const DType dtype : {bfloat16, float16}) {
-    const nn::Conv2dOptions options{.stride = {2, 1}, .padding = 1, .groups = dtype == float16 ? 3 : 1};
+    const nn::Conv2dOptions options{
+        .stride = {2, 1}, .padding = 1, .groups = dtype == float16 ? 3 : 1};
     const Index channels = dtype == float16 ? 24 : 3;
     const auto layer = [&](const Tensors& in) { return F::conv2d(in[0], in[1], in[2], options); };
     const Shape filters{48, channels / options.groups, 3, 2};
-    expect_as_in_float64(layer, {values({4, channels, 9, 7}, 1, dtype), values(filters, 2, dtype), values({48}, 3, dtype)}, dtype);
+    expect_as_in_float64(
+        layer,
+        {values({4, channels, 9, 7}, 1, dtype), values(filters, 2, dtype), values({48}, 3, dtype)},
+        dtype);
     const auto precision = autocast(dtype);
     const Tensors wide{values({4, channels, 9, 7}, 1), values(filters, 2), values({48}, 3)};
     EXPECT_EQ(layer(wide).dtype(), dtype);
@@ -159,7 +168,9 @@ TEST_P(LocalFusedLayers, ConvolutionsIn16Bits) {
 }
 
 TEST_P(LocalFusedLayers, MaxPoolingIn16Bits) {
-  const auto layer = [](const Tensors& in) { return F::max_pool2d(in[0], 3, {.stride = 2, .padding = 1}); };
+  const auto layer = [](const Tensors& in) {
+    return F::max_pool2d(in[0], 3, {.stride = 2, .padding = 1});
+  };
   expect_as_in_float64(layer, {channels_last({2, 16, 9, 7}, 1, bfloat16)}, bfloat16);
   expect_as_in_float64(layer, {channels_last({2, 6, 9, 7}, 1, float16)}, float16);
   expect_as_in_float64(layer, {values({2, 3, 9, 7}, 1, float16)}, float16);
@@ -170,7 +181,9 @@ TEST_P(LocalFusedLayers, Attention) {
       [](const Tensors& in) { return F::self_attention(in[0], 2, {.is_causal = true}); },
       {values({2, 150, 3 * 2 * 64}, 1, bfloat16) * 2}, bfloat16);
   expect_as_in_float64(
-      [](const Tensors& in) { return F::scaled_dot_product_attention(in[0], in[1], in[2], {.scale = 0.5}); },
+      [](const Tensors& in) {
+        return F::scaled_dot_product_attention(in[0], in[1], in[2], {.scale = 0.5});
+      },
       {values({2, 3, 21, 24}, 1, float16), values({2, 70, 3, 24}, 2, float16).transpose(1, 2),
        values({2, 3, 70, 24}, 3, float16)},
       float16);

@@ -40,8 +40,8 @@ class CachingAllocator {
   std::unique_ptr<State> state_;
 };
 
-/// Keeps blocks for recorded kernels, which go on using them. A block that was allocated in the pool
-/// is handed out again only in it, and counts as allocated, until the pool's end.
+/// Keeps blocks for recorded kernels, which go on using them. A block that was allocated in the
+/// pool is handed out again only in it, and counts as allocated, until the pool's end.
 class CachingAllocator::Pool {
  public:
   explicit Pool(CachingAllocator& allocator) : allocator_(allocator) {}

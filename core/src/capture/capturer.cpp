@@ -22,8 +22,9 @@ struct Signature {
       inputs.emplace_back();
       if (!x.defined()) continue;
       if (x.requires_grad()) {
-        fail<ValueError>("capture: input {} requires a gradient, which it would not get; detach() it",
-                         inputs.size() - 1);
+        fail<ValueError>(
+            "capture: input {} requires a gradient, which it would not get; detach() it",
+            inputs.size() - 1);
       }
       inputs.back() = Input{x.shape(), strides_like(x), x.dtype(), x.device()};
       if (x.device().is_gpu()) device = x.device();

@@ -27,7 +27,9 @@ std::uint64_t version_of(const Tensor& x) { return impl(x).storage->version; }
 }  // namespace
 
 Tape::Tape(const Capturer::Step& step, const Capturer::Tensors& inputs, Device device)
-    : device_(device), recorder_(*backend_for(device).recorder()), pool_(backend_for(device).memory()) {
+    : device_(device),
+      recorder_(*backend_for(device).recorder()),
+      pool_(backend_for(device).memory()) {
   const std::lock_guard lock(recording_mutex);
   std::vector<std::uint64_t> versions;
   for (const Tensor& x : inputs) {
@@ -48,7 +50,8 @@ Tape::Tape(const Capturer::Step& step, const Capturer::Tensors& inputs, Device d
   }
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
     if (inputs_[i].defined() && version_of(inputs_[i]) != versions[i]) {
-      fail<ValueError>("capture: the step writes to its input {}, of which it has a copy; clone() it", i);
+      fail<ValueError>(
+          "capture: the step writes to its input {}, of which it has a copy; clone() it", i);
     }
   }
   release_outside();
@@ -124,7 +127,8 @@ void Tape::finish_stretch() {
 void Tape::interrupt(const std::function<void()>& work) {
   finish_stretch();
   // A replay is outside the step's scopes.
-  stretches_.back().interruption = [work, tracks = is_grad_enabled(), dtype = get_autocast_dtype()] {
+  stretches_.back().interruption = [work, tracks = is_grad_enabled(),
+                                    dtype = get_autocast_dtype()] {
     const Autocast autocast(dtype.value_or(float16), dtype.has_value());
     if (tracks) return work();
     const NoGrad no_grad;
@@ -161,7 +165,9 @@ void Tape::note_use(const TensorImpl& x) {
 }
 
 void Tape::note_gradient_read(const Tensor& leaf) {
-  if (known_leaves_.insert(&impl(leaf)).second) { first_gradients_.emplace_back(leaf, autograd_meta(leaf).grad); }
+  if (known_leaves_.insert(&impl(leaf)).second) {
+    first_gradients_.emplace_back(leaf, autograd_meta(leaf).grad);
+  }
 }
 
 void Tape::note_gradient_written(const Tensor& leaf) {

@@ -1,9 +1,9 @@
 #pragma once
 
+#include "capture/recording.hpp"
 #include "comm/call.hpp"
 #include "comm/gpu_mover.hpp"
 #include "comm/progress.hpp"
-#include "capture/recording.hpp"
 
 namespace hearth::detail {
 

@@ -8,8 +8,8 @@
 #include "backend/portable/philox.hpp"
 #include "base/check.hpp"
 #include "base/settings.hpp"
-#include "tensor/map.hpp"
 #include "capture/recording.hpp"
+#include "tensor/map.hpp"
 
 namespace hearth {
 namespace {
@@ -55,7 +55,9 @@ void random::set_state(const State& new_state) {
                              new_state.shared_position, new_state.local_position);
   }
   const std::lock_guard lock(state_mutex);
-  const auto parts = [](const State& s) { return std::tie(s.seed, s.shared_position, s.local_position); };
+  const auto parts = [](const State& s) {
+    return std::tie(s.seed, s.shared_position, s.local_position);
+  };
   if (parts(new_state) != parts(state)) {
     detail::refuse_recording("set the random state, as checkpoint() does in a model with dropout");
   }

@@ -17,7 +17,9 @@ class Draw {
       : key(key), first_(first), drift_(std::move(drift)) {}
 
   /// Those of an array's elements, in row order. They move on in each replay of a captured step.
-  Positions positions(const Shape& shape) const { return {row_major_strides(shape), first_, drift_}; }
+  Positions positions(const Shape& shape) const {
+    return {row_major_strides(shape), first_, drift_};
+  }
 
   std::uint64_t key;
 

@@ -118,7 +118,8 @@ void GradientReducer::complete_gradients(std::span<const Tensor> parameters) {
 
 void GradientReducer::expect_new_gradients(std::span<const Tensor> parameters) {
   if (is_being_recorded()) {
-    repeat_in_replays([all = std::vector(parameters.begin(), parameters.end())] { expect_new_gradients(all); });
+    repeat_in_replays(
+        [all = std::vector(parameters.begin(), parameters.end())] { expect_new_gradients(all); });
   }
   for (const Tensor& x : parameters) {
     if (const auto reducer = reducer_of(x))
@@ -178,7 +179,8 @@ void GradientReducer::on_pass_start(std::span<const int> slots, std::uint64_t la
 
   if (carrier_) refuse_recording("use an Engine");
   const auto accepted = std::make_shared<std::optional<bool>>();
-  const auto start = [self = shared_from_this(), all = std::vector(slots.begin(), slots.end()), age, accepted] {
+  const auto start = [self = shared_from_this(), all = std::vector(slots.begin(), slots.end()), age,
+                      accepted] {
     self->start_batch_pass(all, age);
     if (std::exchange(*accepted, self->accepts_).value_or(self->accepts_) != self->accepts_) {
       fail<ValueError>("capture: the step's batch weight changed to or from 0 within no_sync");

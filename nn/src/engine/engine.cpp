@@ -4,8 +4,8 @@
 
 #include "base/check.hpp"
 #include "base/dispatch.hpp"
-#include "engine/state.hpp"
 #include "capture/recording.hpp"
+#include "engine/state.hpp"
 
 namespace hearth::nn {
 namespace {

@@ -117,7 +117,8 @@ Tensor nn::functional::scaled_dot_product_attention(const Tensor& query, const T
   }
   check_attention(query, key, value, options);
   if (may_fuse(options)) {
-    Tensor fused = fused_attention(query, key, value, scale_of(options, query.shape(-1)), options.is_causal);
+    Tensor fused =
+        fused_attention(query, key, value, scale_of(options, query.shape(-1)), options.is_causal);
     if (fused.defined()) return fused;
   }
   return matmul(attention_weights(query, key, options), widened(value)).astype(query.dtype());
@@ -133,7 +134,8 @@ Tensor nn::functional::self_attention(const Tensor& qkv, Index heads,
   }
   const Index width = qkv.shape(2) / 3;
   if (may_fuse(options)) {
-    Tensor fused = fused_self_attention(lowered(qkv), heads, scale_of(options, width / heads), options.is_causal);
+    Tensor fused = fused_self_attention(lowered(qkv), heads, scale_of(options, width / heads),
+                                        options.is_causal);
     if (fused.defined()) return fused;
   }
   const auto part = [&](Index k) { return split_heads(qkv.narrow(2, k * width, width), heads); };

@@ -94,9 +94,10 @@ Tensor batch_norm(const Tensor& x, const BatchNormCall& call) {
   if (tracks != call.running_var.defined() || (!tracks && !call.training)) {
     fail<ValueError>("{}: expected both running statistics, or in training neither", call.op);
   }
-  if (call.residual.defined() && (call.residual.shape() != x.shape() || !is_floating(call.residual.dtype()))) {
-    fail<ValueError>("{}: the residual must be floating and of shape {}, not {} of shape {}", call.op,
-                     x.shape(), call.residual.dtype(), call.residual.shape());
+  if (call.residual.defined() &&
+      (call.residual.shape() != x.shape() || !is_floating(call.residual.dtype()))) {
+    fail<ValueError>("{}: the residual must be floating and of shape {}, not {} of shape {}",
+                     call.op, x.shape(), call.residual.dtype(), call.residual.shape());
   }
   check_same_device(call.op, x, call.residual);
   if (call.training && !shares_statistics(call) && suits_fused_batch_norm(x, call)) {

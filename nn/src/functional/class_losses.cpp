@@ -8,9 +8,9 @@
 #include "base/dispatch.hpp"
 #include "base/shapes.hpp"
 #include "functional/checks.hpp"
+#include "functional/fused.hpp"
 #include "sorting/lines.hpp"
 #include "tensor/take.hpp"
-#include "functional/fused.hpp"
 
 namespace hearth::nn::functional {
 namespace {
@@ -93,7 +93,8 @@ LossAndSlope run_cross_entropy(const Rows& rows, Index ignore_index, Reduction r
   return {loss, slope};
 }
 
-Tensor reduced_losses(const Tensor& losses, const Tensor& labels, const CrossEntropyOptions& options) {
+Tensor reduced_losses(const Tensor& losses, const Tensor& labels,
+                      const CrossEntropyOptions& options) {
   if (options.reduction == Reduction::None) return losses;
   if (options.reduction == Reduction::Sum) return sum(losses);
   return fuse([](Expr total, Expr count) { return total / maximum(count, 1).astype(float32); },
@@ -191,12 +192,13 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& labels,
       checked_rows("cross_entropy", logits, labels, options.weight, options.reduction);
   const bool is_plain = smoothing == 0 && !options.weight.defined();
   return as_result(
-      is_plain ? plain_cross_entropy(rows, options) : weighted_cross_entropy(rows.wide(), options), logits,
-      labels);
+      is_plain ? plain_cross_entropy(rows, options) : weighted_cross_entropy(rows.wide(), options),
+      logits, labels);
 }
 
 Tensor nll_loss(const Tensor& input, const Tensor& labels, const NLLLossOptions& options) {
-  const Rows rows = checked_rows("nll_loss", input, labels, options.weight, options.reduction).wide();
+  const Rows rows =
+      checked_rows("nll_loss", input, labels, options.weight, options.reduction).wide();
   const Weights weights(rows, options.weight, options.ignore_index);
   if (const Tensor outside = weights.counts & (weights.labels != rows.labels); any(outside)) {
     fail<IndexError>("nll_loss: label {} is out of range for {} classes",

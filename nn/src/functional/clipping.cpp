@@ -3,9 +3,9 @@
 #include <hearth/nn/functional.hpp>
 
 #include "base/dispatch.hpp"
+#include "capture/recording.hpp"
 #include "state/fused_update.hpp"
 #include "state/gradient_reducer.hpp"
-#include "capture/recording.hpp"
 
 namespace hearth::nn::utils {
 namespace {
@@ -35,7 +35,8 @@ Tensor clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm) {
 }
 
 void clip_grad_value_(const std::vector<Tensor>& parameters, double clip_value) {
-  if (detail::is_being_recorded()) return outside_capture([=] { clip_grad_value_(parameters, clip_value); });
+  if (detail::is_being_recorded())
+    return outside_capture([=] { clip_grad_value_(parameters, clip_value); });
   for (auto& part : gradients_to_clip("clip_grad_value_", "clip_value", clip_value, parameters)) {
     part.run(ops::ClipValueRule{clip_value});
   }

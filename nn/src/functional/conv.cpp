@@ -81,7 +81,8 @@ Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias,
   }
   if (x.ndim() == 3) return conv2d(x[{newaxis}], weight, bias, options)[0];
   if (is_lowered && !backend_of(x).multiplies(dtype)) {
-    const Tensor operands[] = {widened(lowered(x)), widened(lowered(weight)), widened(lowered(bias))};
+    const Tensor operands[] = {widened(lowered(x)), widened(lowered(weight)),
+                               widened(lowered(bias))};
     const Autocast off(float16, false);
     return conv2d(operands[0], operands[1], operands[2], options).astype(dtype);
   }
@@ -92,17 +93,18 @@ Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias,
   const ImageLayout layout = shape.batch > 0 ? backend_of(x).conv_layout(shape) : ImageLayout::nchw;
   const Tensor images = converted(x, dtype, image_strides(x.shape(), layout));
   const Tensor filters = as_filters(weight, dtype);
-  Tensor y =
-      empty_image({shape.batch, shape.out_channels, window.output[0], window.output[1]}, layout, images);
+  Tensor y = empty_image({shape.batch, shape.out_channels, window.output[0], window.output[1]},
+                         layout, images);
   if (shape.batch > 0) {
-    backend_of(x).conv(
-        {shape, images.raw_data(), filters.raw_data(), data_or_null(converted(bias, dtype, {1})), y.raw_data()});
+    backend_of(x).conv({shape, images.raw_data(), filters.raw_data(),
+                        data_or_null(converted(bias, dtype, {1})), y.raw_data()});
   }
   if (needs_recording(x, weight, bias)) {
     // A copy of a sharded weight would keep all of it in memory.
     const bool is_lent = impl(weight).storage->loan != nullptr;
-    record("conv2d", y, {x, weight, bias},
-           ConvBackward{shape, layout, SavedTensor(images), SavedTensor(is_lent ? weight : filters)});
+    record(
+        "conv2d", y, {x, weight, bias},
+        ConvBackward{shape, layout, SavedTensor(images), SavedTensor(is_lent ? weight : filters)});
   }
   return y;
 }

@@ -18,7 +18,8 @@ Tensor fused_row_losses(const Tensor& logits, const Tensor& labels, Index ignore
 Tensor fused_embedding(const Tensor& indices, const Tensor& table, Index padding);
 
 /// For [batch, heads, tokens, width] operands of one dtype.
-Tensor fused_attention(const Tensor& q, const Tensor& k, const Tensor& v, double scale, bool causal);
+Tensor fused_attention(const Tensor& q, const Tensor& k, const Tensor& v, double scale,
+                       bool causal);
 /// From [batch, tokens, 3 * heads * width] to [batch, tokens, heads * width], without a copy.
 Tensor fused_self_attention(const Tensor& qkv, Index heads, double scale, bool causal);
 

@@ -60,7 +60,8 @@ class Attention {
     return true;
   }
 
-  void backward(const Operands& in, const Tensor& out, const Tensor& dout, const Operands& gradients) const {
+  void backward(const Operands& in, const Tensor& out, const Tensor& dout,
+                const Operands& gradients) const {
     AttentionCall call = call_of(in, out);
     call.dq = gradients.q.raw_data();
     call.dk = gradients.k.raw_data();
@@ -72,8 +73,19 @@ class Attention {
  private:
   AttentionCall call_of(const Operands& in, const Tensor& out) const {
     const Shape& shape = in.q.shape();
-    return {in.q.dtype(), shape[0], shape[1], shape[2], in.k.shape(2), shape[3], causal_, scale_,
-            heads_of(in.q), heads_of(in.k), heads_of(in.v), heads_of(out), statistics_.data<float>()};
+    return {in.q.dtype(),
+            shape[0],
+            shape[1],
+            shape[2],
+            in.k.shape(2),
+            shape[3],
+            causal_,
+            scale_,
+            heads_of(in.q),
+            heads_of(in.k),
+            heads_of(in.v),
+            heads_of(out),
+            statistics_.data<float>()};
   }
 
   GpuLayerKernels* kernels_;
@@ -88,9 +100,10 @@ Tensor with_same_strides(const Tensor& x) {
 
 }  // namespace
 
-Tensor fused_attention(const Tensor& q, const Tensor& k, const Tensor& v, double scale, bool causal) {
-  if (q.ndim() != 4 || k.ndim() != 4 || !may_fuse(q, q.shape(3)) || k.size() == 0 || k.shape() != v.shape() ||
-      k.shape(0) != q.shape(0) || k.shape(1) != q.shape(1)) {
+Tensor fused_attention(const Tensor& q, const Tensor& k, const Tensor& v, double scale,
+                       bool causal) {
+  if (q.ndim() != 4 || k.ndim() != 4 || !may_fuse(q, q.shape(3)) || k.size() == 0 ||
+      k.shape() != v.shape() || k.shape(0) != q.shape(0) || k.shape(1) != q.shape(1)) {
     return {};
   }
   const Operands in{usable(q), usable(k), usable(v)};
@@ -100,15 +113,18 @@ Tensor fused_attention(const Tensor& q, const Tensor& k, const Tensor& v, double
   if (!needs_recording(q, k, v)) return y;
 
   const std::array saved{SavedTensor(in.q), SavedTensor(in.k), SavedTensor(in.v), SavedTensor(y)};
-  record("scaled_dot_product_attention", y, {q, k, v}, [attention, saved](BackwardContext& context) {
-    const Operands own{context.saved(saved[0]), context.saved(saved[1]), context.saved(saved[2])};
-    const Tensor out = context.saved(saved[3]);
-    Operands gradients{with_same_strides(own.q), with_same_strides(own.k), with_same_strides(own.v)};
-    attention.backward(own, out, aligned(context.gradient, out.strides()), gradients);
-    context.set_gradient(0, std::move(gradients.q));
-    context.set_gradient(1, std::move(gradients.k));
-    context.set_gradient(2, std::move(gradients.v));
-  });
+  record("scaled_dot_product_attention", y, {q, k, v},
+         [attention, saved](BackwardContext& context) {
+           const Operands own{context.saved(saved[0]), context.saved(saved[1]),
+                              context.saved(saved[2])};
+           const Tensor out = context.saved(saved[3]);
+           Operands gradients{with_same_strides(own.q), with_same_strides(own.k),
+                              with_same_strides(own.v)};
+           attention.backward(own, out, aligned(context.gradient, out.strides()), gradients);
+           context.set_gradient(0, std::move(gradients.q));
+           context.set_gradient(1, std::move(gradients.k));
+           context.set_gradient(2, std::move(gradients.v));
+         });
   return y;
 }
 
@@ -116,17 +132,19 @@ Tensor fused_self_attention(const Tensor& qkv, Index heads, double scale, bool c
   if (!may_fuse(qkv, qkv.shape(2) / 3 / heads)) return {};
   const Tensor input = aligned(qkv, row_major_strides(qkv.shape()));
   const Operands in = unpacked(input, heads);
-  Tensor y = Tensor::empty({qkv.shape(0), qkv.shape(1), qkv.shape(2) / 3}, {qkv.dtype(), qkv.device()});
+  Tensor y =
+      Tensor::empty({qkv.shape(0), qkv.shape(1), qkv.shape(2) / 3}, {qkv.dtype(), qkv.device()});
   const Attention attention(in.q, scale, causal);
   if (!attention.forward(in, part_of(y, heads), needs_recording(qkv))) return {};
   if (!needs_recording(qkv)) return y;
 
-  const auto rule = [attention, heads, saved_input = SavedTensor(input), saved_y = SavedTensor(y)](BackwardContext& context) {
+  const auto rule = [attention, heads, saved_input = SavedTensor(input),
+                     saved_y = SavedTensor(y)](BackwardContext& context) {
     const Tensor packed = context.saved(saved_input);
     const Tensor out = context.saved(saved_y);
     Tensor gradient = empty_like(packed);
-    attention.backward(unpacked(packed, heads), part_of(out, heads), aligned(context.gradient, out.strides()),
-                       unpacked(gradient, heads));
+    attention.backward(unpacked(packed, heads), part_of(out, heads),
+                       aligned(context.gradient, out.strides()), unpacked(gradient, heads));
     context.set_gradient(0, std::move(gradient));
   };
   record("self_attention", y, {qkv}, rule);

@@ -15,9 +15,15 @@ Shape channels_last(const Shape& shape) {
   return dense_strides(shape, order);
 }
 
-ChannelNorm norm_of(const Tensor& x, const Tensor& weight, const Tensor& statistics, const Tensor& mask) {
-  return {x.dtype(), x.size() / x.shape(1), x.shape(1), x.raw_data(), data_or_null<float>(weight),
-          statistics.data<float>(), data_or_null<std::uint8_t>(mask)};
+ChannelNorm norm_of(const Tensor& x, const Tensor& weight, const Tensor& statistics,
+                    const Tensor& mask) {
+  return {x.dtype(),
+          x.size() / x.shape(1),
+          x.shape(1),
+          x.raw_data(),
+          data_or_null<float>(weight),
+          statistics.data<float>(),
+          data_or_null<std::uint8_t>(mask)};
 }
 
 struct FusedBackward {
@@ -36,7 +42,8 @@ struct FusedBackward {
     Tensor dbias = parameter_gradient(bias_input);
     Tensor dx = empty_like(x);
     Tensor dresidual = context.needs(residual_input) && mask.defined() ? empty_like(x) : Tensor();
-    backend_of(x).layers().channel_norm_backward({norm_of(x, weight, statistics, mask), dy.raw_data(), dx.raw_data(),
+    backend_of(x).layers().channel_norm_backward(
+        {norm_of(x, weight, statistics, mask), dy.raw_data(), dx.raw_data(),
          data_or_null(dresidual), dweight.data<float>(), dbias.data<float>()});
     context.set_gradient(x_input, std::move(dx));
     context.set_gradient(weight_input, std::move(dweight));
@@ -71,16 +78,17 @@ Tensor fused_batch_norm(const Tensor& x, const BatchNormCall& call) {
   const Tensor input = aligned(x, strides);
   const Index channels = x.shape(1);
   const Tensor statistics = Tensor::empty({2, channels}, {float32, x.device()});
-  const Tensor mask = call.relu ? Tensor::empty({kernels.mask_bytes(x.size() / channels, channels)}, {uint8, x.device()})
+  const Tensor mask = call.relu ? Tensor::empty({kernels.mask_bytes(x.size() / channels, channels)},
+                                                {uint8, x.device()})
                                 : Tensor();
   const Tensor weight = as_floats(call.weight);
   const Tensor mean = as_floats(call.running_mean);
   const Tensor variance = as_floats(call.running_var);
   Tensor y = empty_like(input);
-  kernels.channel_norm({norm_of(input, weight, statistics, mask), data_or_null<float>(as_floats(call.bias)),
-                        data_or_null(aligned(call.residual, strides)), y.raw_data(),
-                        data_or_null<float>(mean), data_or_null<float>(variance),
-                        data_or_null<Index>(call.batches), call.momentum, call.eps});
+  kernels.channel_norm(
+      {norm_of(input, weight, statistics, mask), data_or_null<float>(as_floats(call.bias)),
+       data_or_null(aligned(call.residual, strides)), y.raw_data(), data_or_null<float>(mean),
+       data_or_null<float>(variance), data_or_null<Index>(call.batches), call.momentum, call.eps});
   if (mean.defined()) {
     // No work if the kernel wrote to them.
     call.running_mean.detach().copy_(mean.detach());

@@ -33,16 +33,20 @@ Tensor fused_row_norm(const char* op, const Tensor& x, Index width, const Tensor
   const Tensor statistics = empty_floats({2, x.size() / width}, x);
   Tensor y = Tensor::empty(x.shape(), {ranged_dtype(x.dtype()), x.device()});
   const auto norm_of = [=, y_dtype = y.dtype()](const Tensor& rows, const Tensor& floats) {
-    return RowNorm{rows.dtype(), y_dtype, statistics.shape(1), width, centered, rows.raw_data(),
-                   data_or_null<float>(floats), statistics.data<float>()};
+    return RowNorm{
+        rows.dtype(), y_dtype,         statistics.shape(1),         width,
+        centered,     rows.raw_data(), data_or_null<float>(floats), statistics.data<float>()};
   };
-  kernels->row_norm({norm_of(input, as_floats(weight)), data_or_null<float>(as_floats(bias)), eps, y.raw_data()});
+  kernels->row_norm(
+      {norm_of(input, as_floats(weight)), data_or_null<float>(as_floats(bias)), eps, y.raw_data()});
   if (!needs_recording(x, weight, bias)) return y;
 
   const Tensor& parameter = weight.defined() ? weight : bias;
   const auto rule = [kernels, norm_of, width, saved_x = SavedTensor(input),
-                     saved_weight = weight.defined() ? std::optional(SavedTensor(weight)) : std::nullopt,
-                     shape = parameter.defined() ? parameter.shape() : Shape{width}](BackwardContext& context) {
+                     saved_weight =
+                         weight.defined() ? std::optional(SavedTensor(weight)) : std::nullopt,
+                     shape = parameter.defined() ? parameter.shape()
+                                                 : Shape{width}](BackwardContext& context) {
     const Tensor rows = context.saved(saved_x);
     const Tensor floats = saved_weight ? as_floats(context.saved(*saved_weight)) : Tensor();
     Tensor dx = empty_like(rows);
@@ -60,24 +64,28 @@ Tensor fused_row_losses(const Tensor& logits, const Tensor& labels, Index ignore
   constexpr Index least_classes = 1024;
   GpuLayerKernels* kernels = backend_of(logits).gpu_layers();
   if (kernels == nullptr || compute_dtype(logits.dtype()) != float32 || labels.size() == 0 ||
-      logits.shape(1) < least_classes || logits.strides()[1] != 1 || logits.strides()[0] < logits.shape(1)) {
+      logits.shape(1) < least_classes || logits.strides()[1] != 1 ||
+      logits.strides()[0] < logits.shape(1)) {
     return {};
   }
   const Tensor statistics = empty_floats({2, labels.size()}, logits);
   const auto call_of = [=](const Tensor& scores, const Tensor& classes, const Tensor& losses) {
-    return WideLossCall{scores.dtype(), scores.shape(0), scores.shape(1), scores.strides()[0], scores.raw_data(),
-                        classes.data<Index>(), ignore_index, statistics.data<float>(), losses.data<float>()};
+    return WideLossCall{scores.dtype(),      scores.shape(0),          scores.shape(1),
+                        scores.strides()[0], scores.raw_data(),        classes.data<Index>(),
+                        ignore_index,        statistics.data<float>(), losses.data<float>()};
   };
   Tensor losses = empty_floats(labels.shape(), logits);
   kernels->wide_loss(call_of(logits, labels, losses));
   if (!needs_recording(logits)) return losses;
 
-  const auto rule = [kernels, call_of, saved = SavedTensor(logits), classes = labels.clone()](BackwardContext& context) {
+  const auto rule = [kernels, call_of, saved = SavedTensor(logits),
+                     classes = labels.clone()](BackwardContext& context) {
     const Tensor scores = context.saved(saved);
     const Tensor dy = as_floats(context.gradient);
     // With the logits' gaps, which keep the rows aligned.
-    Tensor dlogits = Tensor::empty({scores.shape(0), scores.strides()[0]}, {scores.dtype(), scores.device()})
-                         .narrow(1, 0, scores.shape(1));
+    Tensor dlogits =
+        Tensor::empty({scores.shape(0), scores.strides()[0]}, {scores.dtype(), scores.device()})
+            .narrow(1, 0, scores.shape(1));
     WideLossCall call = call_of(scores, classes, dy);
     call.dlogits = dlogits.raw_data();
     kernels->wide_loss_backward(call);
@@ -89,11 +97,14 @@ Tensor fused_row_losses(const Tensor& logits, const Tensor& labels, Index ignore
 
 Tensor fused_embedding(const Tensor& indices, const Tensor& table, Index padding) {
   GpuLayerKernels* kernels = backend_of(table).gpu_layers();
-  if (kernels == nullptr || !is_floating(table.dtype()) || table.size() == 0 || indices.size() == 0) return {};
+  if (kernels == nullptr || !is_floating(table.dtype()) || table.size() == 0 || indices.size() == 0)
+    return {};
   const Tensor list = indices.contiguous();
   const auto call_of = [](const Tensor& all, const Tensor& numbers, const Tensor& rows) {
-    return EmbeddingCall{all.dtype(), all.shape(0), all.shape(1), numbers.size(), all.raw_data(),
-                         static_cast<const Index*>(numbers.raw_data()), rows.raw_data()};
+    return EmbeddingCall{all.dtype(),    all.shape(0),
+                         all.shape(1),   numbers.size(),
+                         all.raw_data(), static_cast<const Index*>(numbers.raw_data()),
+                         rows.raw_data()};
   };
   Shape shape = indices.shape();
   shape.push_back(table.shape(1));
@@ -101,7 +112,8 @@ Tensor fused_embedding(const Tensor& indices, const Tensor& table, Index padding
   kernels->embedding(call_of(with_strides(table, row_major_strides(table.shape())), list, y));
   if (!needs_recording(table)) return y;
 
-  const auto rule = [kernels, call_of, padding, keys = list.flatten().astype(uint64)](BackwardContext& context) {
+  const auto rule = [kernels, call_of, padding,
+                     keys = list.flatten().astype(uint64)](BackwardContext& context) {
     const Tensor sorted = keys.clone();
     const Tensor places = order_keys(sorted);
     const Tensor dy = context.gradient.contiguous();

@@ -1,9 +1,9 @@
 #include "autograd/node.hpp"
 #include "base/check.hpp"
-#include "functional/checks.hpp"
-#include "tensor/matmul.hpp"
 #include "base/dispatch.hpp"
 #include "base/shapes.hpp"
+#include "functional/checks.hpp"
+#include "tensor/matmul.hpp"
 
 namespace hearth::nn::functional {
 namespace {
@@ -13,8 +13,8 @@ using namespace detail;
 /// Tensor cores need aligned rows, so long ones of an odd length, as for a vocabulary, get gaps.
 Tensor empty_rows(Index count, Index length, const Tensor& like) {
   constexpr Index long_row = 1024;
-  const bool needs_gaps =
-      like.device().is_gpu() && is_16_bit_float(like.dtype()) && length > long_row && length % 8 != 0;
+  const bool needs_gaps = like.device().is_gpu() && is_16_bit_float(like.dtype()) &&
+                          length > long_row && length % 8 != 0;
   const Index leading = needs_gaps ? ceil_div(length, 64) * 64 : length;
   const Tensor whole = Tensor::empty({count, leading}, {like.dtype(), like.device()});
   return needs_gaps ? whole.narrow(1, 0, length) : whole;

@@ -4,10 +4,10 @@
 #include <hearth/nn/normalization.hpp>
 
 #include "base/dispatch.hpp"
-#include "functional/checks.hpp"
-#include "functional/normalize.hpp"
-#include "functional/fused.hpp"
 #include "base/shapes.hpp"
+#include "functional/checks.hpp"
+#include "functional/fused.hpp"
+#include "functional/normalize.hpp"
 
 namespace hearth::nn::functional {
 namespace {
@@ -43,7 +43,8 @@ Tensor layer_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& 
                   const Tensor& bias, double eps) {
   const AxisMask axes = last_axes("layer_norm", x, normalized_shape);
   check_normalized("layer_norm", x, {weight, bias}, normalized_shape, eps);
-  Tensor fused = fused_row_norm("layer_norm", x, product(normalized_shape), weight, bias, eps, true);
+  Tensor fused =
+      fused_row_norm("layer_norm", x, product(normalized_shape), weight, bias, eps, true);
   if (fused.defined()) return fused;
   return standardize("layer_norm", x, weight, bias, axes, axes, eps);
 }

@@ -7,10 +7,10 @@
 #include "autograd/node.hpp"
 #include "base/check.hpp"
 #include "functional/checks.hpp"
+#include "functional/fused.hpp"
 #include "tensor/reduce.hpp"
 #include "tensor/selection.hpp"
 #include "tensor/take.hpp"
-#include "functional/fused.hpp"
 
 namespace hearth::nn {
 namespace {

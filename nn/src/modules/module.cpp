@@ -5,11 +5,11 @@
 #include "autograd/recomputation.hpp"
 #include "base/check.hpp"
 #include "base/shapes.hpp"
+#include "capture/recording.hpp"
 #include "engine/sharded_init.hpp"
 #include "parallel/split_batch.hpp"
 #include "tensor/tensor_impl.hpp"
 #include "zero/absent_parameter.hpp"
-#include "capture/recording.hpp"
 
 namespace hearth::nn {
 namespace {

@@ -78,8 +78,9 @@ Tensor BatchNorm::normalize(const Tensor& x, const Tensor& residual) {
   double momentum = options_.momentum.value_or(0);
   if (updates && !options_.momentum) momentum = 1 / (num_batches_tracked.item<double>() + 1);
   return detail::batch_norm(x, {name_, running_mean, running_var, weight, bias,
-                             is_training() || !options_.track_running_stats, momentum, options_.eps,
-                             is_training() ? comm_ : std::nullopt, rank_weight_, residual, options_.relu, updates ? num_batches_tracked : Tensor()});
+                                is_training() || !options_.track_running_stats, momentum,
+                                options_.eps, is_training() ? comm_ : std::nullopt, rank_weight_,
+                                residual, options_.relu, updates ? num_batches_tracked : Tensor()});
 }
 
 }  // namespace hearth::nn

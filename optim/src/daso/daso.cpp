@@ -4,11 +4,11 @@
 #include <hearth/optim/lr_scheduler.hpp>
 
 #include "base/check.hpp"
+#include "capture/recording.hpp"
 #include "daso/options.hpp"
 #include "daso/state.hpp"
 #include "state/gradient_reducer.hpp"
 #include "state/replicas.hpp"
-#include "capture/recording.hpp"
 
 namespace hearth::optim {
 namespace {

@@ -2,10 +2,10 @@
 #include <hearth/core/grad_mode.hpp>
 
 #include "base/check.hpp"
+#include "capture/recording.hpp"
 #include "fused/group_plan.hpp"
 #include "option_checks.hpp"
 #include "tensor/tensor_impl.hpp"
-#include "capture/recording.hpp"
 
 namespace hearth::optim {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/check.hpp"
-#include "schedules/schedule_tools.hpp"
 #include "capture/recording.hpp"
+#include "schedules/schedule_tools.hpp"
 
 namespace hearth {
 namespace detail {

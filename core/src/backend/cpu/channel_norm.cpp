@@ -99,9 +99,11 @@ void find_statistics(const ChannelNormCall& call, const Spans& spans) {
   };
   for (Index channel = 0; channel < norm.channels; ++channel) {
     const double offset = totals[channel] / count;
-    const double variance = std::max(totals[norm.channels + channel] / count - offset * offset, 0.0);
+    const double variance =
+        std::max(totals[norm.channels + channel] / count - offset * offset, 0.0);
     norm.statistics[channel] = static_cast<float>(origins[channel] + offset);
-    norm.statistics[norm.channels + channel] = static_cast<float>(1 / std::sqrt(variance + call.eps));
+    norm.statistics[norm.channels + channel] =
+        static_cast<float>(1 / std::sqrt(variance + call.eps));
     if (call.running_mean == nullptr) continue;
     blend(call.running_mean[channel], origins[channel] + offset);
     blend(call.running_var[channel], variance * count / (count - 1));
@@ -115,7 +117,8 @@ void normalize(const ChannelNormCall& call, const Spans& spans) {
   const auto means = spans.spread([&](Index c) { return norm.statistics[c]; });
   const auto scales = spans.spread(
       [&](Index c) { return norm.statistics[norm.channels + c] * weight_of(norm, c); });
-  const auto biases = spans.spread([&](Index c) { return call.bias != nullptr ? call.bias[c] : 0; });
+  const auto biases =
+      spans.spread([&](Index c) { return call.bias != nullptr ? call.bias[c] : 0; });
   spans.each([&](Index start, Index length) {
     const auto* x = static_cast<const float*>(norm.x);
     const auto* residual = static_cast<const float*>(call.residual);

@@ -125,7 +125,8 @@ bool Context::is_device(const void* pointer) const {
   CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
   unsigned type = 0;  // Stays 0 for memory that the driver does not know.
   void* answer = &type;
-  check(driver().cuPointerGetAttributes(1, &attribute, &answer, device_address(pointer)), "locate memory");
+  check(driver().cuPointerGetAttributes(1, &attribute, &answer, device_address(pointer)),
+        "locate memory");
   return type == CU_MEMORYTYPE_DEVICE;
 }
 

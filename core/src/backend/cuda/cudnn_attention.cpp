@@ -91,7 +91,8 @@ class AttentionGraph {
         apply(CUDNN_POINTWISE_MUL, {apply(CUDNN_POINTWISE_MUL, {centered, weights}), scale_});
     multiply(transposed(dscores), q_, heads(dk_id, keys_, call_.k));
 
-    const Value k = reshape(k_transposed_, make({next_id_++, CUDNN_DATA_FLOAT, keys_, strides_of(call_.k), 0}));
+    const Value k =
+        reshape(k_transposed_, make({next_id_++, CUDNN_DATA_FLOAT, keys_, strides_of(call_.k), 0}));
     const Value dq = heads(dq_id, queries_, call_.q);
     // Giving the sums of dq memory lets cuDNN add to them atomically.
     if (is_deterministic()) {
@@ -142,10 +143,13 @@ class AttentionGraph {
     function.set_type(CUDNN_ATTR_POINTWISE_MATH_PREC, precision);
     if (axis) function.set(CUDNN_ATTR_POINTWISE_AXIS, *axis);
     Descriptor operation(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR);
-    operation.set_part(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, graph_.keep(std::move(function)));
-    constexpr std::array names{CUDNN_ATTR_OPERATION_POINTWISE_XDESC, CUDNN_ATTR_OPERATION_POINTWISE_BDESC,
+    operation.set_part(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR,
+                       graph_.keep(std::move(function)));
+    constexpr std::array names{CUDNN_ATTR_OPERATION_POINTWISE_XDESC,
+                               CUDNN_ATTR_OPERATION_POINTWISE_BDESC,
                                CUDNN_ATTR_OPERATION_POINTWISE_TDESC};
-    for (std::size_t i = 0; i < inputs.size(); ++i) operation.set_part(names[i], inputs.begin()[i].handle);
+    for (std::size_t i = 0; i < inputs.size(); ++i)
+      operation.set_part(names[i], inputs.begin()[i].handle);
     const float one = 1;
     operation.set(CUDNN_ATTR_OPERATION_POINTWISE_ALPHA1, CUDNN_TYPE_FLOAT, &one);
     operation.set(CUDNN_ATTR_OPERATION_POINTWISE_ALPHA2, CUDNN_TYPE_FLOAT, &one);
@@ -160,7 +164,8 @@ class AttentionGraph {
     Descriptor operation(CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR);
     operation.set_part(CUDNN_ATTR_OPERATION_REDUCTION_DESC, graph_.keep(std::move(reduction)));
     operation.set_part(CUDNN_ATTR_OPERATION_REDUCTION_XDESC, x.handle);
-    return finish(std::move(operation), CUDNN_ATTR_OPERATION_REDUCTION_YDESC, inner(column_of(x.shape)));
+    return finish(std::move(operation), CUDNN_ATTR_OPERATION_REDUCTION_YDESC,
+                  inner(column_of(x.shape)));
   }
 
   Value multiply(const Value& a, const Value& b, const Value& result) {
@@ -234,10 +239,20 @@ void Cudnn::run_attention(const AttentionCall& call, bool backward) {
                                    library_.gpu().stream().handle()),
           "clear memory");
   }
-  const void* const pointers[] = {call.q.data, call.k.data, call.v.data, call.out.data,
-                                  call.statistics, &call.scale, call.causal ? &masked : nullptr,
-                                  backward ? &one : nullptr, call.dq, call.dk, call.dv, call.dout,
-                                  row_sums.data(), dq_sums.data()};
+  const void* const pointers[] = {call.q.data,
+                                  call.k.data,
+                                  call.v.data,
+                                  call.out.data,
+                                  call.statistics,
+                                  &call.scale,
+                                  call.causal ? &masked : nullptr,
+                                  backward ? &one : nullptr,
+                                  call.dq,
+                                  call.dk,
+                                  call.dv,
+                                  call.dout,
+                                  row_sums.data(),
+                                  dq_sums.data()};
   library_.run(*plan, pointers);
 }
 

@@ -55,13 +55,14 @@ Graph graph_of(const Pass& pass, const ConvShape& s, int alignment) {
   Graph graph;
   const auto images = [&](Index id, Index count, Index channels, Window::Pair plane) {
     const Shape shape{count, channels, plane[0], plane[1]};
-    const Shape strides = is_16_bit_float(s.dtype) ? dense_strides(shape, {0, 2, 3, 1})
-                                                   : row_major_strides(shape);
+    const Shape strides =
+        is_16_bit_float(s.dtype) ? dense_strides(shape, {0, 2, 3, 1}) : row_major_strides(shape);
     return graph.tensor({id, data_type(s.dtype), shape, strides, alignment});
   };
   Descriptor operation(pass.type);
   operation.set_part(pass.x, images(1, s.batch, s.in_channels, s.window.input));
-  operation.set_part(pass.weight, images(2, s.out_channels, s.in_channels / s.groups, s.window.kernel));
+  operation.set_part(pass.weight,
+                     images(2, s.out_channels, s.in_channels / s.groups, s.window.kernel));
   operation.set_part(pass.y, images(3, s.batch, s.out_channels, s.window.output));
   operation.set_part(pass.convolution, add_convolution(graph, s));
   const auto set_factors = [&](cudnnBackendAttributeType_t type, auto one, auto zero) {
@@ -115,8 +116,8 @@ Plan make_plan(Library& library, const Pass& pass, const ConvShape& shape, int a
 }
 
 KernelKey key_of(const Pass& pass, const ConvShape& shape, int alignment) {
-  KernelKey key = make_key(pass.type, is_deterministic(), alignment, shape.dtype, shape.batch, shape.in_channels,
-                           shape.out_channels, shape.groups);
+  KernelKey key = make_key(pass.type, is_deterministic(), alignment, shape.dtype, shape.batch,
+                           shape.in_channels, shape.out_channels, shape.groups);
   for (const int axis : {0, 1}) {
     key.push_back(shape.window.input[axis]);
     TemplateArgument::slide(shape.window, axis).append_to(key);
@@ -128,19 +129,22 @@ KernelKey key_of(const Pass& pass, const ConvShape& shape, int alignment) {
 
 void Cudnn::conv(const ConvPassCall& call) {
   const ConvShape& shape = call.shape;
-  const Pass& pass = *std::array{&forward, &backward_data, &backward_weights}[static_cast<int>(call.pass)];
+  const Pass& pass =
+      *std::array{&forward, &backward_data, &backward_weights}[static_cast<int>(call.pass)];
   Launcher& gpu = library_.gpu();
   const int alignment = common_alignment(pack_bytes, call.x, call.weight, call.y);
   const void* const pointers[] = {call.x, call.weight, call.y};
   const KernelKey key = key_of(pass, shape, alignment);
-  library_.run(cached_plan(gpu, conv_plans_, key,
-                           [&] { return make_plan(library_, pass, shape, alignment, key, pointers); }),
-               pointers);
+  library_.run(
+      cached_plan(gpu, conv_plans_, key,
+                  [&] { return make_plan(library_, pass, shape, alignment, key, pointers); }),
+      pointers);
   if (call.bias == nullptr) return;
   if (call.pass != ConvPass::forward) return conv_bias_gradient(gpu, call);
   const Index plane = shape.window.output[0] * shape.window.output[1];
-  const Shape extents = is_16_bit_float(shape.dtype) ? Shape{shape.batch * plane, shape.out_channels}
-                                                     : Shape{shape.batch, shape.out_channels, plane};
+  const Shape extents = is_16_bit_float(shape.dtype)
+                            ? Shape{shape.batch * plane, shape.out_channels}
+                            : Shape{shape.batch, shape.out_channels, plane};
   add_bias(gpu, shape.dtype, extents, {call.y, row_major_strides(extents)}, call.bias, 1);
 }
 

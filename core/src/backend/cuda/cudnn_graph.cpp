@@ -37,7 +37,8 @@ std::vector<Note> notes_of(const Descriptor& engine, cudnnBackendAttributeName_t
                            cudnnBackendAttributeType_t type) {
   // A newer library than the header may know more of them.
   std::vector<Note> notes(2 * Count);
-  notes.resize(std::min(engine.get(name, type, notes.data(), std::ssize(notes)), std::ssize(notes)));
+  notes.resize(
+      std::min(engine.get(name, type, notes.data(), std::ssize(notes)), std::ssize(notes)));
   return notes;
 }
 
@@ -205,8 +206,9 @@ float Library::milliseconds(const Plan& plan, Pointers pointers) {
     // The GPU has work while the runs are queued, or they would be timed at the host's pace.
     const Buffer ballast(gpu_.context().memory(), ballast_bytes);
     for (int i = 0; i < 2 * runs; ++i) {
-      cuda::check(driver().cuMemsetD8Async(device_address(ballast.data()), 0, ballast_bytes, stream_),
-                  "clear memory");
+      cuda::check(
+          driver().cuMemsetD8Async(device_address(ballast.data()), 0, ballast_bytes, stream_),
+          "clear memory");
     }
     const TimedEvent start(gpu_.stream());
     for (int i = 0; i < runs; ++i) run(plan, pointers);

@@ -101,8 +101,9 @@ void direct_conv(Launcher& gpu, const ConvPassCall& call) {
 void conv_bias_gradient(Launcher& gpu, const ConvPassCall& call) {
   const ConvShape& shape = call.shape;
   if (is_16_bit_float(shape.dtype)) {
-    return reduce(gpu, {ReduceKind::sum, call.y, shape.dtype, 1,
-                        shape.batch * area(shape.window.output), shape.out_channels, call.bias, shape.dtype});
+    return reduce(gpu,
+                  {ReduceKind::sum, call.y, shape.dtype, 1, shape.batch * area(shape.window.output),
+                   shape.out_channels, call.bias, shape.dtype});
   }
   const Index planes = shape.batch * shape.out_channels;
   const Buffer sums(gpu.context().memory(), planes * sizeof(double));

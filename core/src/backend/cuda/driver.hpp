@@ -27,12 +27,12 @@ namespace hearth::detail::cuda {
   X(cuEventSynchronize)                          \
   X(cuGetErrorName)                              \
   X(cuGetErrorString)                            \
-  X(cuEventElapsedTime) \
-  X(cuGraphDestroy) \
-  X(cuGraphExecDestroy) \
-  X(cuGraphGetNodes) \
-  X(cuGraphInstantiateWithFlags) \
-  X(cuGraphLaunch) \
+  X(cuEventElapsedTime)                          \
+  X(cuGraphDestroy)                              \
+  X(cuGraphExecDestroy)                          \
+  X(cuGraphGetNodes)                             \
+  X(cuGraphInstantiateWithFlags)                 \
+  X(cuGraphLaunch)                               \
   X(cuInit)                                      \
   X(cuLaunchKernelEx)                            \
   X(cuMemAlloc)                                  \
@@ -45,10 +45,10 @@ namespace hearth::detail::cuda {
   X(cuModuleLoadData)                            \
   X(cuOccupancyMaxActiveBlocksPerMultiprocessor) \
   X(cuPointerGetAttributes)                      \
-  X(cuStreamBeginCapture) \
+  X(cuStreamBeginCapture)                        \
   X(cuStreamCreateWithPriority)                  \
   X(cuStreamDestroy)                             \
-  X(cuStreamEndCapture) \
+  X(cuStreamEndCapture)                          \
   X(cuStreamSynchronize)                         \
   X(cuStreamWaitEvent)
 

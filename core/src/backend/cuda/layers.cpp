@@ -46,7 +46,8 @@ void run_tiles(Launcher& gpu, const KernelTemplate& which, DType dtype, ChannelN
     const Index most = tiling.is_small ? 1 : std::max<Index>(kernel.resident_blocks / a.tiles, 1);
     // No block takes more turns than it must, and none is left with far fewer.
     const Index splits = ceil_div(chunks, ceil_div(chunks, most));
-    const Index sums = work == channel_sums ? splits * a.tiles * tiling.lanes * 2 * channel_pack : 0;
+    const Index sums =
+        work == channel_sums ? splits * a.tiles * tiling.lanes * 2 * channel_pack : 0;
     const Buffer partials(gpu.context().memory(), sums * sizeof(float));
     a.splits = gpu.splits(splits, partials);
     gpu.launch(kernel, splits * a.tiles, &a);
@@ -70,19 +71,18 @@ std::pair<const Kernel*, Index> row_kernel(Launcher& gpu, const KernelTemplate& 
 void run_wide_loss(Launcher& gpu, const KernelTemplate& which, const WideLossCall& call) {
   const int size = itemsize(call.dtype);
   const int bytes = common_alignment(pack_bytes, call.logits, call.dlogits, call.leading * size);
-  const WideLossArguments arguments{call.logits,  call.labels,       call.statistics,
-                                    call.losses,  call.dlogits,      call.rows,
-                                    call.classes, call.leading,      call.ignore_index,
-                                    gpu.label_fault()};
+  const WideLossArguments arguments{
+      call.logits, call.labels,  call.statistics, call.losses,       call.dlogits,
+      call.rows,   call.classes, call.leading,    call.ignore_index, gpu.label_fault()};
   gpu.launch(gpu.kernel(which, {call.dtype, bytes / size}), call.rows, &arguments);
 }
 
 void run_embedding(Launcher& gpu, const KernelTemplate& which, const EmbeddingCall& call) {
   const int size = itemsize(call.dtype);
   const int width = common_alignment(pack_bytes, call.table, call.rows, call.width * size) / size;
-  const EmbeddingArguments arguments{call.table,      call.indices,       call.rows,
-                                     call.places,     call.table_rows,    call.width / width,
-                                     call.count,      call.padding,       gpu.label_fault()};
+  const EmbeddingArguments arguments{call.table,  call.indices,    call.rows,
+                                     call.places, call.table_rows, call.width / width,
+                                     call.count,  call.padding,    gpu.label_fault()};
   gpu.launch(gpu.kernel(which, {call.dtype, width}),
              ceil_div(call.count * arguments.packs, block_size), &arguments);
 }
@@ -120,8 +120,15 @@ void channel_norm_backward(Launcher& gpu, const ChannelNormBackwardCall& call) {
 void row_norm(Launcher& gpu, const RowNormCall& call) {
   const RowNorm& norm = call.norm;
   const auto [kernel, blocks] = row_kernel(gpu, kernels::row_norm, norm);
-  const RowNormArguments arguments{norm.x, nullptr, call.y, norm.weight, call.bias, norm.statistics,
-                                   nullptr, norm.rows, static_cast<int>(norm.width),
+  const RowNormArguments arguments{norm.x,
+                                   nullptr,
+                                   call.y,
+                                   norm.weight,
+                                   call.bias,
+                                   norm.statistics,
+                                   nullptr,
+                                   norm.rows,
+                                   static_cast<int>(norm.width),
                                    static_cast<float>(call.eps)};
   gpu.launch(*kernel, blocks, &arguments);
 }
@@ -130,10 +137,19 @@ void row_norm_backward(Launcher& gpu, const RowNormBackwardCall& call) {
   const RowNorm& norm = call.norm;
   const auto [kernel, blocks] = row_kernel(gpu, kernels::row_norm_backward, norm);
   const Buffer partials(gpu.context().memory(), blocks * 2 * norm.width * sizeof(float));
-  const RowNormArguments arguments{norm.x, call.dy, call.dx, norm.weight, nullptr, norm.statistics,
-                                   partials.data<float>(), norm.rows, static_cast<int>(norm.width), 0};
+  const RowNormArguments arguments{norm.x,
+                                   call.dy,
+                                   call.dx,
+                                   norm.weight,
+                                   nullptr,
+                                   norm.statistics,
+                                   partials.data<float>(),
+                                   norm.rows,
+                                   static_cast<int>(norm.width),
+                                   0};
   gpu.launch(*kernel, blocks, &arguments);
-  reduce(gpu, {ReduceKind::sum, partials.data(), float32, 1, blocks, 2 * norm.width, call.sums, float32});
+  reduce(gpu, {ReduceKind::sum, partials.data(), float32, 1, blocks, 2 * norm.width, call.sums,
+               float32});
 }
 
 void wide_loss(Launcher& gpu, const WideLossCall& call) {

@@ -79,13 +79,21 @@ class CudaBackend final : public Backend, public GpuLayerKernels {
 
   Index mask_bytes(Index rows, Index channels) override { return cuda::mask_bytes(rows, channels); }
   void channel_norm(const ChannelNormCall& call) override { run(cuda::channel_norm, call); }
-  void channel_norm_backward(const ChannelNormBackwardCall& call) override { run(cuda::channel_norm_backward, call); }
+  void channel_norm_backward(const ChannelNormBackwardCall& call) override {
+    run(cuda::channel_norm_backward, call);
+  }
   void row_norm(const RowNormCall& call) override { run(cuda::row_norm, call); }
-  void row_norm_backward(const RowNormBackwardCall& call) override { run(cuda::row_norm_backward, call); }
+  void row_norm_backward(const RowNormBackwardCall& call) override {
+    run(cuda::row_norm_backward, call);
+  }
   void wide_loss(const WideLossCall& call) override { run(cuda::wide_loss, call); }
-  void wide_loss_backward(const WideLossCall& call) override { run(cuda::wide_loss_backward, call); }
+  void wide_loss_backward(const WideLossCall& call) override {
+    run(cuda::wide_loss_backward, call);
+  }
   void embedding(const EmbeddingCall& call) override { run(cuda::embedding, call); }
-  void embedding_backward(const EmbeddingCall& call) override { run(cuda::embedding_backward, call); }
+  void embedding_backward(const EmbeddingCall& call) override {
+    run(cuda::embedding_backward, call);
+  }
 
   bool attends(const AttentionCall& call, bool with_backward) override {
     return context_.architecture() >= 80 && run(cudnn_, &Cudnn::attends, call, with_backward);

@@ -5,8 +5,8 @@
 
 namespace hearth::detail::cuda {
 
-/// Adds up the values of the threads that lie `Step` apart, into `totals[thread % Step * Count + i]`
-/// in shared memory. The whole block must call it.
+/// Adds up the values of the threads that lie `Step` apart, into `totals[thread % Step * Count +
+/// i]` in shared memory. The whole block must call it.
 template <int Step, int Count>
 void add_across_block(float (&values)[Count], float* totals) {
   constexpr int warps = block_size / warp_size;
@@ -108,7 +108,8 @@ class ChannelTile {
     }
     const int channel = tile_ * Lanes * channel_pack + threadIdx.x;
     if (threadIdx.x >= Lanes * channel_pack || channel >= a_.channels) return;
-    const float* pair = totals + threadIdx.x / channel_pack * sum_count + threadIdx.x % channel_pack;
+    const float* pair =
+        totals + threadIdx.x / channel_pack * sum_count + threadIdx.x % channel_pack;
     finish(channel, pair[0], pair[channel_pack]);
   }
 

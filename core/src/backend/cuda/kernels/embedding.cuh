@@ -30,7 +30,9 @@ struct EmbedBackward {
   using Values = Pack<T, Width>;
 
   static Index end_of_run(const Arguments& a, Index first) {
-    const auto is_in_run = [&](Index at) { return at < a.count && a.indices[at] == a.indices[first]; };
+    const auto is_in_run = [&](Index at) {
+      return at < a.count && a.indices[at] == a.indices[first];
+    };
     Index step = 1;
     while (is_in_run(first + step)) step *= 2;
     Index last = first + step / 2;

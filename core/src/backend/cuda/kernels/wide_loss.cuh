@@ -69,7 +69,8 @@ struct WideLoss {
     }
     __syncthreads();
     if (threadIdx.x != 0) return;
-    for (int warp = 1; warp < block_size / warp_size; ++warp) terms.merge({largest[warp], sums[warp]});
+    for (int warp = 1; warp < block_size / warp_size; ++warp)
+      terms.merge({largest[warp], sums[warp]});
 
     const Index label = a.labels[row];
     const bool counts = label != a.ignore_index && check_label(label, a.classes, a.fault, true);
@@ -101,7 +102,8 @@ struct WideLossBackward {
       }
       count == Width ? pack.store(dlogits + first) : pack.store_some(dlogits + first, count);
     };
-    sweep_row<T, Width>(static_cast<const T*>(a.logits) + row * a.leading, a.classes, differentiate);
+    sweep_row<T, Width>(static_cast<const T*>(a.logits) + row * a.leading, a.classes,
+                        differentiate);
   }
 };
 
