@@ -103,7 +103,8 @@ TEST_P(ArrayGradients, ProductsWithZeros) {
 
 TEST_P(ArrayGradients, TiesShareAndConstantsGiveZero) {
   for_each_layout({{4}, {3, 1, 3, 3}}, [](const DNDarray& x) {
-    (3 * max(x.requires_grad_()) + 6 * median(x) + stddev(x * 0)).backward();
+    x.requires_grad_();
+    (3 * max(x) + 6 * median(x) + stddev(x * 0)).backward();
     EXPECT_TRUE(holds(x.grad(), {{4}, {3, 0, 3, 3}}, 1e-14));
   });
 }

@@ -87,7 +87,7 @@ TEST_P(GlobalLoss, EveryZeroStageTrainsAsOneProcess) {
     nn::EngineConfig config = small_config(stage);
     config.optimizer = optim::SGDOptions{.lr = 0.1};
     config.gradient_clipping = 0;
-    config.zero_optimization.stage3_param_persistence_threshold = 4;
+    config.zero_optimization.stage3_param_persistence_threshold = 5;
     nn::Engine engine = nn::initialize(both.net, config);
     for (const unsigned seed : {5, 6}) {
       both.serial.zero_grad();

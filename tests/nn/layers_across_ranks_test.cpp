@@ -2,12 +2,14 @@
 
 #include <cmath>
 #include <hearth/core/tensor_functions.hpp>
+#include <hearth/io/checkpoint.hpp>
 #include <hearth/nn/activations.hpp>
 #include <hearth/nn/data_parallel.hpp>
 #include <hearth/nn/embedding.hpp>
 #include <hearth/nn/normalization.hpp>
 #include <numeric>
 
+#include "io/scratch.hpp"
 #include "nn/engine/twins.hpp"
 
 namespace hearth::test {
@@ -33,6 +35,29 @@ TEST_P(LayersAcrossRanks, SyncBatchNormCountsSamplesAndNotRanks) {
   if (rank() == 0) {
     EXPECT_TRUE(near(norm.eval()(x), (x - 0.4) / std::sqrt(2.566667 + 1e-5), 1e-6));
   }
+}
+
+TEST_P(LayersAcrossRanks, PlainBatchNormEvaluatesAsItsCheckpointDoes) {
+  const Scratch scratch;
+  const Tensor x =
+      Tensor::arange(3, {float32})[{ellipsis, newaxis}] * Tensor::ones({65}) + (1 + 10 * rank());
+  const auto expect_as_saved = [&](nn::BatchNorm1d& norm) {
+    io::save_checkpoint(norm.state_dict(), scratch / "norm.h5");
+    nn::BatchNorm1d loaded(65);
+    loaded.load_state_dict(io::load_checkpoint(scratch / "norm.h5"));
+    EXPECT_TRUE(near(loaded.running_mean, Values(65, 0.2), 1e-6));
+    EXPECT_TRUE(near(norm.eval()(x), loaded.eval()(x)));
+  };
+  nn::BatchNorm1d wrapped(65);
+  nn::DataParallel model(wrapped, Communicator::world(), nn::DataParallel::Optimizers());
+  sum(model(x)).backward();
+  expect_as_saved(wrapped);
+
+  nn::BatchNorm1d sharded(65);
+  nn::Engine engine = nn::initialize(sharded, small_config(2));
+  engine.backward(sum(engine(x)));
+  engine.step();
+  expect_as_saved(sharded);
 }
 
 /// Takes [N, 4] tokens below 9.

@@ -124,7 +124,9 @@ void Recomputation::end_first_run(const Tensors& outputs) {
       return x.defined() && impl(x).storage == storage;
     });
   });
-  for (Watched& entry : watched_) entry.version = entry.storage.lock()->version;
+  for (Watched& entry : watched_) {
+    if (const auto storage = entry.storage.lock()) entry.version = storage->version;
+  }
   for (const Loan& loan : loans_) loan_versions_.push_back(lender_of(loan)->version());
 }
 
@@ -148,8 +150,8 @@ void Recomputation::recompute() {
   for (const Loan& loan : held) lender_of(loan)->acquire(loan.block);
   Tensors inputs;
   for (const auto& [value, requires_grad] : inputs_) {
-    inputs.push_back(value ? value->get("checkpoint").detach().requires_grad_(requires_grad)
-                           : Tensor());
+    inputs.push_back(value ? value->get("checkpoint").detach() : Tensor());
+    if (requires_grad) autograd_meta(inputs.back()).requires_grad = true;
   }
   next_gap_ = 0;
   {

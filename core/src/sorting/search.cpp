@@ -3,6 +3,7 @@
 
 #include <hearth/core/array_functions.hpp>
 #include <hearth/core/creation.hpp>
+#include <hearth/core/grad_mode.hpp>
 #include <hearth/core/histograms.hpp>
 #include <hearth/core/manipulation.hpp>
 #include <hearth/core/scans.hpp>

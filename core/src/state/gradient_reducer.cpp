@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "base/check.hpp"
+#include "state/replicas.hpp"
 
 namespace hearth::detail {
 namespace {
@@ -344,6 +345,7 @@ void GradientReducer::on_pass_end() {
   for (Pending<Tensor>& bucket : in_flight_) bucket.wait();
   in_flight_.clear();
   if (carrier_) carrier_->finish();
+  copy_small_from_first_rank(statistics_, comm_);
   share_.reset();
   reduced_.assign(parameters_.size(), true);
   reduction_ = Reduction::idle;

@@ -45,6 +45,9 @@ class GradientReducer final : public LeafObserver,
   bool syncs() const { return syncs_; }
   void set_sync(bool syncs) { syncs_ = syncs; }
 
+  /// Each reduction is to end by giving all ranks the values that rank 0 has in these.
+  void follow_first_rank(std::vector<Tensor> statistics) { statistics_ = std::move(statistics); }
+
   /// While paused, each rank keeps its own gradients, and nothing is sent. All ranks set the same,
   /// between steps.
   void set_paused(bool paused) { paused_ = paused; }
@@ -110,6 +113,7 @@ class GradientReducer final : public LeafObserver,
   Options options_;
   std::shared_ptr<GradientCarrier> carrier_;
   GradientBuckets buckets_;
+  std::vector<Tensor> statistics_;
 
   std::deque<Batch> batches_{{0, 1}};
   std::optional<double> next_weight_;

@@ -131,6 +131,24 @@ void copy_from_first_rank(const std::vector<NamedTensor>& tensors, const Communi
   }
 }
 
+void copy_small_from_first_rank(const std::vector<Tensor>& tensors, const Communicator& comm) {
+  if (tensors.empty() || comm.size() == 1) return;
+  Index total = 0;
+  for (const Tensor& x : tensors) total += x.size();
+  const Tensor message = Tensor::empty({total}, {float64, tensors[0].device()});
+  const auto pack_or_unpack = [&] {
+    Index first = 0;
+    for (const Tensor& x : tensors) {
+      const Tensor place = message.narrow(0, first, x.size()).reshape(x.shape());
+      comm.rank() == 0 ? place.copy_(x) : x.copy_(place);
+      first += x.size();
+    }
+  };
+  if (comm.rank() == 0) pack_or_unpack();
+  comm.broadcast(message);
+  if (comm.rank() != 0) pack_or_unpack();
+}
+
 StateDict stack_replicas(const StateDict& own, const Communicator& comm) {
   std::map<std::string, Tensor> copies;
   comm.fail_together([&] {

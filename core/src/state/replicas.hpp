@@ -14,7 +14,10 @@ void check_alike(const char* op, const std::vector<NamedTensor>& tensors,
 /// Gives all ranks the values of rank 0, except where they are sharded.
 void copy_from_first_rank(const std::vector<NamedTensor>& tensors, const Communicator& comm);
 
-/// Both of those.
+/// The same in one message, for small tensors whose values float64 can hold.
+void copy_small_from_first_rank(const std::vector<Tensor>& tensors, const Communicator& comm);
+
+/// Checks the tensors, and gives all ranks those of rank 0.
 inline void replicate(const char* op, const std::vector<NamedTensor>& tensors,
                       const std::string& settings, const Communicator& comm) {
   check_alike(op, tensors, settings, comm);

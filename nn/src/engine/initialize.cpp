@@ -8,6 +8,7 @@
 #include "base/dispatch.hpp"
 #include "engine/refusals.hpp"
 #include "engine/state.hpp"
+#include "parallel/local_statistics.hpp"
 #include "state/replicas.hpp"
 
 namespace hearth::nn {
@@ -171,6 +172,7 @@ void shard(EngineState& engine, const std::vector<NamedTensor>& parameters) {
   engine.reducer = std::make_shared<GradientReducer>(engine.module.parameters(), traffic,
                                                      zero.overlap_comm, engine.gradients);
   engine.reducer->observe(true);
+  engine.reducer->follow_first_rank(local_statistics(engine.module));
   if (engine.optimizer == nullptr) return;
   engine.updater = std::make_unique<ShardedOptimizer>(
       *engine.optimizer, *engine.layout, *engine.weights, traffic, state_dtype_for(config.bf16));

@@ -4,6 +4,7 @@
 #include <hearth/optim/daso.hpp>
 
 #include "base/check.hpp"
+#include "parallel/local_statistics.hpp"
 #include "parallel/rank_weight.hpp"
 #include "state/gradient_reducer.hpp"
 #include "state/replicas.hpp"
@@ -53,6 +54,7 @@ DataParallel::DataParallel(Module& module, const Communicator& comm, const Optim
                            const DataParallelOptions& options)
     : DataParallel(module, comm, comm, for_optimizers(options, optimizers.size())) {
   for (optim::DataParallelOptimizer& optimizer : optimizers) optimizer.blocking_ = blocking_;
+  reducer_->follow_first_rank(detail::local_statistics(module));
 }
 
 DataParallel::DataParallel(Module& module, const Communicator& /*comm*/, optim::DASO& /*optimizer*/,
