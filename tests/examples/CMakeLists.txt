@@ -85,3 +85,23 @@ hearth_add_run(train-config-and-flag hearth-train ARGS --config zero.json --lr 1
 hearth_add_run(train-resume-alone hearth-train ARGS --resume FAILS MESSAGE "requires --checkpoint")
 hearth_add_run(train-keeps-checkpoint hearth-train ARGS --checkpoint cmake_install.cmake
                FAILS MESSAGE "exists. add --resume")
+
+function(hearth_add_gpt_training name ranks)
+  hearth_launcher(launcher ${ranks})
+  set(program $<TARGET_FILE:hearth-gpt>)
+  add_test(NAME ${name}
+           COMMAND ${CMAKE_COMMAND} "-DCOMMAND=${launcher};${program}" -DPROGRAM=${program}
+                   "-DFLAGS=${ARGN}" -DFOLDER=${name} -P ${CMAKE_CURRENT_SOURCE_DIR}/train_gpt.cmake)
+  hearth_run_alone(${name} 120)
+endfunction()
+
+hearth_add_gpt_training(gpt-1 1)
+hearth_add_gpt_training(gpt-3 3)
+hearth_add_gpt_training(gpt-zero2-bf16-1 1 --zero 2 --bf16)
+hearth_add_gpt_training(gpt-zero3-3 3 --zero 3)
+hearth_add_run(gpt-empty-shard hearth-gpt ARGS --text ${PROJECT_SOURCE_DIR}/LICENSE --batch-size 2
+               --zero 3 --steps 3 --dropout 0.1 --sample 0 MESSAGE "step 3: loss [45]\\.")
+hearth_add_run(gpt-missing-text hearth-gpt ARGS --text none.txt FAILS MESSAGE "cannot open .none.txt")
+hearth_add_run(gpt-short-text hearth-gpt ARGS --text ${CMAKE_CURRENT_SOURCE_DIR}/zero1.json
+               --context 4096 FAILS MESSAGE "a context of 4096 needs 4097")
+hearth_add_run(gpt-missing-model hearth-gpt ARGS --load none FAILS MESSAGE "none/config.json")

@@ -2,44 +2,15 @@
 """Rewrites pytorch_values.txt, which the tests compare with.
 
 Needs PyTorch, and timm for Lion and LAMB.
-
-Inputs are `wave`s, which both sides can compute, so only results are stored: at most 24 evenly
-spaced values of each, and its sum.
 """
 
-import math
 from pathlib import Path
 
 import timm.optim
 import torch
+from recording import LINES, labels, record, store, wave
 from torch import nn
 from torch.nn import functional
-
-LINES = []
-
-
-def wave(shape, phase):
-    positions = torch.arange(math.prod(shape), dtype=torch.float64)
-    return torch.sin(positions * positions * 0.01 + positions + phase).reshape(shape)
-
-
-def labels(shape, classes):
-    return (torch.arange(math.prod(shape)) * 7 % classes).reshape(shape)
-
-
-def store(name, tensor):
-    flat = tensor.detach().flatten().double()
-    values = [*flat[:: -(-len(flat) // 24)].tolist(), flat.sum().item()]
-    LINES.append(" ".join([name, *(f"{value:.12g}" for value in values)]))
-
-
-def record(name, function, *shapes):
-    inputs = [wave(shape, k).requires_grad_() for k, shape in enumerate(shapes)]
-    result = function(*inputs)
-    result.backward(wave(result.shape, 9))
-    store(name, result)
-    for k, x in enumerate(inputs):
-        store(f"{name}.grad{k}", x.grad)
 
 
 def record_layers():

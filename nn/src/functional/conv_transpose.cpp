@@ -6,6 +6,7 @@
 #include "base/shapes.hpp"
 #include "functional/convolution.hpp"
 #include "functional/links.hpp"
+#include "tensor/precision.hpp"
 
 namespace hearth::nn::functional {
 namespace {
@@ -64,14 +65,6 @@ Tensor filters_by_phase(Tensor weight, const Plans& plans, const ConvSettings& s
   return weight.reshape(divided).permute(order).index(phases_in_order).reshape(joined);
 }
 
-Tensor bias_by_phase(const Tensor& bias, const ConvSettings& settings) {
-  if (!bias.defined()) return bias;
-  const Index each = bias.size() / settings.groups;
-  return bias.reshape({settings.groups, 1, each})
-      .broadcast_to({settings.groups, product(settings.stride), each})
-      .flatten();
-}
-
 /// From [N, groups * phases... * out / groups, places...] to [N, out, ...], with the channels last
 /// in memory.
 Tensor interleave(const Tensor& y, const Plans& plans, const ConvSettings& settings) {
@@ -120,8 +113,12 @@ Tensor convolve_transposed(const Tensor& x, const Tensor& weight, const Tensor& 
     plain.dilation[k] = plan.dilation;
   }
   const Tensor filters = filters_by_phase(weight, plans, settings);
-  return interleave(convolve_batch(x, filters, bias_by_phase(bias, settings), plain), plans,
-                    settings);
+  Tensor y = interleave(convolve_batch(x, filters, {}, plain), plans, settings);
+  if (!bias.defined()) return y;
+  // Not in the convolution, where its gradient would be rounded once for each phase.
+  Shape channels = Shape::filled(1 + settings.axes(), 1);
+  channels[0] = bias.size();
+  return std::move(y) + lowered(bias).reshape(channels);
 }
 
 }  // namespace
