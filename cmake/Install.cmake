@@ -22,7 +22,7 @@ if(TARGET hearth_cuda)
 endif()
 
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-foreach(program hearth-train hearth-bench)
+foreach(program hearth-train hearth-gpt hearth-bench)
   if(TARGET ${program})
     hearth_set_install_rpath(${program} "$ORIGIN/${bin_to_lib}")
     install(TARGETS ${program})

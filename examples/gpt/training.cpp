@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <chrono>
+#include <cmath>
 #include <hearth/nn/engine.hpp>
+#include <numbers>
 
 namespace example::gpt {
 namespace {
@@ -17,15 +19,17 @@ ht::nn::EngineConfig engine_config(const Options& options, int ranks) {
   config.train_micro_batch_size_per_gpu = (options.batch_size + ranks - 1) / ranks;
   config.optimizer =
       ht::optim::AdamWOptions{.lr = options.lr, .betas = {0.9, 0.95}, .weight_decay = 0.1};
-  const ht::Index warmup = std::max<ht::Index>(options.steps / 20, 2);
-  config.scheduler =
-      ht::optim::WarmupCosineLROptions{.total_num_steps = std::max(options.steps, warmup + 1),
-                                       .warmup_num_steps = warmup,
-                                       .cos_min_ratio = 0.1,
-                                       .warmup_type = "linear"};
   config.bf16.enabled = options.bf16;
   config.zero_optimization.stage = options.zero;
   return config;
+}
+
+/// Rises for a twentieth of the steps, which count from 1, and falls to a tenth along a cosine.
+double learning_rate(const Options& options, ht::Index step) {
+  const double done = static_cast<double>(step) / static_cast<double>(options.steps);
+  constexpr double warmup = 0.05;
+  if (done < warmup) return options.lr * done / warmup;
+  return options.lr * (0.55 + 0.45 * std::cos(std::numbers::pi * (done - warmup) / (1 - warmup)));
 }
 
 /// Only matrices decay.
@@ -90,6 +94,8 @@ ht::StateDict train(Model& model, const Options& options) {
     const ht::Tensor loss = ht::nn::functional::cross_entropy(
         logits.flatten(0, 1), windows.narrow(1, 1, context).flatten());
     engine.backward(loss);
+    for (auto& group : engine.optimizer().param_groups())
+      group.at("lr") = learning_rate(options, step);
     engine.step();
     progress.add(loss, windows.shape(0));
     if (step * reports % options.steps < reports) progress.report(step, context);
