@@ -157,9 +157,9 @@ TEST(RandomStreams, LocalOnesDifferByRankAndLeaveTheSharedOneAlone) {
   const detail::Draw first = detail::reserve_local(10);
   const random::State saved = random::get_state();
   EXPECT_TRUE(saved == (random::State{6, 0, 10}));
-  EXPECT_EQ(detail::reserve_local(1).first, 10);
+  EXPECT_EQ(detail::reserve_local(1).positions({1}).origin, 10);
   random::set_state(saved);
-  EXPECT_EQ(detail::reserve_local(1).first, 10);
+  EXPECT_EQ(detail::reserve_local(1).positions({1}).origin, 10);
   EXPECT_NE(first.key, detail::reserve_shared(1).key);
   const auto keys = array({first.key}, {.is_split = 0}).tolist<std::uint64_t>();
   EXPECT_EQ(std::count(keys.begin(), keys.end(), first.key), 1);

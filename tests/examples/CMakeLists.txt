@@ -77,6 +77,7 @@ string(REPEAT "KILL " 20 kills)
 hearth_add_interruptions(nonblocking "TERM ${kills}" --sync nonblocking --optimizer adam)
 hearth_add_interruptions(blocking "USR1 KILL" --sync blocking --precision fp16)
 hearth_add_interruptions(daso "KILL TERM KILL USR1 KILL KILL" --sync daso --ranks-per-node 2 --precision fp16)
+hearth_add_interruptions(resnet "KILL TERM" --model resnet20 --augment --capture --weight-decay 1e-3)
 hearth_add_interruptions(zero "KILL TERM KILL KILL" --config ${CMAKE_CURRENT_SOURCE_DIR}/zero3.json)
 hearth_add_run(train-zero hearth-train ARGS --epochs 1 --config ${CMAKE_CURRENT_SOURCE_DIR}/zero1.json
                MESSAGE "test accuracy 8[0-9]\\.")

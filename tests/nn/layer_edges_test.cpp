@@ -202,8 +202,9 @@ TEST_P(LocalLayerEdges, BadInputIsRefused) {
   EXPECT_TRUE(throws<ValueError>("does not end in", [&] { nn::LayerNorm{2}(x); }));
   EXPECT_TRUE(throws<TypeError>("convert one", [&] { nn::LayerNorm{3}(x.astype(float64)); }));
   EXPECT_TRUE(throws<ValueError>("do not divide", [&] { F::group_norm(x, 2); }));
-  EXPECT_TRUE(throws<IndexError>("index 3 is out", [&] { F::embedding(labels, x); }));
-  EXPECT_TRUE(throws<IndexError>("index -3 is out", [&] { F::embedding(-labels, x); }));
+  // A GPU reports these at the next wait.
+  EXPECT_TRUE(throws<IndexError>("index 3 is out", [&] { sum(F::embedding(labels, x)).item(); }));
+  EXPECT_TRUE(throws<IndexError>("index -3 is out", [&] { sum(F::embedding(-labels, x)).item(); }));
   EXPECT_TRUE(throws<IndexError>("label 3 is out", [&] { F::nll_loss(x, labels); }));
   EXPECT_TRUE(throws<ValueError>("3 classes", [&] { F::cross_entropy(x, labels, {.weight = x}); }));
   EXPECT_TRUE(throws<ValueError>("from 0 to 1", [&] { F::binary_cross_entropy(x * 2, x); }));

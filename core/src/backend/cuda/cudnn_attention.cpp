@@ -36,10 +36,7 @@ struct Value {
   Shape shape;
 };
 
-Shape last_two_swapped(Shape shape) {
-  std::swap(shape[2], shape[3]);
-  return shape;
-}
+Shape last_two_swapped(const Shape& shape) { return {shape[0], shape[1], shape[3], shape[2]}; }
 
 Shape column_of(Shape shape) {
   shape[3] = 1;
