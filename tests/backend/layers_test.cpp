@@ -262,6 +262,12 @@ TEST_P(LocalConvKernel, FewChannels) {
   check_conv({float64, 64, 3, 4, 1, windows[3]});
 }
 
+TEST_P(LocalConvKernel, ThreeByThreeOnManyPixels) {
+  // Odd sides cut the last tiles of a Winograd kernel, and 48 channels its last panel.
+  check_conv({float32, 9, 16, 48, 1, make_window({11, 13}, {3, 3}, {1, 1}, {1, 1})});
+  check_conv({float32, 5, 32, 16, 1, make_window({16, 12}, {3, 3}, {1, 1}, {0, 3})});
+}
+
 TEST_P(LocalConvKernel, ManyChannels) {
   for (const Window& window : windows) {
     check_conv({float32, 3, 35, 48, 1, window});

@@ -57,9 +57,11 @@ class CpuBackend final : public Backend {
     return is_direct(shape) ? ImageLayout::chwn : ImageLayout::nhwc;
   }
   void conv(const ConvCall& call) override {
+    if (suits_winograd(call.shape)) return winograd_conv(call);
     is_direct(call.shape) ? direct_conv(call) : onednn_conv(call);
   }
   void conv_backward(const ConvBackwardCall& call) override {
+    if (suits_winograd(call.shape)) return winograd_conv_backward(call);
     is_direct(call.shape) ? direct_conv_backward(call) : onednn_conv_backward(call);
   }
 

@@ -41,6 +41,9 @@ void direct_conv_parameter_gradients(const ConvBackwardCall& call);
 /// Convolutions of NHWC float32 images.
 void onednn_conv(const ConvCall& call);
 void onednn_conv_backward(const ConvBackwardCall& call);
+bool suits_winograd(const ConvShape& shape);
+void winograd_conv(const ConvCall& call);
+void winograd_conv_backward(const ConvBackwardCall& call);
 
 /// The product of float32 matrices.
 void onednn_matmul(const MatmulCall& call);
