@@ -73,6 +73,50 @@ TEST(LocalAllocator, IsBoundedAndEmptiesItsCacheBeforeFailing) {
   EXPECT_TRUE(throws<DeviceError>("out of memory on toy", [&] { allocator.allocate(1); }));
 }
 
+constexpr std::size_t mebibyte = 1 << 20;
+
+detail::MemorySource plain_memory() {
+  return {"toy", [](std::size_t bytes) { return std::malloc(bytes); },
+          [](void* data, std::size_t /*bytes*/) { std::free(data); }, 1024 * mebibyte};
+}
+
+TEST(LocalAllocator, FitsLargeBlocksCloselyAndReusesThemLoosely) {
+  detail::CachingAllocator allocator(plain_memory());
+  for (const std::size_t bytes : {49 * mebibyte, 46 * mebibyte, 49 * mebibyte}) {
+    const detail::Buffer block(allocator, bytes);
+    EXPECT_EQ(allocator.stats().allocated, 49 * mebibyte);
+    EXPECT_EQ(allocator.stats().cached, 0U);
+  }
+  const detail::Buffer smaller(allocator, 40 * mebibyte);
+  EXPECT_EQ(allocator.stats().allocated, 40 * mebibyte);
+  EXPECT_EQ(allocator.stats().cached, 49 * mebibyte);
+}
+
+TEST(LocalAllocator, APoolSplitsAndMergesItsBlocksAndKeepsThemToItself) {
+  detail::CachingAllocator allocator(plain_memory());
+  detail::Buffer survivor;
+  {
+    detail::CachingAllocator::Pool pool(allocator);
+    pool.set_in_use(true);
+    auto* start = detail::Buffer(allocator, 6 * mebibyte).data<char>();
+    detail::Buffer thirds[3];
+    for (int i = 0; i < 3; ++i) {
+      thirds[i] = detail::Buffer(allocator, 2 * mebibyte);
+      EXPECT_EQ(thirds[i].data<char>() - start, 2 * i * mebibyte);
+    }
+    for (const int i : {0, 2, 1}) thirds[i] = {};
+    EXPECT_EQ(detail::Buffer(allocator, 6 * mebibyte).data<char>(), start);
+    survivor = detail::Buffer(allocator, 5 * mebibyte);
+    EXPECT_EQ(allocator.stats().peak, 6 * mebibyte);
+    pool.set_in_use(false);
+    EXPECT_TRUE(pool.holds(survivor.data()));
+    EXPECT_FALSE(pool.holds(detail::Buffer(allocator, mebibyte).data()));
+  }
+  EXPECT_EQ(allocator.stats().allocated, 6 * mebibyte);
+  survivor = {};
+  EXPECT_EQ(allocator.stats().allocated, 0U);
+}
+
 TEST(LocalDtypes, PromoteAsTheStandardAndPyTorchDo) {
   const DType cases[][3] = {{int8, uint8, int16},
                             {int16, uint8, int16},

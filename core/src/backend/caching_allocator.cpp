@@ -9,14 +9,19 @@
 #include <unordered_map>
 #include <vector>
 
+#include "backend/slab.hpp"
 #include "base/check.hpp"
 
 namespace hearth::detail {
 namespace {
 
-// Eight sizes to each power of two, so a block wastes at most an eighth.
-constexpr int steps_log2 = 3;
+// Each power of two has 32 sizes for large blocks, and every fourth of them for small ones.
+constexpr int steps_log2 = 5;
+constexpr int coarse_step = 4;
 constexpr std::size_t smallest_block = 256;
+constexpr std::size_t largest_small_block = std::size_t{1} << 20;
+
+bool is_large(std::size_t bytes) { return bytes > largest_small_block; }
 
 struct SizeClass {
   int number;
@@ -26,9 +31,13 @@ struct SizeClass {
 SizeClass size_class(std::size_t bytes) {
   const std::size_t last = std::max(bytes, smallest_block) - 1;
   const int shift = static_cast<int>(std::bit_width(last)) - 1 - steps_log2;
-  const std::size_t steps = last >> shift;
-  return {(shift << steps_log2) + static_cast<int>(steps % (1U << steps_log2)), (steps + 1)
-                                                                                    << shift};
+  const std::size_t steps = (last >> shift) | (is_large(bytes) ? 0 : coarse_step - 1);
+  const int number = (shift << steps_log2) + static_cast<int>(steps % (1U << steps_log2));
+  return {number, (steps + 1) << shift};
+}
+
+std::size_t length_in_slab(std::size_t bytes) {
+  return (bytes + smallest_block - 1) / smallest_block * smallest_block;
 }
 
 }  // namespace
@@ -61,17 +70,20 @@ struct CachingAllocator::State {
                       static_cast<double>(stats.allocated) / 0x1p20);
   }
 
-  /// The free blocks of a pool, by their size.
-  using Spares = std::map<std::size_t, std::vector<void*>>;
-
-  void* take(const SizeClass& size) {
-    std::vector<void*>& blocks = bins[size.number].blocks;
+  /// A large block may be a little larger than `size`, so that sizes which vary still find one.
+  void* take(SizeClass size) {
+    const int choices = is_large(size.bytes) ? coarse_step : 1;
+    const auto first = bins.begin() + size.number;
+    const auto bin =
+        std::find_if(first, first + choices, [](const Bin& b) { return !b.blocks.empty(); });
     void* data = nullptr;
-    if (blocks.empty()) {
+    if (bin == first + choices) {
       data = acquire(size.bytes);
     } else {
-      data = blocks.back();
-      blocks.pop_back();
+      size.bytes = bin->bytes;
+      data = bin->blocks.back();
+      if (bin != first) oversized.emplace(data, size.bytes);
+      bin->blocks.pop_back();
       stats.cached -= size.bytes;
     }
     stats.allocated += size.bytes;
@@ -79,15 +91,60 @@ struct CachingAllocator::State {
     return data;
   }
 
-  void* take_in_pool(const SizeClass& size) {
-    std::vector<void*>& blocks = spares[pool_in_use][size.bytes];
-    if (blocks.empty()) return pooled.emplace(take(size), pool_in_use).first->first;
-    void* data = blocks.back();
-    blocks.pop_back();
-    return data;
+  struct PooledSlab {
+    Slab slab;
+    const Pool* pool;   ///< Null once that has ended.
+    bool is_for_large;  ///< Small pieces among large ones would keep their gaps from merging.
+  };
+  using Slabs = std::map<std::byte*, PooledSlab>;
+
+  /// Slabs grow with the pool, so that the many small activations of a network's late layers leave
+  /// room for the large gradients of its early ones.
+  void* take_in_pool(std::size_t bytes) {
+    const std::size_t length = length_in_slab(bytes);
+    std::size_t pool_bytes = 0;
+    auto best = slabs.end();
+    Slab::Gap gap{};
+    for (auto entry = slabs.begin(); entry != slabs.end(); ++entry) {
+      const auto& [slab, pool, is_for_large] = entry->second;
+      if (pool != pool_in_use || is_for_large != is_large(bytes)) continue;
+      pool_bytes += slab.bytes();
+      const auto found = slab.tightest_gap(length);
+      if (!found || (best != slabs.end() && gap.length <= found->length)) continue;
+      best = entry;
+      gap = *found;
+    }
+    if (best == slabs.end()) {
+      const SizeClass size = size_class(std::max({length, largest_small_block, pool_bytes / 16}));
+      auto* start = static_cast<std::byte*>(take(size));
+      best = slabs.emplace(start, PooledSlab{Slab(size.bytes), pool_in_use, is_large(bytes)}).first;
+      gap = {0, size.bytes};
+    }
+    best->second.slab.occupy(gap, length);
+    return best->first + gap.offset;
   }
 
-  void give_back(void* data, const SizeClass& size) {
+  Slabs::iterator slab_of(void* data) {
+    auto* place = static_cast<std::byte*>(data);
+    auto entry = slabs.upper_bound(place);
+    if (entry == slabs.begin()) return slabs.end();
+    --entry;
+    return place < entry->first + entry->second.slab.bytes() ? entry : slabs.end();
+  }
+
+  /// Returns the next one.
+  Slabs::iterator drop_if_spent(Slabs::iterator entry) {
+    const PooledSlab& pooled = entry->second;
+    if (pooled.pool != nullptr || !pooled.slab.is_unused()) return std::next(entry);
+    give_back(entry->first, pooled.slab.bytes());
+    return slabs.erase(entry);
+  }
+
+  void give_back(void* data, std::size_t bytes) {
+    if (is_large(bytes)) {
+      if (const auto entry = oversized.extract(data)) bytes = entry.mapped();
+    }
+    const SizeClass size = size_class(bytes);
     stats.allocated -= size.bytes;
     if (size.bytes > source.cache_limit) return source.release(data, size.bytes);
     Bin& bin = bins[size.number];
@@ -103,8 +160,8 @@ struct CachingAllocator::State {
   std::array<Bin, 64 << steps_log2> bins;
   std::uint64_t clock = 0;
   MemoryStats stats;
-  std::unordered_map<void*, const Pool*> pooled;
-  std::map<const Pool*, Spares> spares;
+  std::unordered_map<void*, std::size_t> oversized;  ///< Blocks in use for a smaller class.
+  Slabs slabs;
   const Pool* pool_in_use = nullptr;
   std::thread::id pool_user;
 };
@@ -117,20 +174,19 @@ CachingAllocator::~CachingAllocator() { state_->shrink_to(0); }
 
 void* CachingAllocator::allocate(std::size_t bytes) {
   if (bytes == 0) return nullptr;
-  const SizeClass size = size_class(bytes);
   const std::lock_guard lock(state_->mutex);
   const bool in_pool =
       state_->pool_in_use != nullptr && state_->pool_user == std::this_thread::get_id();
-  return in_pool ? state_->take_in_pool(size) : state_->take(size);
+  return in_pool ? state_->take_in_pool(bytes) : state_->take(size_class(bytes));
 }
 
 void CachingAllocator::deallocate(void* data, std::size_t bytes) noexcept {
   if (data == nullptr) return;
-  const SizeClass size = size_class(bytes);
   const std::lock_guard lock(state_->mutex);
-  const auto owner = state_->pooled.find(data);
-  if (owner == state_->pooled.end()) return state_->give_back(data, size);
-  state_->spares[owner->second][size.bytes].push_back(data);
+  const auto entry = state_->slab_of(data);
+  if (entry == state_->slabs.end()) return state_->give_back(data, bytes);
+  entry->second.slab.vacate(static_cast<std::byte*>(data) - entry->first, length_in_slab(bytes));
+  state_->drop_if_spent(entry);
 }
 
 void CachingAllocator::empty_cache() {
@@ -152,11 +208,10 @@ CachingAllocator::Pool::~Pool() {
   State& state = *allocator_.state_;
   const std::lock_guard lock(state.mutex);
   if (state.pool_in_use == this) state.pool_in_use = nullptr;
-  std::erase_if(state.pooled, [this](const auto& entry) { return entry.second == this; });
-  for (const auto& [bytes, blocks] : state.spares[this]) {
-    for (void* data : blocks) state.give_back(data, size_class(bytes));
+  for (auto entry = state.slabs.begin(); entry != state.slabs.end();
+       entry = state.drop_if_spent(entry)) {
+    if (entry->second.pool == this) entry->second.pool = nullptr;
   }
-  state.spares.erase(this);
 }
 
 void CachingAllocator::Pool::set_in_use(bool in_use) {
@@ -169,8 +224,8 @@ void CachingAllocator::Pool::set_in_use(bool in_use) {
 bool CachingAllocator::Pool::holds(void* data) const {
   State& state = *allocator_.state_;
   const std::lock_guard lock(state.mutex);
-  const auto owner = state.pooled.find(data);
-  return owner != state.pooled.end() && owner->second == this;
+  const auto entry = state.slab_of(data);
+  return entry != state.slabs.end() && entry->second.pool == this;
 }
 
 }  // namespace hearth::detail
