@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -59,6 +60,10 @@ void lock_range(int descriptor, Index offset, Index bytes) {
 }
 
 bool copy_through_mapping(int descriptor, Index offset, const std::byte* data, Index bytes) {
+  // A mapping would get around this rank's limit on file size.
+  rlimit limit{};
+  if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || std::cmp_greater(offset + bytes, limit.rlim_cur))
+    return false;
   const Index lead = offset % sysconf(_SC_PAGESIZE);
   void* start =
       mmap(nullptr, lead + bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, offset - lead);
