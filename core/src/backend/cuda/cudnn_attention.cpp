@@ -124,7 +124,9 @@ class AttentionGraph {
   Value floats(Id id, const Shape& shape) {
     return make({id, CUDNN_DATA_FLOAT, shape, row_major_strides(shape)});
   }
-  Value number(Id id) { return make({id, CUDNN_DATA_FLOAT, {1}, {1}, pack_bytes, true}); }
+  Value number(Id id) {
+    return make({id, CUDNN_DATA_FLOAT, {1, 1, 1, 1}, {1, 1, 1, 1}, pack_bytes, true});
+  }
   Value inner(const Shape& shape, cudnnDataType_t type = CUDNN_DATA_FLOAT) {
     return make({next_id_++, type, shape, row_major_strides(shape), 0});
   }
