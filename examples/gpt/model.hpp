@@ -77,7 +77,7 @@ class FeedForward : public ht::nn::Module {
 class Norm : public ht::nn::LayerNorm {
  public:
   explicit Norm(const Config& config)
-      : LayerNorm(config.n_embd, {.eps = config.layer_norm_epsilon}) {}
+      : LayerNorm(config.n_embd, {.eps = config.layer_norm_epsilon, .autocast_result = true}) {}
 };
 
 class Block : public ht::nn::Module {

@@ -115,6 +115,66 @@ TEST_P(LocalFusedLayers, RowNorms) {
   }
 }
 
+TEST_P(LocalFusedLayers, ANormBesideAShortcutPassesOnBothGradients) {
+  const auto block = [](const Tensors& in) {
+    const Tensor x = in[0] * 2;
+    return x + F::layer_norm(x, {100}, in[1]) + F::rms_norm(x, {100}, in[1], 1e-6);
+  };
+  expect_as_in_float64(block, {values({37, 100}, 1), values({100}, 2)}, float32);
+}
+
+TEST_P(LocalFusedLayers, ANormCanGiveTheDtypeOfAutocast) {
+  const auto precision = autocast(bfloat16);
+  for (const Index width : {7, 100}) {
+    const Tensor x = values({5, width}, 1);
+    EXPECT_EQ(nn::LayerNorm(width)(x).dtype(), float32);
+    EXPECT_EQ(nn::LayerNorm(width, {.autocast_result = true})(x).dtype(), bfloat16);
+    EXPECT_EQ(nn::RMSNorm(width, {.autocast_result = true})(x).dtype(), bfloat16);
+    const auto layer = [&](const Tensors& in) {
+      return F::layer_norm(in[0], {width}, in[1], {}, 1e-5, true);
+    };
+    expect_as_in_float64(layer, {x, values({width}, 2)}, bfloat16);
+  }
+}
+
+TEST_P(LocalFusedLayers, ALinearLayerRecomputesALargeActivation) {
+  const Tensor x = random::normal_(Tensor::empty({2, 1024, 2048})).requires_grad_();
+  const Tensor weight = values({3, 2048}, 1).requires_grad_();
+  const auto held_and_gradient = [&](const auto& between) {
+    const std::size_t before = memory_stats().allocated;
+    const Tensor y = F::linear(between(F::gelu(x))[1], weight);
+    const std::size_t held = memory_stats().allocated - before;
+    sum(y).backward();
+    const Tensor gradient = weight.grad().clone();
+    weight.grad().zero_();
+    return std::pair(held, gradient);
+  };
+  const auto [spared, gradient] = held_and_gradient([](const Tensor& y) { return y; });
+  const auto [copied, expected] = held_and_gradient([](const Tensor& y) { return y.clone(); });
+  EXPECT_LT(spared, x.size());
+  EXPECT_GE(copied, 4 * x.size());
+  EXPECT_TRUE(near(gradient, expected));
+
+  const auto doubled = [](const Tensor& y) {
+    y.detach() *= 2;
+    return y;
+  };
+  EXPECT_TRUE(near(held_and_gradient(doubled).second, 2 * expected));
+}
+
+TEST_P(LocalFusedLayers, TheLossSparesLogitsThatAreStillWanted) {
+  const Tensor x = values({5, 2000}, 1).requires_grad_();
+  const Tensor labels = Tensor::arange(5);
+  const Tensor logits = x * 2;
+  F::cross_entropy(logits, labels).backward();
+  EXPECT_TRUE(near(logits, x * 2));
+  const Tensor once = x.grad().clone();
+  const Tensor loss = F::cross_entropy(x * 2, labels);
+  loss.backward({}, true);
+  loss.backward();
+  EXPECT_TRUE(agree(x.grad(), 3 * once, float32));
+}
+
 TEST_P(LocalFusedLayers, CrossEntropyOfAVocabulary) {
   const Tensor labels = Tensor::from_vector(std::vector<Index>{0, 9000, -100, 17, 4444});
   int form = 0;
@@ -133,7 +193,7 @@ TEST_P(LocalFusedLayers, CrossEntropyOfAVocabulary) {
         dtype);
   }
   EXPECT_TRUE(throws<IndexError>("label 9000 is out of range", [&] {
-    F::cross_entropy(values({5, 2000}, 1), labels).item();
+    F::cross_entropy(values({5, 5000}, 1), labels).item();
   }));
 }
 

@@ -30,10 +30,10 @@ void accumulate(const Tensor& leaf, AutogradMeta& meta, Tensor part) {
   note_gradient_written(leaf);
 }
 
-class BackwardPass {
+class BackwardPass final : public PassServices {
  public:
   /// Finds all that lies behind `start`, so that a leaf is known to be done at its last use.
-  explicit BackwardPass(Node& start) {
+  BackwardPass(Node& start, bool retain_graph) : retains_graph_(retain_graph) {
     nodes_.push_back(&start);
     for (std::size_t next = 0; next < nodes_.size(); ++next) {
       const Node& node = *nodes_[next];
@@ -63,7 +63,7 @@ class BackwardPass {
     });
   }
 
-  void run(Tensor gradient, bool retain_graph) {
+  void run(Tensor gradient) {
     const double scale = choose_loss_scale();
     gradients_[nodes_[0]].first = scale == 1 ? std::move(gradient) : gradient * scale;
     meet_peers();
@@ -72,13 +72,24 @@ class BackwardPass {
       for (const auto& [observer, slots, last_use] : observers_) {
         observer->on_pass_start(slots, last_use);
       }
-      run_nodes(retain_graph);
+      run_nodes();
       for (const auto& watching : observers_) watching.observer->on_pass_end();
     } catch (...) {
       for (const auto& watching : observers_) watching.observer->on_pass_failed();
       throw;
     }
   }
+
+  void deliver_early(Node& node, int input) override {
+    deliver(node.inputs[input], std::move(node.inputs[input].gradient));
+  }
+
+  Tensor take_partial_gradient(const Node& node, int input) override {
+    const Node::Input& source = node.inputs[input];
+    return source.node ? std::exchange(gradients_[source.node.get()][source.output], {}) : Tensor();
+  }
+
+  bool retains_graph() const override { return retains_graph_; }
 
  private:
   struct Watching {
@@ -139,14 +150,11 @@ class BackwardPass {
       const AutogradMeta& meta = autograd_meta(input.leaf);
       if (const auto observer = meta.observer.lock()) observer->on_gradient_due(meta.observer_slot);
     }
-    const auto deliver_now = [&](int number) {
-      deliver(node.inputs[number], std::move(node.inputs[number].gradient));
-    };
-    BackwardContext context(node, gradients, deliver_now);
+    BackwardContext context(node, gradients, *this);
     node.rule(context);
   }
 
-  void run_nodes(bool retain_graph) {
+  void run_nodes() {
     for (Node* node : nodes_) {
       for (Node::Input& input : node->inputs) input.delivered = false;
       for (const auto& loan : node->loans) lender_of(*loan)->acquire(loan->block);
@@ -155,7 +163,7 @@ class BackwardPass {
         run_rule(*node, std::move(incoming));
       }
       for (const auto& loan : node->loans) lender_of(*loan)->release(loan->block);
-      if (!retain_graph) node->rule = nullptr;
+      if (!retains_graph_) node->rule = nullptr;
       for (Node::Input& input : node->inputs) {
         if (!input.delivered) deliver(input, std::move(input.gradient));
       }
@@ -198,6 +206,7 @@ class BackwardPass {
     if (observer) observer->on_leaf_done(meta.observer_slot);
   }
 
+  bool retains_graph_;
   std::vector<Node*> nodes_;
   std::vector<AutogradMeta*> leaves_;
   std::unordered_map<Node*, ResultGradients> gradients_;
@@ -211,7 +220,7 @@ void run_backward(const Tensor& root, Tensor gradient, bool retain_graph) {
   // A node of its own in front, so that a root which is a leaf is no special case.
   Node start("backward", {&root, 1});
   start.rule = pass_gradient_on;
-  BackwardPass(start).run(std::move(gradient), retain_graph);
+  BackwardPass(start, retain_graph).run(std::move(gradient));
 }
 
 }  // namespace hearth::detail

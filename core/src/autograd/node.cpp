@@ -58,18 +58,49 @@ SavedTensor::SavedTensor(const Tensor& x) {
   if (checkpoint != nullptr) checkpoint->restore(x, *this);
 }
 
+std::shared_ptr<const StorageRecipe> offer_recipe(const Tensor& result,
+                                                  std::function<Tensor()> compute) {
+  // Below this, the launch costs more than the memory is worth.
+  constexpr Index least_elements = Index{1} << 22;
+  if (result.size() < least_elements || Recomputation::current() != nullptr) return nullptr;
+  Storage& storage = *impl(result).storage;
+  auto recipe =
+      std::make_shared<const StorageRecipe>(StorageRecipe{std::move(compute), storage.version});
+  storage.recipe = recipe;
+  return recipe;
+}
+
+SavedTensor SavedTensor::sparingly(const Tensor& x) {
+  const Storage& storage = *impl(x).storage;
+  SavedTensor saved;
+  saved.recipe_ = storage.recipe.lock();
+  if (!saved.recipe_ || saved.recipe_->version != storage.version ||
+      Recomputation::current() != nullptr) {
+    return SavedTensor(x);
+  }
+  saved.offset_ = impl(x).data - storage.buffer.data<std::byte>();
+  saved.value_ = make_tensor(nullptr, nullptr, x.shape(), x.strides(), x.dtype(), x.device());
+  return saved;
+}
+
+bool SavedTensor::is_alone() const {
+  return !dropped_ && !loan_ && !recipe_ && is_sole_owner(value_);
+}
+
 Tensor SavedTensor::get(const char* op) const {
   if (dropped_) return Recomputation::value_of(*dropped_).get(op);
+  const auto place_in = [&](const Tensor& block) {
+    return make_tensor(impl(block).storage, impl(block).data + offset_, value_.shape(),
+                       value_.strides(), value_.dtype(), value_.device());
+  };
+  if (recipe_) return place_in(recipe_->compute());
   const std::shared_ptr<Lender> lender = loan_ ? lender_of(*loan_) : nullptr;
   if ((lender ? lender->version() : impl(value_).storage->version.load()) != version_) {
     fail<ValueError>(
         "backward: a tensor of shape {} that {} needs was changed in place after the forward pass",
         value_.shape(), op);
   }
-  if (!lender) return value_;
-  const TensorImpl& block = impl(lender->values(loan_->block));
-  return make_tensor(block.storage, block.data + offset_, value_.shape(), value_.strides(),
-                     value_.dtype(), value_.device());
+  return lender ? place_in(lender->values(loan_->block)) : value_;
 }
 
 Tensor& ResultGradients::operator[](int output) {
@@ -136,7 +167,7 @@ void BackwardContext::compute_gradient(int input,
 void BackwardContext::release_gradient(int input) {
   if (!eager_observer(input)) return;
   node_.inputs[input].delivered = true;
-  deliver_(input);
+  pass_.deliver_early(node_, input);
 }
 
 Node::Node(const char* name, std::span<const Tensor> sources)

@@ -63,18 +63,34 @@ struct AutogradMeta {
 /// Makes the tensor's record if it has none.
 AutogradMeta& autograd_meta(const Tensor& x);
 
+/// One cheap pass that gives a storage's values again, from what the graph keeps anyway.
+struct StorageRecipe {
+  std::function<Tensor()> compute;
+  std::uint64_t version;  ///< Of the storage, when it had those values.
+};
+
+/// Lets later operations save `compute` in place of a large new `result`, while the returned
+/// pointer is kept. `compute` must give the same layout.
+std::shared_ptr<const StorageRecipe> offer_recipe(const Tensor& result,
+                                                  std::function<Tensor()> compute);
+
 /// A tensor kept for the backward pass, which notices if it has been changed in place since.
 class SavedTensor {
  public:
   SavedTensor() = default;
   explicit SavedTensor(const Tensor& x);
+  /// Saves a recipe if there is one. For an operation that costs far more than that does.
+  static SavedTensor sparingly(const Tensor& x);
   Tensor get(const char* op) const;
+  /// Whether nothing else refers to its memory.
+  bool is_alone() const;
 
  private:
-  Tensor value_;  ///< Without memory, if that is on loan.
+  Tensor value_;  ///< Without memory, if that is on loan or there is a recipe.
+  std::shared_ptr<const StorageRecipe> recipe_;
   std::uint64_t version_ = 0;
   std::shared_ptr<const Loan> loan_;
-  std::ptrdiff_t offset_ = 0;               ///< In the lent block, in bytes.
+  std::ptrdiff_t offset_ = 0;               ///< In the lent or recomputed block, in bytes.
   std::shared_ptr<DroppedTensor> dropped_;  ///< In place of all that, within a checkpoint.
 };
 
@@ -86,12 +102,23 @@ struct ResultGradients {
   std::vector<Tensor> others;
 };
 
+/// What the engine does for a rule that is running.
+class PassServices {
+ public:
+  /// Passes an input's gradient on, as it does for all after the rule.
+  virtual void deliver_early(Node& node, int input) = 0;
+  virtual Tensor take_partial_gradient(const Node& node, int input) = 0;
+  virtual bool retains_graph() const = 0;
+
+ protected:
+  ~PassServices() = default;
+};
+
 /// What a backward rule works with. Inputs are numbered as they were given to `record`.
 class BackwardContext {
  public:
-  /// `deliver` passes an input's gradient on, as the engine does for all after the rule.
-  BackwardContext(Node& node, ResultGradients& gradients, FunctionRef<void(int input)> deliver)
-      : gradient(gradients.first), gradients(gradients), node_(node), deliver_(deliver) {}
+  BackwardContext(Node& node, ResultGradients& gradients, PassServices& pass)
+      : gradient(gradients.first), gradients(gradients), node_(node), pass_(pass) {}
 
   /// The gradient of the result. Other nodes may hold it too: move it on, but never write to it.
   Tensor& gradient;
@@ -100,6 +127,11 @@ class BackwardContext {
 
   bool needs(int input) const;
   Tensor saved(const SavedTensor& x) const;
+  /// Whether nothing will read `x` after this rule. Ask before `saved`.
+  bool may_overwrite(const SavedTensor& x) const { return !pass_.retains_graph() && x.is_alone(); }
+  /// What later operations have given an input so far, if anything. The rule must then include it
+  /// in that input's gradient, which can spare a pass. It must not write to it.
+  Tensor take_partial_gradient(int input) { return pass_.take_partial_gradient(node_, input); }
   /// Uninitialised memory in row order for an input's gradient. For a parameter this is its place
   /// in a bucket where possible, which saves a copy.
   Tensor allocate_gradient(int input);
@@ -116,7 +148,7 @@ class BackwardContext {
   std::shared_ptr<LeafObserver> eager_observer(int input) const;
 
   Node& node_;
-  FunctionRef<void(int)> deliver_;
+  PassServices& pass_;
 };
 
 using BackwardRule = std::function<void(BackwardContext&)>;

@@ -77,6 +77,7 @@ struct RowNormCall {
 struct RowNormBackwardCall {
   RowNorm norm;
   const void* dy;
+  const void* addend;  ///< Is added to `dx`. May be null.
   void* dx;
   float* sums;  ///< [2, width]: the gradients of the weight and of the bias.
 };

@@ -29,6 +29,10 @@ Tensor lowered(const Tensor& x) {
   return x.astype(*autocast_dtype);
 }
 
+DType lowered_dtype(const Tensor& x) {
+  return compute_dtype(x.dtype()) == float32 ? autocast_dtype.value_or(x.dtype()) : x.dtype();
+}
+
 DType ranged_dtype(DType dtype) { return autocast_dtype ? compute_dtype(dtype) : dtype; }
 
 }  // namespace detail

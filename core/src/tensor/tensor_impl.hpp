@@ -16,6 +16,8 @@ struct Absence {
   std::string explanation;  ///< For whoever reads or writes them.
 };
 
+struct StorageRecipe;
+
 struct Storage {
   Buffer buffer;                ///< Empty when the memory is someone else's.
   std::shared_ptr<void> owner;  ///< Keeps someone else's memory alive.
@@ -23,6 +25,7 @@ struct Storage {
   std::atomic<std::uint64_t> version = 0;
   std::shared_ptr<const Absence> absence;  ///< If set, there is no memory.
   std::shared_ptr<const Loan> loan;        ///< If set, autograd must not hold on to the memory.
+  std::weak_ptr<const StorageRecipe> recipe;
 };
 
 struct TensorImpl {

@@ -17,9 +17,16 @@ using Curve = std::function<Expr(Expr)>;
 /// longer, and is NaN where the branch that `where` drops overflows.
 Tensor activate(const char* op, const Tensor& x, const Curve& value, const Curve& slope) {
   check_floating(op, x);
-  Tensor y = fuse([&](Expr v) { return value(widened(v)).astype(v.dtype()); }, x.detach());
+  const auto apply = [value](const Tensor& input) {
+    return fuse([&](Expr v) { return value(widened(v)).astype(v.dtype()); }, input.detach());
+  };
+  Tensor y = apply(x);
   if (!needs_recording(x)) return y;
-  record(op, y, {x}, [saved = SavedTensor(x), slope](BackwardContext& context) {
+  const SavedTensor saved(x);
+  // A sharded parameter is there only while its own rule runs.
+  const auto recipe =
+      impl(x).storage->loan ? nullptr : offer_recipe(y, [=] { return apply(saved.get(op)); });
+  record(op, y, {x}, [saved, recipe, slope](BackwardContext& context) {
     const auto chain = [&](Expr v, Expr dy) { return (slope(widened(v)) * dy).astype(v.dtype()); };
     context.set_gradient(0, fuse(chain, context.saved(saved), std::move(context.gradient)));
   });

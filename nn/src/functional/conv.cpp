@@ -10,11 +10,6 @@ namespace {
 
 using namespace detail;
 
-/// The dtype that `x` is multiplied in.
-DType lowered_dtype(const Tensor& x) {
-  return compute_dtype(x.dtype()) == float32 ? get_autocast_dtype().value_or(x.dtype()) : x.dtype();
-}
-
 Shape filter_strides(const Shape& shape, DType dtype) {
   return image_strides(shape, is_16_bit_float(dtype) ? ImageLayout::nhwc : ImageLayout::nchw);
 }

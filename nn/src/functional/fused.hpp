@@ -9,7 +9,7 @@ namespace hearth::detail {
 
 /// Over the last `width` values: a layer norm if `centered`, and otherwise an RMS norm.
 Tensor fused_row_norm(const char* op, const Tensor& x, Index width, const Tensor& weight,
-                      const Tensor& bias, double eps, bool centered);
+                      const Tensor& bias, double eps, bool centered, DType result);
 
 /// The float32 cross-entropy of each row of [rows, classes] logits, for contiguous int64 labels.
 Tensor fused_row_losses(const Tensor& logits, const Tensor& labels, Index ignore_index);

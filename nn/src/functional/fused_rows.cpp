@@ -9,7 +9,6 @@
 #include "functional/fused.hpp"
 #include "functional/kernel_operands.hpp"
 #include "sorting/lines.hpp"
-#include "tensor/precision.hpp"
 
 namespace hearth::detail {
 namespace {
@@ -23,7 +22,7 @@ Tensor empty_floats(const Shape& shape, const Tensor& beside) {
 }  // namespace
 
 Tensor fused_row_norm(const char* op, const Tensor& x, Index width, const Tensor& weight,
-                      const Tensor& bias, double eps, bool centered) {
+                      const Tensor& bias, double eps, bool centered, DType result) {
   GpuLayerKernels* kernels = backend_of(x).gpu_layers();
   if (kernels == nullptr || compute_dtype(x.dtype()) != float32 || x.size() == 0 ||
       !x.is_contiguous() || width % RowNorm::width_step != 0 || width > RowNorm::max_width) {
@@ -31,7 +30,7 @@ Tensor fused_row_norm(const char* op, const Tensor& x, Index width, const Tensor
   }
   const Tensor input = aligned_rows(x);
   const Tensor statistics = empty_floats({2, x.size() / width}, x);
-  Tensor y = Tensor::empty(x.shape(), {ranged_dtype(x.dtype()), x.device()});
+  Tensor y = Tensor::empty(x.shape(), {result, x.device()});
   const auto norm_of = [=, y_dtype = y.dtype()](const Tensor& rows, const Tensor& floats) {
     return RowNorm{
         rows.dtype(), y_dtype,         statistics.shape(1),         width,
@@ -49,10 +48,12 @@ Tensor fused_row_norm(const char* op, const Tensor& x, Index width, const Tensor
                                                  : Shape{width}](BackwardContext& context) {
     const Tensor rows = context.saved(saved_x);
     const Tensor floats = saved_weight ? as_floats(context.saved(*saved_weight)) : Tensor();
+    const Tensor addend =
+        aligned(context.take_partial_gradient(0), row_major_strides(rows.shape()));
     Tensor dx = empty_like(rows);
     const Tensor sums = empty_floats({2, width}, rows);
     kernels->row_norm_backward({norm_of(rows, floats), aligned_rows(context.gradient).raw_data(),
-                                dx.raw_data(), sums.data<float>()});
+                                data_or_null(addend), dx.raw_data(), sums.data<float>()});
     context.set_gradient(0, std::move(dx));
     for (const int input : {1, 2}) context.set_gradient(input, sums[input - 1].reshape(shape));
   };
@@ -80,12 +81,14 @@ Tensor fused_row_losses(const Tensor& logits, const Tensor& labels, Index ignore
 
   const auto rule = [kernels, call_of, saved = SavedTensor(logits),
                      classes = labels.clone()](BackwardContext& context) {
+    const bool in_place = context.may_overwrite(saved);
     const Tensor scores = context.saved(saved);
     const Tensor dy = as_floats(context.gradient);
     // With the logits' gaps, which keep the rows aligned.
-    Tensor dlogits =
-        Tensor::empty({scores.shape(0), scores.strides()[0]}, {scores.dtype(), scores.device()})
-            .narrow(1, 0, scores.shape(1));
+    Tensor dlogits = in_place ? scores
+                              : Tensor::empty({scores.shape(0), scores.strides()[0]},
+                                              {scores.dtype(), scores.device()})
+                                    .narrow(1, 0, scores.shape(1));
     WideLossCall call = call_of(scores, classes, dy);
     call.dlogits = dlogits.raw_data();
     kernels->wide_loss_backward(call);

@@ -26,7 +26,7 @@ Tensor linear_rows(const Tensor& x, const Tensor& weight, const Tensor& bias) {
   if (!needs_recording(x, weight, bias)) return y;
 
   const auto rule = [x_shape = x.shape(), x_strides = strides_like(x),
-                     saved_x = weight.requires_grad() ? SavedTensor(x) : SavedTensor(),
+                     saved_x = weight.requires_grad() ? SavedTensor::sparingly(x) : SavedTensor(),
                      saved_weight = SavedTensor(weight)](BackwardContext& context) {
     const Tensor& dy = context.gradient;
     // The parameters come first, so that their gradients travel while that of x is computed.

@@ -30,38 +30,44 @@ AxisMask last_axes(const char* op, const Tensor& x, const Shape& shape) {
 }
 
 Tensor standardize(const char* op, const Tensor& x, const Tensor& weight, const Tensor& bias,
-                   AxisMask axes, AxisMask parameter_axes, double eps) {
+                   AxisMask axes, AxisMask parameter_axes, double eps, DType result) {
   const Spread spread = spread_over(x, axes);
   return normalize(x, weight, bias,
                    {op, axes, parameter_axes, spread.mean, spread.squared_deviations / spread.count,
-                    eps, ranged_dtype(x.dtype())});
+                    eps, result});
+}
+
+DType result_dtype(const Tensor& x, bool autocast_result) {
+  return autocast_result ? lowered_dtype(x) : ranged_dtype(x.dtype());
 }
 
 }  // namespace
 
 Tensor layer_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& weight,
-                  const Tensor& bias, double eps) {
+                  const Tensor& bias, double eps, bool autocast_result) {
+  const DType result = result_dtype(x, autocast_result);
   const AxisMask axes = last_axes("layer_norm", x, normalized_shape);
   check_normalized("layer_norm", x, {weight, bias}, normalized_shape, eps);
   Tensor fused =
-      fused_row_norm("layer_norm", x, product(normalized_shape), weight, bias, eps, true);
+      fused_row_norm("layer_norm", x, product(normalized_shape), weight, bias, eps, true, result);
   if (fused.defined()) return fused;
-  return standardize("layer_norm", x, weight, bias, axes, axes, eps);
+  return standardize("layer_norm", x, weight, bias, axes, axes, eps, result);
 }
 
 Tensor rms_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& weight,
-                std::optional<double> eps) {
+                std::optional<double> eps, bool autocast_result) {
+  const DType result = result_dtype(x, autocast_result);
   const AxisMask axes = last_axes("rms_norm", x, normalized_shape);
   check_normalized("rms_norm", x, {weight}, normalized_shape, eps.value_or(0));
   const double floor = eps.value_or(finfo(compute_dtype(x.dtype())).eps);
-  Tensor fused = fused_row_norm("rms_norm", x, product(normalized_shape), weight, {}, floor, false);
+  Tensor fused =
+      fused_row_norm("rms_norm", x, product(normalized_shape), weight, {}, floor, false, result);
   if (fused.defined()) return fused;
   const Spread spread = spread_over(x, axes);
   const auto mean_square = [&](Expr mean, Expr rest) { return mean * mean + rest / spread.count; };
-  return normalize(
-      x, weight, {},
-      {"rms_norm", axes, axes, Tensor(), fuse(mean_square, spread.mean, spread.squared_deviations),
-       floor, ranged_dtype(x.dtype())});
+  return normalize(x, weight, {},
+                   {"rms_norm", axes, axes, Tensor(),
+                    fuse(mean_square, spread.mean, spread.squared_deviations), floor, result});
 }
 
 Tensor group_norm(const Tensor& x, Index num_groups, const Tensor& weight, const Tensor& bias,
@@ -75,7 +81,7 @@ Tensor group_norm(const Tensor& x, Index num_groups, const Tensor& weight, const
   const Tensor grouped = x.reshape(shape);
   constexpr AxisMask group_and_channel = 0b110;
   return standardize("group_norm", grouped, weight, bias, axes_from(2, grouped), group_and_channel,
-                     eps)
+                     eps, ranged_dtype(x.dtype()))
       .reshape(x.shape());
 }
 

@@ -19,18 +19,20 @@ LayerNorm::LayerNorm(const Shape& normalized_shape, const LayerNormOptions& opti
       bias(register_parameter(
           "bias", zeros_if(options.elementwise_affine && options.bias, normalized_shape))),
       shape_(normalized_shape),
-      eps_(options.eps) {}
+      options_(options) {}
 
 Tensor LayerNorm::forward(const Tensor& x) {
-  return functional::layer_norm(x, shape_, weight, bias, eps_);
+  return functional::layer_norm(x, shape_, weight, bias, options_.eps, options_.autocast_result);
 }
 
 RMSNorm::RMSNorm(const Shape& normalized_shape, const RMSNormOptions& options)
     : weight(register_parameter("weight", ones_if(options.elementwise_affine, normalized_shape))),
       shape_(normalized_shape),
-      eps_(options.eps) {}
+      options_(options) {}
 
-Tensor RMSNorm::forward(const Tensor& x) { return functional::rms_norm(x, shape_, weight, eps_); }
+Tensor RMSNorm::forward(const Tensor& x) {
+  return functional::rms_norm(x, shape_, weight, options_.eps, options_.autocast_result);
+}
 
 GroupNorm::GroupNorm(Index num_groups, Index num_channels, const GroupNormOptions& options)
     : weight(register_parameter("weight", ones_if(options.affine, {num_channels}))),

@@ -22,7 +22,8 @@ MultiheadAttentionOptions attention_options(const TransformerEncoderLayerOptions
 }
 
 LayerNormOptions norm_options(const TransformerEncoderLayerOptions& options) {
-  return {.eps = options.layer_norm_eps, .bias = options.bias};
+  return {
+      .eps = options.layer_norm_eps, .bias = options.bias, .autocast_result = options.norm_first};
 }
 
 /// The source and both masks.

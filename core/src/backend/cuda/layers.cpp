@@ -146,7 +146,8 @@ void row_norm_backward(Launcher& gpu, const RowNormBackwardCall& call) {
                                    partials.data<float>(),
                                    norm.rows,
                                    static_cast<int>(norm.width),
-                                   0};
+                                   0,
+                                   call.addend};
   gpu.launch(*kernel, blocks, &arguments);
   reduce(gpu, {ReduceKind::sum, partials.data(), float32, 1, blocks, 2 * norm.width, call.sums,
                float32});

@@ -16,11 +16,14 @@ struct LayerNormOptions {
   double eps = 1e-5;
   bool elementwise_affine = true;
   bool bias = true;
+  /// Under autocast, gives the scope's dtype and not float32, which spares a linear layer its cast.
+  bool autocast_result = false;
 };
 
 struct RMSNormOptions {
   std::optional<double> eps = std::nullopt;  ///< By default that of float32, or of float64.
   bool elementwise_affine = true;
+  bool autocast_result = false;  ///< As in a layer norm.
 };
 
 struct GroupNormOptions {
@@ -40,9 +43,9 @@ namespace functional {
 
 /// Over the last axes, which have `normalized_shape`, as the weight and the bias do.
 Tensor layer_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& weight = {},
-                  const Tensor& bias = {}, double eps = 1e-5);
+                  const Tensor& bias = {}, double eps = 1e-5, bool autocast_result = false);
 Tensor rms_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& weight = {},
-                std::optional<double> eps = std::nullopt);
+                std::optional<double> eps = std::nullopt, bool autocast_result = false);
 
 // These take [N, C, ...], and a value for each channel in the other tensors.
 
@@ -67,7 +70,7 @@ class LayerNorm : public Module {
 
  private:
   Shape shape_;
-  double eps_;
+  LayerNormOptions options_;
 };
 
 class RMSNorm : public Module {
@@ -81,7 +84,7 @@ class RMSNorm : public Module {
 
  private:
   Shape shape_;
-  std::optional<double> eps_;
+  RMSNormOptions options_;
 };
 
 class GroupNorm : public Module {

@@ -47,6 +47,7 @@ struct RowNormArguments {
   Index rows;
   int width;
   float eps;
+  const void* addend = nullptr;
 };
 
 struct WideLossArguments {

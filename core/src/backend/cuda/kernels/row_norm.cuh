@@ -117,6 +117,7 @@ struct RowNormBackward {
       const int width = row < a.rows ? a.width : 0;
       Row z = Row::template load<T>(a.x, row, width);
       Row g = Row::template load<Y>(a.dy, row, width);
+      const Row addend = Row::template load<T>(a.addend, row, a.addend != nullptr ? width : 0);
       const float mean = width > 0 ? a.statistics[row] : 0;
       const float inverse = width > 0 ? a.statistics[a.rows + row] : 0;
       TotalPair sums{0, 0};
@@ -132,7 +133,7 @@ struct RowNormBackward {
       const float shift = Centered ? sums.first / float(a.width) : 0;
       const float tilt = sums.second / float(a.width);
 #pragma unroll
-      for (int i = 0; i < Row::size; ++i) g[i] = (g[i] - shift - z[i] * tilt) * inverse;
+      for (int i = 0; i < Row::size; ++i) g[i] = (g[i] - shift - z[i] * tilt) * inverse + addend[i];
       g.template store<T>(a.out, row, width);
     }
 #pragma unroll
