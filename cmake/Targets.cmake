@@ -9,6 +9,13 @@ function(hearth_configure target)
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 endfunction()
 
+# Parsing these takes a third of the time of a typical file. Further arguments are more headers.
+function(hearth_precompile target)
+  target_precompile_headers(${target} PRIVATE
+    <algorithm> <array> <cmath> <complex> <functional> <map> <memory> <numeric> <optional> <span>
+    <string> <variant> <vector> <fmt/core.h> ${ARGN})
+endfunction()
+
 # Adds hearth::<name> from this folder's include/ and src/. EXCLUDE is a regular expression.
 function(hearth_add_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" EXCLUDE "")
@@ -22,6 +29,7 @@ function(hearth_add_library name)
   add_library(${target} SHARED ${sources})
   add_library(hearth::${name} ALIAS ${target})
   hearth_configure(${target})
+  hearth_precompile(${target})
   target_sources(${target} PUBLIC FILE_SET HEADERS BASE_DIRS include FILES ${headers})
   target_include_directories(${target} PRIVATE src ${PROJECT_SOURCE_DIR}/core/src)
   target_link_libraries(${target} PRIVATE fmt::fmt)

@@ -13,6 +13,9 @@ set_source_files_properties(${cpu_kernels} PROPERTIES COMPILE_OPTIONS "${kernel_
 # No fused multiply-add, so that ranks on different processors reduce to the same bits.
 set_source_files_properties(src/comm/combine.cpp PROPERTIES
   COMPILE_OPTIONS "-fno-trapping-math;-ffp-contract=off;-fwrapv")
+# A precompiled header serves only files with its own options.
+set_source_files_properties(${cpu_kernels} src/comm/combine.cpp PROPERTIES
+  SKIP_PRECOMPILE_HEADERS ON)
 if(HEARTH_MVEC_LIBRARY)
   include(CheckLibraryExists)
   check_library_exists(mvec _ZGVdN8v_tanhf "" HEARTH_HAS_LIBMVEC)

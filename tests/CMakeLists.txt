@@ -16,6 +16,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS
      support/*.cpp array/property/*.cpp nn/engine/*.cpp optim/*.cpp *_test.cpp)
 hearth_add_test_program(hearth-tests ${sources})
 target_link_libraries(hearth-tests PRIVATE GTest::gtest)
+hearth_precompile(hearth-tests <gtest/gtest.h>)
 add_subdirectory(io)
 add_subdirectory(nn)
 add_subdirectory(recorded)
