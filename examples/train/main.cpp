@@ -2,7 +2,7 @@
 
 #include <hearth/core/environment.hpp>
 #include <hearth/core/random.hpp>
-#include <hearth/io/hdf5.hpp>
+#include <hearth/io/files.hpp>
 
 #include "training.hpp"
 
@@ -22,7 +22,7 @@ void run(const Options& options) {
 
   const ImageData data = load_images(options.data, options.classes, world);
   Training training(options, data, world);
-  if (training.run() && !options.save.empty()) ht::io::save_hdf5(training.weights(), options.save);
+  if (training.run() && !options.save.empty()) ht::io::save(training.weights(), options.save);
 }
 
 }  // namespace

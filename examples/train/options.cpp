@@ -55,6 +55,12 @@ std::string refuse_empty(const std::string& text) {
   return text.empty() ? "the value is empty" : "";
 }
 
+std::string refuse_other_formats(const std::string& text) {
+  const fs::path ending = fs::path(text).extension();
+  const bool is_known = ending == ".h5" || ending == ".hdf5" || ending == ".safetensors";
+  return is_known ? "" : "the name must end in .h5, .hdf5 or .safetensors";
+}
+
 }  // namespace
 
 std::optional<Options> parse_options(int argc, char** argv) {
@@ -63,8 +69,10 @@ std::optional<Options> parse_options(int argc, char** argv) {
   CLI::App app("Trains an image classifier on all ranks, with a cosine schedule.");
   app.add_option("--metrics", options.metrics, "Write one JSON line an epoch to this file")
       ->check(refuse_empty);
-  app.add_option("--save", options.save, "Save the weights, by name, to this HDF5 file")
+  app.add_option("--load", options.load, "Start from the weights in this HDF5 or safetensors file")
       ->check(refuse_empty);
+  app.add_option("--save", options.save, "Save the weights to this .h5 or .safetensors file")
+      ->check(refuse_other_formats);
   CLI::Option* checkpoint =
       app.add_option("--checkpoint", options.checkpoint,
                      "Save the run to this file after each epoch, and on SIGTERM or SIGUSR1, which "
@@ -165,8 +173,9 @@ std::optional<Options> parse_options(int argc, char** argv) {
     if (world.rank() != 0) return;
     check_output("--save", options.save,
                  {options.metrics, options.checkpoint, options.data, options.config});
-    check_output("--metrics", options.metrics, {options.checkpoint, options.data, options.config});
-    check_output("--checkpoint", options.checkpoint, {options.data, options.config});
+    check_output("--metrics", options.metrics,
+                 {options.checkpoint, options.data, options.config, options.load});
+    check_output("--checkpoint", options.checkpoint, {options.data, options.config, options.load});
     if (std::error_code ignored; !options.resume && fs::exists(options.checkpoint, ignored)) {
       throw hearth::ValueError(fmt::format(
           R"(--checkpoint: "{}" exists; add --resume to go on from it, or remove it to start over)",

@@ -26,6 +26,7 @@ struct Options {
   std::int64_t max_global_skips = 8;
   std::string downcast;
   std::string config;
+  std::string load;
   std::string save;
   std::string metrics;
   std::string checkpoint;

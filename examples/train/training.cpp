@@ -13,6 +13,27 @@
 namespace example {
 namespace {
 
+std::unique_ptr<nn::Module> make_net(const Options& options, const ht::Shape& image) {
+  auto net = make_model(options.model, image, options.classes);
+  if (!options.load.empty()) net->load_state_dict(ht::io::load_state(options.load));
+  return net;
+}
+
+/// These two models shrink a small image to one pixel, so a batch norm needs two images.
+void refuse_lone_samples(const Options& options, const LabelledImages& data, ht::Index batch_size) {
+  const ht::Shape image = data.image_shape();
+  if ((options.model != "resnet18" && options.model != "resnet50") ||
+      std::max(image[1], image[2]) > 32)
+    return;
+  for (const ht::Index batch : {std::min(batch_size, data.size()), data.size() % batch_size}) {
+    if (batch == 0 || batch >= 2 * ht::Index{data.images.comm().size()}) continue;
+    throw ht::ValueError(fmt::format(
+        "a batch of {} would leave a rank with one sample, which {} cannot normalise; choose "
+        "another batch size",
+        batch, options.model));
+  }
+}
+
 std::unique_ptr<Trainer> make_trainer(const Options& options, nn::Module& net,
                                       const ht::Communicator& comm, ht::Index samples) {
   if (options.config.empty()) return std::make_unique<Parallel>(options, net, comm);
@@ -34,7 +55,7 @@ Training::Training(const Options& options, const ImageData& data, const ht::Comm
     : options_(options),
       data_(data),
       comm_(comm),
-      net_(make_model(options.model, data.train.image_shape(), options.classes)),
+      net_(make_net(options, data.train.image_shape())),
       trainer_(make_trainer(options, *net_, comm, data.train.size())),
       train_loader_({data.train.images, data.train.labels},
                     {.global_batch_size = trainer_->batch_size(),
@@ -44,6 +65,7 @@ Training::Training(const Options& options, const ImageData& data, const ht::Comm
                    {.batch_size = 128, .shuffle_within_nodes = keeps_to_nodes(data.train.images)}),
       tally_(comm),
       report_(options, comm, train_loader_.size()) {
+  refuse_lone_samples(options, data.train, trainer_->batch_size());
   step_ = [this](const ht::Tensor& images, const ht::Tensor& labels) {
     return step(images, labels);
   };

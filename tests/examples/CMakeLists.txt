@@ -43,6 +43,9 @@ hearth_add_run(train-missing-dataset hearth-train ARGS --data ${PROJECT_SOURCE_D
                FAILS MESSAGE "no dataset .train/images.")
 hearth_add_run(train-unwritable-output hearth-train ARGS --save none/weights.h5
                FAILS MESSAGE "--save: cannot write")
+hearth_add_run(train-unknown-output hearth-train ARGS --save weights.pt FAILS MESSAGE "must end in")
+hearth_add_run(train-lone-sample hearth-train ARGS --model resnet18 --batch-size 7
+               FAILS MESSAGE "a batch of 3 would leave a rank with one sample")
 hearth_add_run(train-negative-seed hearth-train ARGS --seed -1
                FAILS MESSAGE "--seed: expected a whole number")
 hearth_add_run(train-hexadecimal hearth-train ARGS --epochs 0x1
@@ -54,15 +57,19 @@ set_tests_properties(train-label-out-of-range PROPERTIES
 hearth_add_run(train-offload-without-gpu hearth-train ARGS --offload-fraction 0.5
                FAILS MESSAGE "--offload-fraction needs --device gpu")
 hearth_add_run(train-adam-bf16 hearth-train ARGS --epochs 1 --optimizer adam --precision bf16
+               --save lenet.safetensors MESSAGE "test accuracy [78][0-9]\\.")
+hearth_add_run(train-loaded hearth-train ARGS --epochs 1 --lr 0 --load lenet.safetensors
                MESSAGE "test accuracy [78][0-9]\\.")
+set_tests_properties(train-adam-bf16 PROPERTIES FIXTURES_SETUP weights)
+set_tests_properties(train-loaded PROPERTIES FIXTURES_REQUIRED weights)
 hearth_add_run(train-lamb-fp16 hearth-train ARGS --epochs 1 --optimizer lamb --precision fp16
                MESSAGE "test accuracy [78][0-9]\\.")
 hearth_add_run(train-daso-flag-alone hearth-train ARGS --warmup-epochs 2
                FAILS MESSAGE "--warmup-epochs needs --sync daso")
 hearth_add_run(train-bf16-wire hearth-train ARGS --epochs 1 --downcast bf16 --ranks-per-node 2
                MESSAGE "on 2 node.*test accuracy [78][0-9]\\.")
-set_tests_properties(train-adam-bf16 train-lamb-fp16 train-bf16-wire PROPERTIES
-                     SKIP_REGULAR_EXPRESSION "fashion-mnist.: cannot open")
+set_tests_properties(train-adam-bf16 train-loaded train-lone-sample train-lamb-fp16 train-bf16-wire
+                     PROPERTIES SKIP_REGULAR_EXPRESSION "fashion-mnist.: cannot open")
 
 function(hearth_add_interruptions name signals)
   hearth_launcher(launcher 3)
