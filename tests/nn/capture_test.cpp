@@ -177,6 +177,30 @@ TEST_P(LocalCapture, OutsideCaptureRunsAtEveryCall) {
   EXPECT_EQ(step.replays(), device().is_gpu() ? 2 : 0);
 }
 
+TEST_P(LocalCapture, EveryResultCanBeKept) {
+  const Tensor state = Tensor::zeros({1});
+  auto step = capture([&] {
+    state += 1;
+    return state;
+  });
+  const std::vector kept{step(), step(), step(), step()};
+  EXPECT_TRUE(near(concat(kept), {1, 2, 3, 4}));
+}
+
+TEST_P(LocalCapture, ARefusedRecordingLeavesNoUnwrittenGradient) {
+  if (!device().is_gpu()) GTEST_SKIP() << "the CPU records nothing";
+  const Tensor w = Tensor::ones({4}).requires_grad_();
+  auto step = capture([&] {
+    const Tensor loss = sum(w * 3);
+    loss.backward();
+    loss.item();
+    w.set_grad({});
+  });
+  step();
+  EXPECT_TRUE(throws<ValueError>("waits for the GPU", [&] { step(); }));
+  EXPECT_FALSE(w.grad().defined());
+}
+
 TEST_P(LocalCapture, NoticesATensorThatWasReplacedBetweenCalls) {
   Tensor offset = Tensor::zeros({2});
   auto step = capture([&](const Tensor& x) { return x + offset; });

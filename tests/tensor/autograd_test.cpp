@@ -1,6 +1,7 @@
 #include <hearth/core/activation_checkpoint.hpp>
 #include <hearth/core/custom_function.hpp>
 #include <hearth/core/grad_mode.hpp>
+#include <hearth/core/math_functions.hpp>
 #include <hearth/core/scans.hpp>
 #include <hearth/core/sorting.hpp>
 #include <hearth/core/tensor_functions.hpp>
@@ -162,6 +163,20 @@ TEST_P(LocalAutograd, ACheckpointMustRepeatItself) {
   const Tensor loss = sum(checkpoint([&](const Tensor& a) { return exp(a + shift); }, x));
   shift += 1;
   EXPECT_TRUE(throws<ValueError>("changed in place", [&] { loss.backward(); }));
+}
+
+TEST_P(LocalAutograd, ACheckpointWatchesWhatUntrackedWorkReads) {
+  const Tensor x = Tensor::ones({2}).requires_grad_();
+  const Tensor time = Tensor::zeros({});
+  const Tensor loss = sum(checkpoint([&](const Tensor& a) { return a * cos(time); }, x));
+  time += 1;
+  EXPECT_TRUE(throws<ValueError>("changed in place", [&] { loss.backward(); }));
+}
+
+TEST_P(LocalAutograd, AValueOnABoundOfClipKeepsItsGradient) {
+  const Tensor x = Tensor::from_vector(Values{-1, 0, 0.5, 1, 2}).requires_grad_();
+  sum(clip(x, 0, 1)).backward();
+  EXPECT_TRUE(near(x.grad(), Values{0, 1, 1, 1, 0}));
 }
 
 TEST_P(LocalAutograd, TheDeviationOfConstantValuesHasGradientZero) {

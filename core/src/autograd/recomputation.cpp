@@ -33,8 +33,10 @@ class Recomputation::Running {
   Running(Recomputation& self, Stage stage) : self_(self) {
     self.outer_ = std::exchange(innermost, &self);
     self.stage_ = stage;
+    ++memory_watchers;
   }
   ~Running() {
+    --memory_watchers;
     innermost = std::exchange(self_.outer_, nullptr);
     self_.stage_ = Stage::waiting;
   }
@@ -116,7 +118,17 @@ void Recomputation::watch(const Tensor& x) {
   if (drops() && !storage->loan) watched_.push_back({storage});
 }
 
+void Recomputation::note_access(const std::shared_ptr<Storage>& storage, bool writes) {
+  if (storage->loan) return;
+  for (Recomputation* run = innermost; run != nullptr && run->drops(); run = run->outer_) {
+    run->is_written_[storage] |= writes;
+  }
+}
+
 void Recomputation::end_first_run(const Tensors& outputs) {
+  for (const auto& [storage, is_written] : std::exchange(is_written_, {})) {
+    if (!is_written) watched_.push_back({storage});
+  }
   // What the function made itself is gone by now, or is an output.
   std::erase_if(watched_, [&](const Watched& entry) {
     const auto storage = entry.storage.lock();

@@ -5,6 +5,8 @@
 // tensors are dropped; the second run saves the same ones in the same order, and they fill the
 // gaps.
 
+#include <map>
+
 #include "autograd/node.hpp"
 
 namespace hearth::detail {
@@ -30,6 +32,8 @@ class Recomputation : public std::enable_shared_from_this<Recomputation> {
 
   /// For each operand. The second run must find those that it does not make itself unchanged.
   void watch(const Tensor& x);
+  /// The same for untracked work. What the function writes, such as a running mean, is exempt.
+  static void note_access(const std::shared_ptr<Storage>& storage, bool writes);
 
   // A forward pass reports the blocks that it borrows, so that a second run can have them again.
   static void note_acquired(const Loan& loan);
@@ -66,6 +70,7 @@ class Recomputation : public std::enable_shared_from_this<Recomputation> {
   std::vector<Gap> gaps_;
   std::size_t next_gap_ = 0;
   std::vector<Watched> watched_;
+  std::map<std::weak_ptr<const Storage>, bool, std::owner_less<>> is_written_;
   std::vector<Loan> loans_;  // First those held by the callers, then those that it acquires itself.
   std::size_t held_by_callers_ = 0;
   std::vector<std::uint64_t> loan_versions_;

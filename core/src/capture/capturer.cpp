@@ -40,9 +40,12 @@ struct Signature {
   std::optional<DType> autocast = get_autocast_dtype();
 };
 
+/// So that a result can be kept, as that of a replay can.
 Capturer::Tensors detached(Capturer::Tensors tensors) {
   for (Tensor& x : tensors) {
-    if (x.defined()) x = x.detach();
+    if (!x.defined()) continue;
+    x = x.detach();
+    if (!is_sole_owner(x)) x = x.clone();
   }
   return tensors;
 }

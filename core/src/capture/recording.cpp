@@ -1,5 +1,6 @@
 #include "capture/recording.hpp"
 
+#include "autograd/recomputation.hpp"
 #include "base/check.hpp"
 #include "capture/tape.hpp"
 
@@ -12,11 +13,14 @@ void outside_capture(const std::function<void()>& work) {
 
 namespace detail {
 
-std::atomic<int> open_tapes = 0;
+std::atomic<int> memory_watchers = 0;
 
 void note_use(const TensorImpl& x) {
   if (Tape* tape = Tape::open()) tape->note_use(x);
+  Recomputation::note_access(x.storage, false);
 }
+
+void note_write(const TensorImpl& x) { Recomputation::note_access(x.storage, true); }
 
 bool is_being_recorded() { return Tape::open() != nullptr; }
 

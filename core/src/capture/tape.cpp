@@ -19,7 +19,7 @@ std::recursive_mutex recording_mutex;
 [[noreturn]] void fail_replaced() {
   fail<ValueError>(
       "capture: the step replaces a tensor from outside it, as total = total + loss does, and a "
-      "replay would read the old one; write to it in place, with += or copy_");
+      "replay would read the old one; write to it in place, as total += loss.detach() does");
 }
 
 std::uint64_t version_of(const Tensor& x) { return impl(x).storage->version; }
@@ -46,6 +46,7 @@ Tape::Tape(const Capturer::Step& step, const Capturer::Tensors& inputs, Device d
   } catch (...) {
     set_open(false);
     recorder_.abandon();
+    drop_unwritten_gradients();
     throw;
   }
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
@@ -56,6 +57,14 @@ Tape::Tape(const Capturer::Step& step, const Capturer::Tensors& inputs, Device d
   }
   release_outside();
   era_ = era;
+}
+
+void Tape::drop_unwritten_gradients() {
+  for (const Tensor& leaf : leaves_of_open_stretch_) {
+    Tensor& gradient = autograd_meta(leaf).grad;
+    if (gradient.defined() && pool_.holds(impl(gradient).storage->buffer.data()))
+      gradient = Tensor();
+  }
 }
 
 void Tape::release_outside() {
@@ -100,12 +109,14 @@ Capturer::Tensors Tape::copy_of_outputs() const {
   return copies;
 }
 
-Tape* Tape::open() { return open_tapes.load(std::memory_order_relaxed) > 0 ? open_tape : nullptr; }
+Tape* Tape::open() {
+  return memory_watchers.load(std::memory_order_relaxed) > 0 ? open_tape : nullptr;
+}
 
 void Tape::outdate_all() { ++era; }
 
 void Tape::set_open(bool is_open) {
-  open_tapes += static_cast<int>(is_open) - static_cast<int>(open_tape != nullptr);
+  memory_watchers += static_cast<int>(is_open) - static_cast<int>(open_tape != nullptr);
   open_tape = is_open ? this : nullptr;
   pool_.set_in_use(is_open);
   recorder_.set_paused(!is_open);
@@ -122,6 +133,7 @@ void Tape::finish_stretch() {
   std::unique_ptr<KernelGraph>& graph = stretches_.back().graph;
   graph = recorder_.end();
   if (graph) graph->launch();
+  leaves_of_open_stretch_.clear();
 }
 
 void Tape::interrupt(const std::function<void()>& work) {
@@ -172,6 +184,7 @@ void Tape::note_gradient_read(const Tensor& leaf) {
 
 void Tape::note_gradient_written(const Tensor& leaf) {
   known_leaves_.insert(&impl(leaf));
+  leaves_of_open_stretch_.push_back(leaf);
   repeat([leaf, gradient = autograd_meta(leaf).grad] { autograd_meta(leaf).grad = gradient; });
 }
 

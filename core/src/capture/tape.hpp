@@ -53,6 +53,8 @@ class Tape {
   void set_open(bool is_open);
   void start_stretch();
   void finish_stretch();
+  /// The kernels of an abandoned stretch never ran.
+  void drop_unwritten_gradients();
   void release_outside();
 
   Device device_;
@@ -68,6 +70,7 @@ class Tape {
   // While it is open.
   std::unordered_map<std::shared_ptr<Storage>, std::uint64_t> first_versions_;
   std::unordered_set<const TensorImpl*> known_leaves_;
+  std::vector<Tensor> leaves_of_open_stretch_;
 };
 
 }  // namespace hearth::detail

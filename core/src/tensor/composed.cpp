@@ -40,7 +40,9 @@ Expr bounded(Expr x, const Operand<Expr>& bound, int side) {
   }
   Operand<Expr> pair[] = {x, bound};
   const auto [value, limit] = both("clip", {kind::ordered}, pair);
-  return side < 0 ? maximum(value, limit) : minimum(value, limit);
+  if (!is_floating(value.dtype())) return side < 0 ? maximum(value, limit) : minimum(value, limit);
+  // A value on the bound keeps all of its gradient, where maximum would share it.
+  return where((side < 0 ? value < limit : value > limit) | isnan(limit), limit, value);
 }
 
 Expr made_finite(Expr x, const NanToNumOptions& options) {

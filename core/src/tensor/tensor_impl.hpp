@@ -54,14 +54,16 @@ inline TensorImpl& impl(const Tensor& x) {
   return *TensorAccess::handle(x);
 }
 
-/// How many steps are being recorded, by all threads. Each hears of the memory that it uses.
-extern std::atomic<int> open_tapes;
+/// How many captures and checkpoints are open, on all threads. Each hears of the memory that it
+/// uses.
+extern std::atomic<int> memory_watchers;
 void note_use(const TensorImpl& x);
+void note_write(const TensorImpl& x);
 
 /// The first element. Absent values are a ValueError.
 inline std::byte* elements_of(const TensorImpl& x) {
   if (x.storage->absence) throw ValueError(x.storage->absence->explanation);
-  if (open_tapes.load(std::memory_order_relaxed) > 0) note_use(x);
+  if (memory_watchers.load(std::memory_order_relaxed) > 0) note_use(x);
   return x.data;
 }
 
@@ -70,6 +72,7 @@ inline Backend& backend_of(const Tensor& x) { return backend_for(impl(x).device)
 /// For whoever writes to a tensor's memory directly.
 inline void mark_modified(const Tensor& x) {
   impl(x).storage->version.fetch_add(1, std::memory_order_relaxed);
+  if (memory_watchers.load(std::memory_order_relaxed) > 0) note_write(impl(x));
 }
 
 Tensor make_tensor(std::shared_ptr<Storage> storage, void* data, const Shape& shape,
