@@ -102,6 +102,16 @@ TEST_P(LocalFusedLayers, BatchNormKeepsASmallSpreadAroundALargeMean) {
   EXPECT_TRUE(near(normalized(x), normalized(exact(x)), 2e-4));
 }
 
+TEST_P(LocalFusedLayers, BatchNormKeepsTheVarianceBesideAnOutlier) {
+  for (const Index row : {0, 200'000 * 17 / 101}) {
+    const Tensor x = values({200'000, 8}, 1);
+    x[row].fill_(1000);
+    const Tensor variance = Tensor::zeros({8});
+    F::batch_norm(x, Tensor::zeros({8}), variance, {}, {}, true);
+    EXPECT_TRUE(agree(variance * 10, var(exact(x), 0, {.correction = 1}), float32));
+  }
+}
+
 TEST_P(LocalFusedLayers, RowNorms) {
   const Shape shapes[] = {{70, 4}, {3, 7, 100}, {37, 768}, {3, 5000}, {9000, 20}};
   for (int form = 0; form < 5; ++form) {

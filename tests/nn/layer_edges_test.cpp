@@ -192,6 +192,33 @@ TEST_P(LocalLayerEdges, AListNamesAndPrintsItsModules) {
             "20 parameters, 16 trainable");
 }
 
+TEST_P(LocalLayerEdges, AFloat16LossHoldsLargeSquares) {
+  const Tensor x = Tensor::zeros({1000}, {.dtype = float16});
+  const Tensor target = x.clone();
+  target[0].fill_(300);
+  EXPECT_EQ(F::mse_loss(x, target).item<double>(), 90);
+}
+
+TEST_P(LocalLayerEdges, LabelsAndMasksArePaddedAndUpsampled) {
+  const Index large = (Index{1} << 60) + 1;
+  const Tensor labels = Tensor::from_vector(std::vector<Index>{large, 2});
+  EXPECT_TRUE(near(F::pad(labels, {0, 1}, nn::PaddingMode::Constant, -100)[-1], Values{-100}));
+  EXPECT_TRUE(near(F::pad(labels, {2, 0}, nn::PaddingMode::Replicate) == large, {1, 1, 1, 0}));
+  const Tensor mask = F::interpolate((labels > 2).reshape({1, 1, 2}), {.scale_factor = 2});
+  EXPECT_EQ(mask.dtype(), bool_);
+  EXPECT_TRUE(near(mask.flatten(), {1, 1, 0, 0}));
+}
+
+TEST_P(LocalLayerEdges, AStateMayLackTheCountOfBatches) {
+  nn::BatchNorm1d layer(2);
+  StateDict state;
+  for (const char* name : {"weight", "bias", "running_mean"}) state.set(name, floats({3, 4}));
+  EXPECT_TRUE(throws<Error>("running_var", [&] { layer.load_state_dict(state); }));
+  state.set("running_var", floats({5, 6}));
+  layer.load_state_dict(state);
+  EXPECT_TRUE(near(layer.running_var, floats({5, 6})));
+}
+
 TEST_P(LocalLayerEdges, BadInputIsRefused) {
   const Tensor x = Tensor::ones({2, 3});
   const Tensor labels = Tensor::arange(2) * 3;

@@ -37,6 +37,15 @@ TEST_P(LayersAcrossRanks, SyncBatchNormCountsSamplesAndNotRanks) {
   }
 }
 
+TEST_P(LayersAcrossRanks, DropoutCannotGiveAReplicatedArray) {
+  nn::Dropout dropout(0.5);
+  const DNDarray x = ones({4, 3});
+  if (ranks() > 1) {
+    EXPECT_TRUE(throws<ValueError>("would not be replicated", [&] { dropout(x); }));
+  }
+  EXPECT_TRUE(near(dropout.eval()(x).larray(), x.larray()));
+}
+
 TEST_P(LayersAcrossRanks, PlainBatchNormEvaluatesAsItsCheckpointDoes) {
   const Scratch scratch;
   const Tensor x =

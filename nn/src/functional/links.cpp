@@ -18,6 +18,10 @@ Tensor add_runs(const Tensor& x, int axis, Index length, const Links& links, con
     Tensor terms = view_of(x, axis, link.from);
     if (link.from.count > link.to.count) terms = sum(terms, axis, {.keepdims = true});
     const Tensor target = view_of(y, axis, link.to);
+    if (!is_floating(x.dtype())) {
+      target.copy_(terms);
+      continue;
+    }
     fuse_into(
         target, [&](Expr old, Expr term) { return old + term * link.weight; }, target, terms);
   }

@@ -25,7 +25,7 @@ Tensor view_of(const Tensor& x, int axis, Run run);
 Link tap_link(Index input, Index output, Index stride, Index offset);
 
 /// A result with `length` entries along `axis`, laid out as `x` is. The backward pass follows the
-/// same links the other way.
+/// same links the other way. Integers and bools are copied, so their links must not meet.
 Tensor resample(const char* op, const Tensor& x, int axis, Index length, Links links);
 
 /// The entries that adaptive pooling takes for one of `output` places.

@@ -76,9 +76,9 @@ constexpr double least_variance = 1e-12;
 }  // namespace
 
 Tensor mse_loss(const Tensor& input, const Tensor& target, const MSELossOptions& options) {
-  check_pair("mse_loss", input, target);
-  return reduced("mse_loss", fuse([](Expr a, Expr b) { return square(a - b); }, input, target),
-                 options.reduction);
+  const auto formula = [](Expr x, Expr t) { return square(x - t); };
+  return finish("mse_loss", input, each_loss("mse_loss", input, target, formula),
+                options.reduction);
 }
 
 Tensor l1_loss(const Tensor& input, const Tensor& target, const L1LossOptions& options) {

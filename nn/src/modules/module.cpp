@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <hearth/core/random.hpp>
 #include <hearth/nn/module.hpp>
 #include <set>
 
@@ -45,6 +46,17 @@ class ScratchBuffers {
   std::vector<std::pair<Tensor, detail::TensorImpl>> originals_;
 };
 
+Tensor call_on_replica(Module& module, const DNDarray& x) {
+  const Index drawn = random::get_state().local_position;
+  Tensor y = module(x.larray());
+  if (x.comm().size() > 1 && random::get_state().local_position != drawn) {
+    fail<ValueError>(
+        "forward: the module draws each rank's own random numbers, as dropout does, so its result "
+        "would not be replicated; split the input along axis 0, or call eval()");
+  }
+  return y;
+}
+
 }  // namespace
 
 Module::~Module() = default;
@@ -82,7 +94,7 @@ DNDarray Module::operator()(const DNDarray& x) {
         "forward: the input is split along axis {}; resplit it along the batch, axis 0",
         x.split().value_or(0));
   }
-  Tensor local = x.split() ? detail::call_on_shard(*this, x) : (*this)(x.larray());
+  Tensor local = x.split() ? detail::call_on_shard(*this, x) : call_on_replica(*this, x);
   Shape shape = local.shape();
   if (!x.split()) return {std::move(local), Partition(shape), x.comm()};
   if (shape.empty() || shape[0] != x.lshape()[0]) {
@@ -194,7 +206,9 @@ StateDict Module::state_dict() const {
 void Module::load_state_dict(const StateDict& state, bool strict) {
   const StateDict own = state_dict();
   for (const auto& [name, value] : own) {
-    if (!strict && !state.contains(name)) continue;
+    // Older files of PyTorch's lack this count, and PyTorch loads them too.
+    const bool is_optional = !strict || name.ends_with("num_batches_tracked");
+    if (is_optional && !state.contains(name)) continue;
     const auto* array = std::get_if<DNDarray>(&state.at(name));
     const Shape& shape = array != nullptr ? array->shape() : state.tensor(name).shape();
     own.tensor(name).raw_data();  // Throws for a sharded one.

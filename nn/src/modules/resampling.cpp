@@ -125,7 +125,7 @@ Tensor functional::adaptive_avg_pool2d(const Tensor& x, Size2 output_size) {
 }
 
 Tensor functional::pad(const Tensor& x, const Shape& widths, PaddingMode mode, double value) {
-  check_floating("pad", x);
+  if (is_complex(x.dtype())) check_floating("pad", x);
   if (widths.size() % 2 != 0 || widths.size() > 2 * x.ndim()) {
     fail<ValueError>("pad: the widths {} are not pairs for the last axes of shape {}", widths,
                      x.shape());
@@ -140,7 +140,8 @@ Tensor functional::pad(const Tensor& x, const Shape& widths, PaddingMode mode, d
 }
 
 Tensor functional::interpolate(const Tensor& x, const UpsampleOptions& options) {
-  check_floating("interpolate", x);
+  if (options.mode != InterpolationMode::Nearest || is_complex(x.dtype()))
+    check_floating("interpolate", x);
   const std::optional<double> factor = options.scale_factor;
   if (x.ndim() < 3 || options.size.size() != (factor ? 0 : x.ndim() - 2)) {
     fail<ValueError>(

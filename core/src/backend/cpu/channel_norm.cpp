@@ -79,11 +79,22 @@ double weight_of(const ChannelNorm& norm, Index channel) {
   return norm.weight != nullptr ? norm.weight[channel] : 1;
 }
 
-/// Sums deviations from the first row, since plain squares would cancel.
+/// The median of three rows, so that one outlier cannot be it.
+float origin_of(const ChannelNorm& norm, Index channel) {
+  const auto sample = [&](Index percent) {
+    return static_cast<const float*>(norm.x)[norm.rows * percent / 101 * norm.channels + channel];
+  };
+  const float first = sample(17);
+  const float second = sample(53);
+  return std::max(std::min(first, second), std::min(std::max(first, second), sample(89)));
+}
+
+/// Sums deviations from a typical value, since plain squares would cancel.
 void find_statistics(const ChannelNormCall& call, const Spans& spans) {
   const ChannelNorm& norm = call.norm;
   const auto* x = static_cast<const float*>(norm.x);
-  const std::vector<float> origins = spans.spread([&](Index channel) { return x[channel]; });
+  const std::vector<float> origins =
+      spans.spread([&](Index channel) { return origin_of(norm, channel); });
   const std::vector<double> totals = spans.totals(
       [x, origin = origins.data()](Index start, Index length, float* sums, float* squares) {
         HEARTH_INDEPENDENT

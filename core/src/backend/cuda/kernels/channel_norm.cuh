@@ -44,6 +44,7 @@ class ChannelTile {
         split_(blockIdx.x / a.tiles),
         first_((tile_ * Lanes + threadIdx.x % Lanes) * channel_pack) {}
 
+  int first_channel() const { return first_; }
   bool is_idle() const { return first_ >= a_.channels; }
 
   Values load(const void* array, Index row) const {
@@ -124,17 +125,29 @@ struct ChannelNormForward {
   using Tile = ChannelTile<T, Lanes>;
   using Values = typename Tile::Values;
 
-  /// Sums deviations from the first row, since plain squares would cancel.
+  /// The median of three rows, so that one outlier cannot be it.
+  static float origin_of(const Arguments& a, int channel) {
+    const auto sample = [&](Index percent) {
+      return float(static_cast<const T*>(a.x)[a.rows * percent / 101 * a.channels + channel]);
+    };
+    const float first = sample(17);
+    const float second = sample(53);
+    return fmaxf(fminf(first, second), fminf(fmaxf(first, second), sample(89)));
+  }
+
+  /// Sums deviations from a typical value, since plain squares would cancel.
   static void find_statistics(const Arguments& a, const Tile& tile) {
     float sums[Tile::sum_count] = {};
     if (!tile.is_idle()) {
-      const Values origin = tile.load(a.x, 0);
+      float origin[channel_pack];
+#pragma unroll
+      for (int i = 0; i < channel_pack; ++i) origin[i] = origin_of(a, tile.first_channel() + i);
       tile.sweep(
           true, [&](Index row) { return tile.load(a.x, row); },
           [&](Index, const Values& x) {
 #pragma unroll
             for (int i = 0; i < channel_pack; ++i) {
-              const float deviation = float(x[i]) - float(origin[i]);
+              const float deviation = float(x[i]) - origin[i];
               sums[i] += deviation;
               sums[channel_pack + i] += deviation * deviation;
             }
@@ -145,7 +158,7 @@ struct ChannelNormForward {
       const float offset = sum / count;
       const float excess = squares / count - offset * offset;
       const float variance = excess < 0 ? 0 : excess;
-      const float mean = float(static_cast<const T*>(a.x)[channel]) + offset;
+      const float mean = origin_of(a, channel) + offset;
       a.statistics[channel] = mean;
       a.statistics[a.channels + channel] = 1 / sqrtf(variance + a.eps);
       if (channel == 0 && a.batches != nullptr) ++*a.batches;
