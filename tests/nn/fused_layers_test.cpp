@@ -207,6 +207,22 @@ TEST_P(LocalFusedLayers, CrossEntropyOfAVocabulary) {
   }));
 }
 
+TEST_P(LocalFusedLayers, ProductsOfAlignedRowsWithOddLengths) {
+  const auto cut = [](const Tensor& x, Index rows, Index columns) {
+    return x.narrow(0, 0, rows).narrow(1, 0, columns);
+  };
+  for (const bool flips : {false, true}) {
+    const auto product = [&](const Tensors& in) {
+      return F::linear(cut(flips ? in[0].transpose(0, 1) : in[0], 1027, 1031),
+                       cut(flips ? in[1].transpose(0, 1) : in[1], 1029, 1031), in[2]);
+    };
+    expect_as_in_float64(product,
+                         {values({1032, 1032}, 1, bfloat16), values({1032, 1032}, 2, bfloat16),
+                          values({1029}, 3, bfloat16) * 10},
+                         bfloat16);
+  }
+}
+
 TEST_P(LocalFusedLayers, EmbeddingAddsUpRepeatedRows) {
   std::vector<Index> list;
   for (Index i = 0; i < 600; ++i) list.push_back(i % 3 == 0 ? 5 : i * i % 37);

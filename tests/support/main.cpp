@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <hearth/core/communicator.hpp>
 #include <hearth/core/environment.hpp>
+#include <hearth/core/random.hpp>
 
 #include "support/flags.hpp"
 
@@ -39,6 +40,12 @@ class FailurePrinter : public testing::EmptyTestEventListener {
   const testing::TestInfo* test_ = nullptr;
 };
 
+/// A test in which ranks draw differently must not change what the next one gets.
+class Reseeder : public testing::EmptyTestEventListener {
+ public:
+  void OnTestStart(const testing::TestInfo& /*test*/) override { hearth::random::seed(0); }
+};
+
 }  // namespace
 
 const hearth::test::Flags& hearth::test::flags() { return given_flags; }
@@ -61,8 +68,9 @@ int main(int argc, char** argv) {
                  argv[i]);
     return 2;
   }
+  auto& listeners = testing::UnitTest::GetInstance()->listeners();
+  listeners.Append(new Reseeder());
   if (const int rank = hearth::Communicator::world().rank(); rank != 0) {
-    auto& listeners = testing::UnitTest::GetInstance()->listeners();
     delete listeners.Release(listeners.default_result_printer());
     listeners.Append(new FailurePrinter(rank));
   }

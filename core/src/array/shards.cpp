@@ -71,8 +71,16 @@ std::vector<Tensor> aligned_blocks(const std::vector<DNDarray>& arrays) {
 
 /// `piece`, made from `blocks` since `start`, as autograd is to see it. It depends on every tracked
 /// block, so that a kernel which passes over one on some ranks leaves none out of a collective.
-Tensor recorded(const Tensor& piece, Blocks blocks, std::uint64_t start, bool is_split) {
-  if (!piece.requires_grad() && piece.size() > 0) {
+Tensor recorded(const Tensor& piece, Blocks blocks, std::uint64_t start, const DNDarray& x) {
+  const bool is_split = x.split().has_value();
+  // So that a refusal reaches the ranks with empty shards too.
+  const auto on_any_rank = [&](bool holds) {
+    if (!is_split || !needs_recording(blocks)) return holds;
+    const Tensor flag = Tensor::full({}, holds, {bool_, cpu});
+    x.comm().allreduce(flag, Reduce::Or);
+    return flag.item<bool>();
+  };
+  if (on_any_rank(!piece.requires_grad() && piece.size() > 0)) {
     return without_derivative(op, "autograd did not see how the kernel made its result", piece,
                               blocks);
   }
@@ -85,11 +93,11 @@ Tensor recorded(const Tensor& piece, Blocks blocks, std::uint64_t start, bool is
     const auto is_input = [&](const Tensor& block) { return block.is(input.leaf); };
     if (!input.node && std::none_of(blocks.begin(), blocks.end(), is_input)) captures_leaf = true;
   });
-  if (captures_leaf && is_split) {
+  if (on_any_rank(captures_leaf) && is_split) {
     return without_derivative(op,
                               "the kernel uses a tensor whose gradient would be this rank's part "
                               "alone; make that an operand, or use beside_shards",
-                              piece, {&piece, 1});
+                              piece, inputs);
   }
   Tensor result = piece.detach();
   attach(result, node, [count = static_cast<int>(blocks.size())](BackwardContext& context) {
@@ -114,7 +122,7 @@ DNDarray compute_blocks(const std::function<Tensor(Blocks)>& kernel,
   Partition partition = x.split() ? join_pieces(op, piece.shape(), *x.split(), piece.dtype(),
                                                 piece.device(), x.comm())
                                   : Partition(piece.shape());
-  return {recorded(piece, blocks, start, x.split().has_value()), std::move(partition), x.comm()};
+  return {recorded(piece, blocks, start, x), std::move(partition), x.comm()};
 }
 
 void update_blocks(const std::function<void(Blocks)>& kernel, const std::vector<DNDarray>& arrays) {

@@ -12,6 +12,7 @@ namespace {
 constexpr std::uint64_t max_workspace = std::uint64_t{32} << 20;
 /// cuBLAS counts a batch in 32 bits, and some of its kernels in 16.
 constexpr Index max_batch = 65535;
+constexpr Index narrow_pack = pack_bytes / 2;
 
 void check(cublasStatus_t status) {
   if (status != CUBLAS_STATUS_SUCCESS) {
@@ -136,6 +137,37 @@ KernelKey key_of(const MatmulCall& call) {
   return key;
 }
 
+/// The extent that keeps a product from the tensor cores' fast kernels, such as a vocabulary's, or
+/// null. They are several times as fast, and want whole packs as well as aligned rows.
+Index MatmulCall::*ragged_extent(const MatmulCall& call) {
+  constexpr Index long_extent = 1024;
+  if (!is_16_bit_float(call.dtype)) return nullptr;
+  for (const Matrix* matrix : {&call.a, &call.b, &call.c}) {
+    if (alignment_of(*matrix, call.dtype) < pack_bytes) return nullptr;
+  }
+  for (const auto extent : {&MatmulCall::m, &MatmulCall::n, &MatmulCall::k}) {
+    if (call.*extent > long_extent && call.*extent % narrow_pack != 0) return extent;
+  }
+  return nullptr;
+}
+
+/// The part of a product from `first` on, along one of its extents.
+MatmulCall rest_of(MatmulCall call, Index MatmulCall::*extent, Index first) {
+  const Index bytes = first * itemsize(call.dtype);
+  const auto skip = [&](Matrix& matrix, bool rows) {
+    matrix.data =
+        static_cast<char*>(matrix.data) + bytes * (rows != matrix.transposed ? matrix.leading : 1);
+  };
+  call.*extent -= first;
+  if (extent != &MatmulCall::n) skip(call.a, extent == &MatmulCall::m);
+  if (extent != &MatmulCall::m) skip(call.b, extent == &MatmulCall::k);
+  if (extent != &MatmulCall::k) skip(call.c, extent == &MatmulCall::m);
+  if (extent == &MatmulCall::n && call.bias != nullptr) {
+    call.bias = static_cast<const char*>(call.bias) + bytes;
+  }
+  return call;
+}
+
 Owner<cublasLtHandle_t> start_library() {
   cublasLtHandle_t library = nullptr;
   check(cublasLtCreate(&library));
@@ -170,6 +202,17 @@ struct Cublas::State {
   }
 
   void multiply(MatmulCall call) {
+    if (const auto extent = ragged_extent(call)) {
+      const Index whole = call.*extent / narrow_pack * narrow_pack;
+      // The few terms come first, so that only their small sum is rounded twice.
+      multiply(rest_of(call, extent, whole));
+      call.*extent = whole;
+      if (extent == &MatmulCall::k) {
+        call.accumulates = true;
+        call.bias = nullptr;
+      }
+      return multiply(call);
+    }
     const Matrix& c = call.c;
     // cuBLAS adds a real, aligned bias along the contiguous axis. Any other takes a pass of its
     // own.
