@@ -92,6 +92,15 @@ TEST_P(LocalMapKernel, EndsExactlyAtAnyLengthAndAlignment) {
   }
 }
 
+TEST_P(LocalMapKernel, CopiesBetweenLayoutsWithRaggedTiles) {
+  const Tensor whole = Tensor::arange(70 * 9 * 131, {int32}).reshape({70, 9, 131});
+  const Tensor x = whole.narrow(2, 1, 129);
+  for (const Tensor& view :
+       {x.transpose(0, 2), x.transpose(1, 2), x[Slice{69, 0, -2}].transpose(0, 2)}) {
+    EXPECT_TRUE(near(view.contiguous(), view.astype(int64)));
+  }
+}
+
 TEST_P(LocalMapKernel, CastsThroughEveryDtype) {
   Values values(35);
   for (std::size_t i = 0; i < values.size(); ++i) values[i] = static_cast<double>(i % 7) * 3;

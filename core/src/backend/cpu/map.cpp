@@ -1,4 +1,4 @@
-// Chooses how an elementwise program runs: as one loop, in strips, or by the interpreter as it is.
+// Chooses how an elementwise program runs: as one loop, in tiles, in strips, or as it is.
 
 #include <algorithm>
 #include <vector>
@@ -6,6 +6,9 @@
 #include "backend/cpu/cpu_backend.hpp"
 #include "backend/cpu/interpreter.hpp"
 #include "backend/cpu/loops.hpp"
+#include "backend/cpu/threads.hpp"
+#include "backend/cpu/transpose.hpp"
+#include "base/shapes.hpp"
 
 namespace hearth::detail::host {
 namespace {
@@ -43,6 +46,45 @@ bool run_lone_op(const MapCall& call) {
 }
 
 constexpr Index strip = 64;
+
+/// Runs a plain copy of four-byte values that changes their innermost axis, as between the layouts
+/// of an image. Says whether the call is such a one.
+bool copy_in_tiles(const MapCall& call) {
+  constexpr Index least_side = 8;
+  const auto& code = call.program.code;
+  if (code.size() != 1 || code[0].op != Op::input || itemsize(code[0].dtype) != 4 ||
+      call.outputs.size() != 1)
+    return false;
+  const MapOperand& from = call.inputs[code[0].args[0]];
+  const MapOperand& to = call.outputs[0];
+  const int last = call.shape.size() - 1;
+  const int inner = static_cast<int>(std::ranges::find(from.strides, 1) - from.strides.begin());
+  if (inner >= last || to.strides[last] != 1 ||
+      std::min(call.shape[inner], call.shape[last]) < least_side)
+    return false;
+
+  const auto side = [&](int axis) { return axis == inner || axis == last ? strip : 1; };
+  Shape tiles = call.shape;
+  for (const int axis : {inner, last}) tiles[axis] = ceil_div(tiles[axis], strip);
+  const Index count = product(tiles);
+  parallel_for(count, product(call.shape) / count, [&](Index first, Index end) {
+    for (Index tile = first; tile < end; ++tile) {
+      const auto* source = static_cast<const std::uint32_t*>(from.data);
+      auto* target = static_cast<std::uint32_t*>(to.data);
+      Shape extents = tiles;
+      Index rest = tile;
+      for (int axis = last; axis >= 0; rest /= tiles[axis--]) {
+        const Index start = rest % tiles[axis] * side(axis);
+        source += start * from.strides[axis];
+        target += start * to.strides[axis];
+        extents[axis] = std::min(strip, call.shape[axis] - start);
+      }
+      transpose(source, from.strides[last], target, to.strides[inner], extents[last],
+                extents[inner]);
+    }
+  });
+  return true;
+}
 
 /// Whether an input is read down its columns, along rows too long for their lines to stay cached.
 bool is_long_transpose(const MapCall& call) {
@@ -83,7 +125,7 @@ void interpret_strips(const MapCall& call, Index first, Index count, Index width
 }  // namespace
 
 void map(const MapCall& call) {
-  if (run_lone_op(call)) return;
+  if (run_lone_op(call) || copy_in_tiles(call)) return;
   if (!is_long_transpose(call)) return interpret(call);
   const Index row = call.shape.back();
   interpret_strips(call, 0, row / strip, strip);

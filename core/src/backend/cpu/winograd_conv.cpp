@@ -70,10 +70,34 @@ constexpr int tile_rows(int bytes) { return bytes == 64 ? 16 : bytes / 16 * 3; }
 /// The same, for a number that divides a block.
 constexpr int channel_rows(int bytes) { return bytes == 64 ? 16 : bytes / 8; }
 
+/// About as many pixels as a run has, which are fetched while products keep the core busy.
+class Lookahead {
+ public:
+  /// They start `skipped` pixels after the run does.
+  Lookahead(const Images& images, Index batch, const Cursor& run, Index count, Index skipped)
+      : data_(images.data),
+        first_(images.offset(run.sample, run.row, 2 * run.column + skipped)),
+        share_(ceil_div(4 * count * images.channels, points * block) * block),
+        end_(images.offset(batch, 0, 0)) {}
+
+  void fetch_share(Index point) const {
+    const Index last = std::min(end_, first_ + (point + 1) * share_);
+    for (Index at = first_ + point * share_; at < last; at += block)
+      __builtin_prefetch(data_ + at, 0, 2);
+  }
+
+ private:
+  const float* data_;
+  Index first_, share_, end_;
+};
+using Lookaheads = std::array<Lookahead, 2>;
+
 /// result = tiles * filters
 template <int Bytes>
-void multiply(const Matrices tiles, const Matrices filters, Index count, const Matrices result) {
+void multiply(const Matrices tiles, const Matrices filters, Index count, const Matrices result,
+              const Lookaheads& next) {
   for (Index point = 0; point < points; ++point) {
+    for (const Lookahead& pixels : next) pixels.fetch_share(point);
     each_panel<Bytes>(result.channels, [&]<int Blocks>(Index out) {
       constexpr int rows = tile_rows(Bytes) / Blocks;
       for (Index row = 0; row < count; row += rows) {
@@ -94,8 +118,10 @@ void multiply(const Matrices tiles, const Matrices filters, Index count, const M
 
 /// total += tiles' * gradients
 template <int Bytes>
-void accumulate(const Matrices tiles, const Matrices gradients, Index count, const Matrices total) {
+void accumulate(const Matrices tiles, const Matrices gradients, Index count, const Matrices total,
+                const Lookaheads& next) {
   for (Index point = 0; point < points; ++point) {
+    for (const Lookahead& pixels : next) pixels.fetch_share(point);
     each_panel<Bytes>(total.channels, [&]<int Blocks>(Index out) {
       constexpr int rows = channel_rows(Bytes) / Blocks;
       for (Index in = 0; in < tiles.channels; in += rows) {
@@ -218,7 +244,10 @@ void correlate(const Correlation& task) {
   runs.each([&]<int Bytes>(int part, Index first, Index count) {
     const Cursor start(task.target, first);
     load_tiles<Bytes, 4>(task.source, task.padding, start, count, input_line, tiles[part]);
-    multiply<Bytes>(tiles[part], filters[0], count, results[part]);
+    multiply<Bytes>(
+        tiles[part], filters[0], count, results[part],
+        {Lookahead(task.source, task.batch, start, count, 4 * count + 3 * task.source.width),
+         Lookahead(task.target, task.batch, start, count, 2 * task.target.width)});
     store_tiles<Bytes>(results[part], static_cast<const float*>(task.bias), start, count,
                        task.target);
   });
@@ -242,7 +271,9 @@ void find_parameter_gradients(const ConvBackwardCall& call, const Images& x, con
     }
     if (call.dweight == nullptr) return;
     load_tiles<Bytes, 4>(x, call.shape.window.padding, start, count, input_line, tiles[part]);
-    accumulate<Bytes>(tiles[part], gradients[part], count, totals[part]);
+    accumulate<Bytes>(tiles[part], gradients[part], count, totals[part],
+                      {Lookahead(x, call.shape.batch, start, count, 4 * count + 3 * x.width),
+                       Lookahead(dy, call.shape.batch, start, count, 4 * count + 2 * dy.width)});
   });
   const Matrices total = totals[0];
   for (int part = 1; part < runs.parts; ++part) {
