@@ -252,6 +252,8 @@ def time_training(job: Job, case: str, samples: int | None, repeats: int) -> dic
             if (ms := trial(best | {name: value})) < best_ms:
                 best, best_ms = best | {name: value}, ms
     gc.collect()  # Or the trials' memory would count.
+    if job.device == "gpu":  # So would cuBLAS's workspace for each stream that was ever used.
+        import_module("torch")._C._cuda_clearCublasWorkspaces()
     ms = Training(job, case, batch_size, best).checked_ms(repeats, 0.4)
     figures = {"ms": ms, "samples_per_second": 1e3 * job.size * batch_size / ms, "settings": best}
     if job.device == "gpu":

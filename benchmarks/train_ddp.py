@@ -17,7 +17,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from peers import TRAINING_CASES, make_model
+from peer_models import make_model
+from peers import TRAINING_CASES
 from torch import distributed
 
 

@@ -175,7 +175,7 @@ TEST_P(ArrayGradients, OrderStatistics) {
 
 /// A stencil that reaches `width` entries to either side, written on shards.
 DNDarray stencil(const DNDarray& u, const DNDarray& factor, Index width) {
-  const Tensor own = u.local();
+  const Tensor& own = u.local();
   const int axis = u.split().value_or(0);
   const Tensor wide = halo(u, width, {.periodic = true}).around(own);
   const Index length = own.shape(axis);

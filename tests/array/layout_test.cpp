@@ -55,9 +55,9 @@ TEST_P(Layout, StridedShardsTravelInRowOrder) {
   // Several megabytes, since small messages hide hangs.
   const Index rows = 10;
   const Index side = 250;
-  std::vector<Index> expected;
+  std::vector<Index> expected(rows * side * side);
   for (Index i = 0; i < rows * side * side; ++i) {
-    expected.push_back(i - i % (side * side) + i % side * side + i / side % side);
+    expected[i] = i - i % (side * side) + i % side * side + i / side % side;
   }
   const DNDarray x = arange(rows * side * side).reshape({rows, side, side}, 0).transpose(1, 2);
   EXPECT_TRUE(x.tolist<Index>() == expected);

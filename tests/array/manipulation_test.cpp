@@ -360,6 +360,7 @@ TEST_P(Manipulation, UnfoldListsWindows) {
     for (const auto& [size, step] : cases) {
       std::vector<Index> positions;
       const Index count = (9 - size) / step + 1;
+      positions.reserve(count * size);
       for (Index i = 0; i < count * size; ++i) positions.push_back(i / size * step + i % size);
       const Serial windows{{count, size, 2}, taken(whole, positions, 0).values};
       const DNDarray y = unfold(x, -2, size, step);

@@ -298,14 +298,18 @@ TEST_P(Statistics, TensorsHaveThemWithGradients) {
     return matches_finite_differences(
         [&](const Inputs& in) { return function(in[0], in[1], holes) * sum(in[1]); }, inputs);
   };
-  EXPECT_TRUE(check([](auto x, auto w, auto) { return average(x, w, 1); }));
-  EXPECT_TRUE(check([](auto x, auto, auto) { return skew(x, 1) + kurtosis(x); }));
+  EXPECT_TRUE(check([](const auto& x, const auto& w, const auto&) { return average(x, w, 1); }));
   EXPECT_TRUE(
-      check([](auto x, auto, auto gaps) { return nanstd(x + gaps, 1) + nanvar(x + gaps); }));
-  EXPECT_TRUE(
-      check([](auto x, auto, auto gaps) { return nanmean(x + gaps, 1) + nansum(x + gaps); }));
-  EXPECT_TRUE(
-      check([](auto x, auto, auto gaps) { return nanmin(x + gaps, 1) * nanmax(x + gaps); }));
+      check([](const auto& x, const auto&, const auto&) { return skew(x, 1) + kurtosis(x); }));
+  EXPECT_TRUE(check([](const auto& x, const auto&, const auto& gaps) {
+    return nanstd(x + gaps, 1) + nanvar(x + gaps);
+  }));
+  EXPECT_TRUE(check([](const auto& x, const auto&, const auto& gaps) {
+    return nanmean(x + gaps, 1) + nansum(x + gaps);
+  }));
+  EXPECT_TRUE(check([](const auto& x, const auto&, const auto& gaps) {
+    return nanmin(x + gaps, 1) * nanmax(x + gaps);
+  }));
   EXPECT_TRUE(near(nanargmax(holes + Tensor::arange(5), 0), {0, 1, 0, 0, 0}));
 }
 

@@ -178,7 +178,7 @@ TEST_P(LocalCapture, OutsideCaptureRunsAtEveryCall) {
 }
 
 TEST_P(LocalCapture, EveryResultCanBeKept) {
-  const Tensor state = Tensor::zeros({1});
+  Tensor state = Tensor::zeros({1});
   auto step = capture([&] {
     state += 1;
     return state;

@@ -224,8 +224,8 @@ TEST_P(LocalFusedLayers, ProductsOfAlignedRowsWithOddLengths) {
 }
 
 TEST_P(LocalFusedLayers, EmbeddingAddsUpRepeatedRows) {
-  std::vector<Index> list;
-  for (Index i = 0; i < 600; ++i) list.push_back(i % 3 == 0 ? 5 : i * i % 37);
+  std::vector<Index> list(600);
+  for (Index i = 0; i < 600; ++i) list[i] = i % 3 == 0 ? 5 : i * i % 37;
   const Tensor indices = Tensor::from_vector(list).reshape({20, 30});
   for (const DType dtype : narrow_floats) {
     const auto layer = [&](const Tensors& in) {

@@ -46,6 +46,7 @@ void expect_recorded(const std::string& name, const Options&... options) {
   }
 }
 
+// NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): it is called by its own type.
 struct Chained : ExponentialLR {
   explicit Chained(Optimizer& optimizer)
       : ExponentialLR(optimizer, {0.9}), second(optimizer, {3, 0.5}) {}
@@ -59,6 +60,7 @@ struct Chained : ExponentialLR {
   }
   StepLR second;
 };
+// NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
 struct ThreeParts {
   LinearLR first;

@@ -18,8 +18,14 @@ DNDarray product_for(const Partition& cut, DNDarray left, DNDarray right) {
   const int stack = left.ndim() - 2;
   // Two replicated factors would have every rank compute the whole.
   if (!left.split() && !right.split() && cut.split() >= stack) {
-    DNDarray& factor = cut.split() == stack ? left : right;
-    factor = redistribute(factor, cut.same_cut(factor.shape(), *cut.split()));
+    const auto share = [&](const DNDarray& x) {
+      return redistribute(x, cut.same_cut(x.shape(), *cut.split()));
+    };
+    if (cut.split() == stack) {
+      left = share(left);
+    } else {
+      right = share(right);
+    }
   }
   const Shape& shape = cut.shape();
   if (stack == 0 || product(Shape(shape.begin(), shape.begin() + stack)) != 1) {

@@ -34,8 +34,9 @@ class Slab {
 
   void vacate(std::size_t offset, std::size_t length) {
     if (auto after = gaps_.extract(offset + length)) length += after.mapped();
-    auto before = gaps_.lower_bound(offset);
-    if (before != gaps_.begin() && (--before)->first + before->second == offset) {
+    const auto next = gaps_.lower_bound(offset);
+    const auto before = next == gaps_.begin() ? gaps_.end() : std::prev(next);
+    if (before != gaps_.end() && before->first + before->second == offset) {
       before->second += length;
     } else {
       gaps_[offset] = length;

@@ -62,8 +62,7 @@ std::string encode_error(const std::exception_ptr& error) {
     for (std::size_t i = 0; i < classes.size(); ++i) {
       if (classes[i].matches(known)) return static_cast<char>(i) + std::string(known.what());
     }
-  } catch (...) {
-    // Described below.
+  } catch (...) {  // NOLINT(bugprone-empty-catch): it is described below.
   }
   return encode_error(std::make_exception_ptr(Error(describe_error(error))));
 }

@@ -56,6 +56,7 @@ std::vector<Bracket> brackets_of(const Places& places, Index length, Index sampl
   // Four standard deviations of where the median lies in a sample.
   const auto margin = static_cast<Index>(2 * std::sqrt(static_cast<double>(samples)));
   std::vector<std::pair<Index, std::size_t>> ascending;
+  ascending.reserve(places.size());
   for (std::size_t i = 0; i < places.size(); ++i) ascending.emplace_back(places[i], i);
   std::ranges::sort(ascending);
   std::vector<Bracket> brackets;

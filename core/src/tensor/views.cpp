@@ -12,7 +12,7 @@ using detail::strided_view;
 
 /// Records a view of part of `x`, which `select` takes again from the gradient.
 template <class Select>
-void record_part(const char* name, const Tensor& part, const Tensor& x, Select select) {
+void record_part(const char* name, const Tensor& part, const Tensor& x, const Select& select) {
   detail::record(name, part, {x}, [select](BackwardContext& context) {
     Tensor whole = context.allocate_gradient(0).zero_();
     select(whole).copy_(context.gradient);

@@ -178,6 +178,7 @@ class PieceParser {
     const std::string_view text = cell->text;
     if (notation_.is_missing(text)) {
       value = missing_value<T>();
+      // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it stops at the cell's end.
     } else if (take_plain(text.data(), plain_mark_, value) != text.data() + text.size()) {
       if (!notation_.parse(text, number_)) fail_no_number();
       if (number_.mark != '\0' && !notation_.decimal()) note_mark();

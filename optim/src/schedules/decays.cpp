@@ -12,7 +12,7 @@ using namespace detail;
 
 /// Multiplies the current rate by a function of the epoch.
 template <class Factor>
-ScheduleFormula multiplying(Factor factor) {
+ScheduleFormula multiplying(const Factor& factor) {
   return [factor](ParamGroup& group, std::size_t /*number*/, Index epoch) {
     group.at("lr") *= factor(epoch);
   };

@@ -59,6 +59,7 @@ Tensor ShardedGradients::empty_sum(int number) const {
 void ShardedGradients::make_spares() {
   if (options_.device.is_gpu() || traffic_.node_count() == traffic_.size()) return;
   std::vector<Index> sizes;
+  sizes.reserve(buckets_.size());
   for (const Bucket& bucket : buckets_) sizes.push_back(layout_.bucket(bucket.number).size);
   std::sort(sizes.begin(), sizes.end(), std::greater<>());
   while (sizes.size() > buckets_at_once) sizes.pop_back();

@@ -9,7 +9,8 @@ namespace hearth::detail {
 
 void DynamicLossScale::update(bool overflowed) {
   if (!overflowed) {
-    const bool grows = ++clean_steps_ > 1 && (clean_steps_ - 1) % options_.window == 0;
+    ++clean_steps_;
+    const bool grows = clean_steps_ > 1 && (clean_steps_ - 1) % options_.window == 0;
     if (grows) scale_ *= 2;
     if (grows || options_.consecutive_hysteresis) hysteresis_ = options_.hysteresis;
     return;

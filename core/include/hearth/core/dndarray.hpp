@@ -31,12 +31,12 @@ class DNDarray {
   /// Wraps this rank's shard, which must have the partition's local shape. Not collective.
   DNDarray(Tensor local, Partition partition, Communicator comm);
   DNDarray(const DNDarray&) = default;
-  DNDarray(DNDarray&&) = default;
+  DNDarray(DNDarray&&) noexcept = default;
   ~DNDarray() = default;
 
   /// Assigning to a variable rebinds it; assigning to `x[key]` writes elements.
   DNDarray& operator=(const DNDarray&) & = default;
-  DNDarray& operator=(DNDarray&&) & = default;
+  DNDarray& operator=(DNDarray&&) & noexcept = default;
   // NOLINTBEGIN(misc-unconventional-assign-operator)
   void operator=(const DNDarray& values) && { detail::store_selection(copy_(values)); }
   void operator=(const Scalar& value) && { detail::store_selection(fill_(value)); }
