@@ -5,11 +5,12 @@
 
 #include <CLI/CLI.hpp>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <filesystem>
 #include <hearth/core/communicator.hpp>
 #include <sstream>
+
+#include "../flag_checks.hpp"
 
 namespace example {
 namespace {
@@ -33,26 +34,6 @@ void check_output(const std::string& flag, const fs::path& path,
   if (access(needed.c_str(), W_OK) != 0) {
     throw hearth::IOError(start + std::generic_category().message(errno));
   }
-}
-
-/// Left to itself, CLI11 reads "010" as 8, and wraps "-1" around.
-CLI::Validator whole_number(std::uint64_t least, std::uint64_t most) {
-  const auto normalise = [least, most](std::string& text) {
-    std::uint64_t value = 0;
-    const char* end = text.data() + text.size();
-    const auto [stop, error] = std::from_chars(text.data(), end, value);
-    if (error != std::errc() || stop != end || value < least || value > most) {
-      return fmt::format(R"(expected a whole number from {} to {}, not "{}")", least, most, text);
-    }
-    text = std::to_string(value);
-    return std::string();
-  };
-  return {normalise, ""};
-}
-
-/// An unset shell variable must not come to mean a rate of 0, or nothing saved.
-std::string refuse_empty(const std::string& text) {
-  return text.empty() ? "the value is empty" : "";
 }
 
 std::string refuse_other_formats(const std::string& text) {
