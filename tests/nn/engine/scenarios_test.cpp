@@ -248,6 +248,16 @@ nn::EngineConfig bf16_masters(int stage, bool offloads, bool bf16_states) {
   return config;
 }
 
+/// The clipped gradient's sign, but where the ranks' gradients cancel to near Adam's epsilon.
+Tensor first_adam_direction(nn::Engine& engine, const nn::Module& net, const Tensor& parameter) {
+  double squares = 0;
+  for (const Tensor& x : net.parameters()) {
+    squares += sum(square(engine.full_grad(x))).item<double>();
+  }
+  const Tensor slope = engine.full_grad(parameter) * std::min(1.0, 1 / (std::sqrt(squares) + 1e-6));
+  return slope / (abs(slope) + 1e-8);
+}
+
 TEST_P(EngineScenarios, Z8AndZ9Bf16MastersAndStates) {
   for (const int stage : {1, 2, 3}) {
     for (const auto& [offloads, bf16_states] :
@@ -270,9 +280,9 @@ TEST_P(EngineScenarios, Z8AndZ9Bf16MastersAndStates) {
         EXPECT_TRUE(all(error <= abs(mean) * 1.6e-2 + least).item<bool>());
       }
 
-      const Tensor slope = engine.full_grad(net.first.weight);
+      const Tensor direction = first_adam_direction(engine, net, net.first.weight);
       EXPECT_TRUE(engine.step());
-      const Tensor expected = plain.first.weight.detach().astype(float32) - sign(slope) * 1e-3;
+      const Tensor expected = plain.first.weight.detach().astype(float32) - direction * 1e-3;
       EXPECT_TRUE(near(engine.full_param(net.first.weight), expected.astype(bfloat16)));
       EXPECT_EQ(engine.full_param(net.first.weight).dtype(), bfloat16);
       for (const char* name : {"exp_avg", "exp_avg_sq"}) {
