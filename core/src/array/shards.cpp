@@ -75,10 +75,10 @@ Tensor recorded(const Tensor& piece, Blocks blocks, std::uint64_t start, const D
   const bool is_split = x.split().has_value();
   // So that a refusal reaches the ranks with empty shards too.
   const auto on_any_rank = [&](bool holds) {
-    if (!is_split || !needs_recording(blocks)) return holds;
-    const Tensor flag = Tensor::full({}, holds, {bool_, cpu});
-    x.comm().allreduce(flag, Reduce::Or);
-    return flag.item<bool>();
+    if (is_split && needs_recording(blocks)) {
+      x.comm().allreduce(Tensor::from_memory(&holds, {}, bool_), Reduce::Or);
+    }
+    return holds;
   };
   if (on_any_rank(!piece.requires_grad() && piece.size() > 0)) {
     return without_derivative(op, "autograd did not see how the kernel made its result", piece,

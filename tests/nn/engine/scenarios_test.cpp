@@ -58,6 +58,15 @@ Values reference_gradient(const Values& weight, const Values& bias, const Values
   return gradient;
 }
 
+/// What clipping to the default norm of 1 multiplies the gradients by.
+double clipping_factor(nn::Engine& engine, const nn::Module& net) {
+  double squares = 0;
+  for (const Tensor& x : net.parameters()) {
+    squares += sum(square(engine.full_grad(x))).item<double>();
+  }
+  return std::min(1.0, 1 / (std::sqrt(squares) + 1e-6));
+}
+
 /// Trains Linear(10, 10). Each gradient must be the reference's, to the rounding of 16 bits, and
 /// the master must follow Adam on the clipped gradients closely.
 void train_linear(nn::Engine& engine, nn::Linear& layer, int steps) {
@@ -73,10 +82,8 @@ void train_linear(nn::Engine& engine, nn::Linear& layer, int steps) {
     EXPECT_TRUE(near(
         gradient, reference_gradient(adam.weight, bias, x.tolist<double>(), labels.tolist<Index>()),
         1.6e-2));
-    const double norm = std::sqrt(
-        (sum(square(gradient)) + sum(square(engine.full_grad(layer.bias)))).item<double>());
     const optim::ParamGroup& group = engine.optimizer().param_groups()[0];
-    adam.step((gradient * std::min(1.0, 1 / (norm + 1e-6))).tolist<double>(), group.at("lr"),
+    adam.step((gradient * clipping_factor(engine, layer)).tolist<double>(), group.at("lr"),
               group.at("beta1"), group.at("beta2"));
     EXPECT_TRUE(engine.step());
   }
@@ -248,16 +255,6 @@ nn::EngineConfig bf16_masters(int stage, bool offloads, bool bf16_states) {
   return config;
 }
 
-/// The clipped gradient's sign, but where the ranks' gradients cancel to near Adam's epsilon.
-Tensor first_adam_direction(nn::Engine& engine, const nn::Module& net, const Tensor& parameter) {
-  double squares = 0;
-  for (const Tensor& x : net.parameters()) {
-    squares += sum(square(engine.full_grad(x))).item<double>();
-  }
-  const Tensor slope = engine.full_grad(parameter) * std::min(1.0, 1 / (std::sqrt(squares) + 1e-6));
-  return slope / (abs(slope) + 1e-8);
-}
-
 TEST_P(EngineScenarios, Z8AndZ9Bf16MastersAndStates) {
   for (const int stage : {1, 2, 3}) {
     for (const auto& [offloads, bf16_states] :
@@ -280,7 +277,10 @@ TEST_P(EngineScenarios, Z8AndZ9Bf16MastersAndStates) {
         EXPECT_TRUE(all(error <= abs(mean) * 1.6e-2 + least).item<bool>());
       }
 
-      const Tensor direction = first_adam_direction(engine, net, net.first.weight);
+      const Tensor gradient = engine.full_grad(net.first.weight);
+      const Tensor slope = gradient * clipping_factor(engine, net);
+      // Not the sign: the ranks' gradients may cancel to near Adam's epsilon.
+      const Tensor direction = slope / (abs(slope) + 1e-8);
       EXPECT_TRUE(engine.step());
       const Tensor expected = plain.first.weight.detach().astype(float32) - direction * 1e-3;
       EXPECT_TRUE(near(engine.full_param(net.first.weight), expected.astype(bfloat16)));
