@@ -22,11 +22,12 @@ add_subdirectory(core)
 add_subdirectory(io)
 add_subdirectory(optim)
 add_subdirectory(nn)
+add_subdirectory(ml)
 
 add_library(hearth INTERFACE)
 add_library(hearth::hearth ALIAS hearth)
 target_sources(hearth INTERFACE FILE_SET HEADERS BASE_DIRS include FILES include/hearth/hearth.hpp)
-target_link_libraries(hearth INTERFACE hearth_core hearth_io hearth_optim hearth_nn)
+target_link_libraries(hearth INTERFACE hearth_core hearth_io hearth_optim hearth_nn hearth_ml)
 # Nothing links the CUDA back end, but a program that is built alone must still find it.
 if(TARGET hearth_cuda)
   add_dependencies(hearth hearth_cuda)

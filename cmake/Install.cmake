@@ -1,6 +1,6 @@
 include(CMakePackageConfigHelpers)
 
-set(libraries hearth_core hearth_io hearth_optim hearth_nn)
+set(libraries hearth_core hearth_io hearth_optim hearth_nn hearth_ml)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/hearth)
 
 # Installed files find each other by relative paths, so the prefix can move. Dependencies outside

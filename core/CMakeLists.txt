@@ -1,9 +1,11 @@
 hearth_add_library(core EXCLUDE "/src/backend/cuda/")
 target_include_directories(hearth_core SYSTEM PRIVATE
-  ${HEARTH_DNNL_INCLUDE_DIR} ${HEARTH_CBLAS_INCLUDE_DIR} ${HEARTH_VQSORT_INCLUDE_DIR})
+  ${HEARTH_DNNL_INCLUDE_DIR} ${HEARTH_CBLAS_INCLUDE_DIR} ${HEARTH_LAPACKE_INCLUDE_DIR}
+  ${HEARTH_VQSORT_INCLUDE_DIR})
 target_link_libraries(hearth_core PRIVATE
   MPI::MPI_C OpenMP::OpenMP_CXX Threads::Threads ${CMAKE_DL_LIBS}
-  ${HEARTH_DNNL_LIBRARY} ${HEARTH_OPENBLAS_LIBRARY} ${HEARTH_VQSORT_LIBRARY} ${HEARTH_HWY_LIBRARY})
+  ${HEARTH_DNNL_LIBRARY} ${HEARTH_OPENBLAS_LIBRARY} ${HEARTH_LAPACKE_LIBRARY}
+  ${HEARTH_VQSORT_LIBRARY} ${HEARTH_HWY_LIBRARY})
 target_compile_definitions(hearth_core PRIVATE MPICH_SKIP_MPICXX OMPI_SKIP_MPICXX)
 
 # These let loops vectorise, and unlike -ffast-math change no NaN, infinity or signed zero.

@@ -12,7 +12,7 @@ else
 fi
 build_packages=(
   g++ cmake ninja-build "${mpi_packages[@]}" zlib1g-dev libdnnl-dev libopenblas-openmp-dev
-  libhwy-dev libfmt-dev nlohmann-json3-dev libcli11-dev
+  liblapacke-dev libfftw3-dev libhwy-dev libfmt-dev nlohmann-json3-dev libcli11-dev
 )
 data_packages=(dataset-fashion-mnist)
 test_packages=(libgtest-dev libxtensor-dev)

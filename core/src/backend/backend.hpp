@@ -9,9 +9,12 @@
 
 namespace hearth::detail {
 
+class DistanceKernels;
+class FourierKernels;
 class GpuLayerKernels;
 class GpuNetwork;
 class LayerKernels;
+class LinalgKernels;
 class Recorder;
 
 /// A point in a stream's work. Usable from any thread.
@@ -53,6 +56,9 @@ class Backend {
   virtual Recorder* recorder() { return nullptr; }
   virtual LayerKernels& layers() = 0;
   virtual GpuLayerKernels* gpu_layers() { return nullptr; }
+  virtual LinalgKernels& linalg() = 0;
+  virtual FourierKernels& fourier() = 0;
+  virtual DistanceKernels& distances() = 0;
 
   virtual void map(const MapCall& call) = 0;
   virtual void reduce(const ReduceCall& call) = 0;

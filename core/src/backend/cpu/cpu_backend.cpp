@@ -35,6 +35,9 @@ class CpuBackend final : public Backend {
   Stream& stream() override { return stream_; }
   std::unique_ptr<Stream> make_stream() override { return std::make_unique<ImmediateStream>(); }
   LayerKernels& layers() override { return layer_kernels(); }
+  LinalgKernels& linalg() override { return linalg_kernels(); }
+  FourierKernels& fourier() override { return fourier_kernels(); }
+  DistanceKernels& distances() override { return distance_kernels(); }
 
   void map(const MapCall& call) override { host::map(call); }
   void reduce(const ReduceCall& call) override { host::reduce(call); }

@@ -32,6 +32,9 @@ void cross_entropy(const CrossEntropyCall& call);
 void update(const UpdateCall& call);
 
 LayerKernels& layer_kernels();
+LinalgKernels& linalg_kernels();
+FourierKernels& fourier_kernels();
+DistanceKernels& distance_kernels();
 
 /// Convolutions of CHWN images, with the batch in the vector lanes.
 void direct_conv(const ConvCall& call);

@@ -1,6 +1,7 @@
 #include <optional>
 
 #include "backend/cuda/cudnn.hpp"
+#include "backend/cuda/kernel_sets.hpp"
 #include "backend/cuda/layers.hpp"
 #include "backend/cuda/libraries.hpp"
 #include "backend/cuda/nccl.hpp"
@@ -25,6 +26,9 @@ class CudaBackend final : public Backend, public GpuLayerKernels {
   Recorder* recorder() override { return &launcher_.recorder(); }
   LayerKernels& layers() override { return *this; }
   GpuLayerKernels* gpu_layers() override { return this; }
+  LinalgKernels& linalg() override { return *linalg_; }
+  FourierKernels& fourier() override { return *fourier_; }
+  DistanceKernels& distances() override { return *distances_; }
 
   void map(const MapCall& call) override { run(cuda::map, call); }
   void reduce(const ReduceCall& call) override { run(cuda::reduce, call); }
@@ -130,6 +134,9 @@ class CudaBackend final : public Backend, public GpuLayerKernels {
   std::optional<Updater> updater_;
   std::optional<Cublas> cublas_;
   std::optional<Cudnn> cudnn_;
+  std::shared_ptr<LinalgKernels> linalg_ = make_linalg_kernels({launcher_, mutex_});
+  std::shared_ptr<FourierKernels> fourier_ = make_fourier_kernels({launcher_, mutex_});
+  std::shared_ptr<DistanceKernels> distances_ = make_distance_kernels({launcher_, mutex_});
   std::once_flag network_tried_;
   std::unique_ptr<GpuNetwork> network_;
 };

@@ -1,0 +1,25 @@
+#pragma once
+
+// What numerical algorithms ask of their operands.
+
+#include <hearth/core/autocast.hpp>
+#include <hearth/core/dndarray.hpp>
+#include <hearth/core/grad_mode.hpp>
+
+namespace hearth::detail {
+
+/// The dtype that factorizations and estimators compute in: float64 for bool and integers, which
+/// float32 would round, and float32 for 16-bit floats.
+DType working_dtype(DType dtype);
+
+/// Throws a ValueError on all ranks that names the first NaN or infinity of `what`. Collective if
+/// `x` is split.
+void check_finite(const char* op, const char* what, const DNDarray& x);
+
+/// Switches off autograd and autocast until the end of the scope.
+struct [[nodiscard]] PlainArithmetic {
+  NoGrad no_grad;
+  Autocast no_autocast{bfloat16, false};
+};
+
+}  // namespace hearth::detail
