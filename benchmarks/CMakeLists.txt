@@ -1,7 +1,7 @@
 find_package(CLI11 REQUIRED)
 
-add_executable(hearth-bench
-  main.cpp array_cases.cpp file_cases.cpp matmul_cases.cpp optimizer_cases.cpp training_cases.cpp)
+file(GLOB cases CONFIGURE_DEPENDS *_cases.cpp)
+add_executable(hearth-bench main.cpp ${cases})
 add_executable(hearth-overlap overlap.cpp)
 add_executable(hearth-zero zero.cpp)
 foreach(target hearth-bench hearth-overlap hearth-zero)

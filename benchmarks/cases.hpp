@@ -34,6 +34,7 @@ Cases training_cases();
 bool needs_gpu(const std::string& name);
 Cases array_cases();
 Cases file_cases();
+Cases linalg_cases();
 Cases matmul_cases();
 Cases optimizer_cases();
 

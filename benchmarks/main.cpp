@@ -67,6 +67,7 @@ void run(int argc, char** argv) {
   Cases cases = training_cases();
   cases.merge(array_cases());
   cases.merge(file_cases());
+  cases.merge(linalg_cases());
   cases.merge(matmul_cases());
   cases.merge(optimizer_cases());
   std::vector<std::string> names;

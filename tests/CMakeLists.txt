@@ -13,7 +13,7 @@ function(hearth_add_test_program name)
 endfunction()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
-     support/*.cpp array/property/*.cpp nn/engine/*.cpp optim/*.cpp *_test.cpp)
+     support/*.cpp array/property/*.cpp linalg/*.cpp nn/engine/*.cpp optim/*.cpp *_test.cpp)
 hearth_add_test_program(hearth-tests ${sources})
 target_link_libraries(hearth-tests PRIVATE GTest::gtest)
 hearth_precompile(hearth-tests <gtest/gtest.h>)

@@ -14,6 +14,7 @@ TEST(LocalCudaCompiler, CompilesEveryKernel) { GTEST_SKIP() << "built without th
 #include <fstream>
 
 #include "backend/cuda/compiler/kernel_source.hpp"
+#include "backend/cuda/compiler/linalg_templates.hpp"
 #include "backend/portable/binary_ops.hpp"
 #include "backend/portable/unary_ops.hpp"
 #include "base/dispatch.hpp"
@@ -69,6 +70,9 @@ TEST(LocalCudaCompiler, CompilesEveryKernel) {
       kernel_source(kernels::small_matmul, {float64, 32, false, true}),
       kernel_source(kernels::take, {2, int64}),
       kernel_source(kernels::ramp, {}),
+      kernel_source(kernels::reflect, {complex64, true}),
+      kernel_source(kernels::reflect, {float64, false}),
+      kernel_source(kernels::swap_rows, {complex128}),
       kernel_source(kernels::search, {uint16, true}),
       kernel_source(kernels::tally, {false}),
       kernel_source(kernels::tally, {true}),

@@ -10,6 +10,16 @@ DType working_dtype(DType dtype) {
   return is_floating(dtype) || is_complex(dtype) ? compute_dtype(dtype) : float64;
 }
 
+Shape first_true(const DNDarray& mask) {
+  auto position = argmax(mask).item<Index>();
+  Shape place = mask.shape();
+  for (int axis = mask.ndim() - 1; axis >= 0; --axis) {
+    place[axis] = position % mask.shape()[axis];
+    position /= mask.shape()[axis];
+  }
+  return place;
+}
+
 void check_finite(const char* op, const char* what, const DNDarray& x) {
   if (kind_of(x.dtype()) < ops::kind::floating || x.size() == 0) return;
   const PlainArithmetic scope;
@@ -17,12 +27,7 @@ void check_finite(const char* op, const char* what, const DNDarray& x) {
   if (isfinite(sum(x, all_axes, {.dtype = working_dtype(x.dtype())})).item<bool>()) return;
   const DNDarray is_bad = logical_not(isfinite(x));
   if (!any(is_bad).item<bool>()) return;
-  auto position = argmax(is_bad).item<Index>();
-  Shape place = x.shape();
-  for (int axis = x.ndim() - 1; axis >= 0; --axis) {
-    place[axis] = position % x.shape()[axis];
-    position /= x.shape()[axis];
-  }
+  const Shape place = first_true(is_bad);
   fail<ValueError>("{}: {} must be finite, but holds {} at {}", op, what,
                    x.index(Indexers(place.begin(), place.end())).item(), place);
 }

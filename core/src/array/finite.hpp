@@ -12,6 +12,9 @@ namespace hearth::detail {
 /// float32 would round, and float32 for 16-bit floats.
 DType working_dtype(DType dtype);
 
+/// The index of the first true element, of which there is one. Collective if `mask` is split.
+Shape first_true(const DNDarray& mask);
+
 /// Throws a ValueError on all ranks that names the first NaN or infinity of `what`. Collective if
 /// `x` is split.
 void check_finite(const char* op, const char* what, const DNDarray& x);

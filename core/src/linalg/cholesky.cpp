@@ -1,0 +1,54 @@
+#include "linalg/panels.hpp"
+
+namespace hearth::linalg {
+namespace {
+
+using namespace detail;
+
+constexpr const char* op = "cholesky";
+constexpr const char* indefinite = "is not positive definite";
+
+DNDarray in_stack(const DNDarray& x) {
+  const Stack stack(op, x);
+  const Tensor factor = dense::column_copy(stack.local());
+  refuse_failed(op, stack.joined(dense::cholesky(factor) != 0), indefinite);
+  return stack.joined(dense::triangle_of(factor, false));
+}
+
+DNDarray in_panels(const DNDarray& x) {
+  const Panels a(x);
+  const Tensor failed = Tensor::zeros({}, {bool_, x.device()});
+  a.sweep(
+      [&](Index step) {
+        const Tensor panel = rows_from(a.own(step), a.first(step));
+        const Tensor block = panel.narrow(0, 0, a.extent(step));
+        failed |= dense::cholesky(block) != 0;
+        dense::divide_by_adjoint(block, rows_from(panel, a.extent(step)));
+      },
+      [&](Index step, const Tensor& panel, Index begin, Index end) {
+        for (Index later = begin; later < std::min(end, a.count()); ++later) {
+          if (!a.owns(later)) continue;
+          const Tensor below = rows_from(panel, a.first(later) - a.first(step));
+          dense::subtract_product(rows_from(a.own(later), a.first(later)), below,
+                                  below.narrow(0, 0, a.extent(later)), true);
+        }
+      });
+  x.comm().allreduce(failed, Reduce::Or);
+  refuse_failed(op, {failed, Partition(Shape{}), x.comm()}, indefinite);
+  return tril(a.to_array(x.shape(0)));
+}
+
+}  // namespace
+
+DNDarray cholesky(const DNDarray& x, const CholeskyOptions& options) {
+  check_square(op, x);
+  // The transpose of a Hermitian matrix is its conjugate, and so is its factor.
+  const auto oriented = [&](const DNDarray& y) { return options.upper ? matrix_transpose(y) : y; };
+  const auto compute = [&] {
+    const DNDarray a = oriented(factorable(op, x));
+    return split_like(oriented(is_spread(a) ? in_panels(a) : in_stack(a)), x);
+  };
+  return untracked(op, plainly(compute), x);
+}
+
+}  // namespace hearth::linalg
