@@ -1,10 +1,213 @@
+#include <cmath>
+#include <utility>
+
 #include "backend/cpu/cpu_backend.hpp"
-#include "backend/distance_kernels.hpp"
+#include "backend/cpu/distance_tiles.hpp"
+#include "backend/cpu/streaming.hpp"
+#include "base/dispatch.hpp"
 
 namespace hearth::detail::host {
+namespace {
+
+constexpr Index line_bytes = 64;
+
+/// Copies the whole cache lines of the target past the cache, and its ends as usual.
+template <class T>
+void stream_lines(T* to, const T* from, Index count) {
+  constexpr Index line = line_bytes / sizeof(T);
+  const Index into_line = reinterpret_cast<std::uintptr_t>(to) / sizeof(T) % line;
+  const Index head = std::min(count, (line - into_line) % line);
+  const Index tail = head + (count - head) / line * line;
+  std::copy(from, from + head, to);
+  stream(reinterpret_cast<char*>(to + head), from + head, (tail - head) * sizeof(T));
+  std::copy(from + tail, from + count, to + tail);
+}
+
+template <int Bytes, class T>
+void write_distances(const PairwiseCall& call, const Strips<T>& strips, Index begin, Index end) {
+  const RowPairs& pairs = call.pairs;
+  const bool streams = pairs.rows * call.row_step * sizeof(T) >= Index{32} << 20 &&
+                       pairs.columns * sizeof(T) >= 8 * line_bytes;
+  const auto write = [&](Index row, Index first, Index count, T* values) {
+    if (pairs.norm == Norm::euclidean) {
+      const Index padded = round_up(count, Simd<T, Bytes>::lanes);
+      for (Index j = 0; j < padded; ++j) values[j] = std::sqrt(values[j]);
+    }
+    T* out = static_cast<T*>(call.out) + row * call.row_step + first * call.column_step;
+    if (call.column_step != 1) {
+      for (Index j = 0; j < count; ++j) out[j * call.column_step] = values[j];
+    } else if (streams) {
+      stream_lines(out, values, count);
+    } else {
+      std::copy(values, values + count, out);
+    }
+  };
+  for (Index band = begin; band < end; band += band_rows) {
+    visit_distances<Bytes>(pairs, strips, band, std::min(band + band_rows, end), write);
+  }
+  finish_streaming();
+}
+
+/// Gives every lane the least value of all.
+template <std::size_t Distance, class Vector, std::size_t... Lane>
+void spread_least(Vector& values, std::index_sequence<Lane...> lanes) {
+  if constexpr (Distance > 0) {
+    const Vector others = __builtin_shufflevector(values, values, (Lane ^ Distance)...);
+    values = others < values ? others : values;
+    spread_least<Distance / 2>(values, lanes);
+  }
+}
+
+/// The least of `count` distances, and its first position.
+template <int Bytes, class T, std::size_t... Lane>
+std::pair<T, Index> find_least(const T* values, Index count, std::index_sequence<Lane...> lanes) {
+  // Floats that are not negative are ordered like their bits, and integers compare sooner.
+  using I = IntegerLike<T>;
+  using S = Simd<I, Bytes>;
+  using Vector = typename S::Vector;
+  const auto* bits = reinterpret_cast<const I*>(values);
+  const Vector first_places = {static_cast<I>(Lane)...};
+  Vector best = S::at(bits);
+  Vector places = first_places;
+  for (I j = S::lanes; j < count; j += S::lanes) {
+    const Vector next = S::at(bits + j);
+    places = next < best ? first_places + j : places;
+    best = next < best ? next : best;
+  }
+  Vector least = best;
+  spread_least<S::lanes / 2>(least, lanes);
+  places = best == least ? places : std::numeric_limits<I>::max();
+  spread_least<S::lanes / 2>(places, lanes);
+  return {values[places[0]], places[0]};
+}
+
+template <int Bytes, class T>
+void add_to_totals(const NearestCall& call, const double* centers, double* totals, Index begin,
+                   Index end) {
+  using S = Simd<double, Bytes>;
+  const Index features = call.pairs.features;
+  const Index width = totals_width(features);
+  const T* x = static_cast<const T*>(call.pairs.x) + begin * features;
+  const std::int32_t* labels = call.labels;
+  const std::int32_t* previous = call.previous_labels;
+  for (Index row = begin; row < end; ++row, x += features) {
+    const Index label = labels[row];
+    const double* center = centers + label * features;
+    double* sums = totals + label * width;
+    Index f = 0;
+    for (; f + S::lanes <= features; f += S::lanes) {
+      typename S::Vector wide;
+      for (int lane = 0; lane < S::lanes; ++lane) wide[lane] = x[f + lane];
+      S::at(sums + f) += wide - S::at(center + f);
+    }
+    for (; f < features; ++f) sums[f] += x[f] - center[f];
+    sums[features] += 1;
+    sums[features + 1] += static_cast<double>(previous[row] != label);
+  }
+}
+
+template <int Bytes, class T>
+void assign_rows(const NearestCall& call, const Strips<T>& strips, const double* centers,
+                 double* totals, Index begin, Index end) {
+  T* distances = static_cast<T*>(call.distances);
+  std::int32_t* labels = call.labels;
+  const auto keep_nearest = [=](Index row, Index first, Index count, const T* values) {
+    const auto [least, place] =
+        find_least<Bytes>(values, count, std::make_index_sequence<Simd<T, Bytes>::lanes>());
+    if (first > 0 && least >= distances[row]) return;
+    distances[row] = least;
+    labels[row] = static_cast<std::int32_t>(first + place);
+  };
+  for (Index band = begin; band < end; band += band_rows) {
+    const Index band_end = std::min(band + band_rows, end);
+    visit_distances<Bytes>(call.pairs, strips, band, band_end, keep_nearest);
+    if (totals != nullptr) add_to_totals<Bytes, T>(call, centers, totals, band, band_end);
+  }
+}
+
+template <class T>
+void shortlist_row(const ShortlistCall& call, Index row) {
+  const T* candidates = static_cast<const T*>(call.candidates) + row * call.columns;
+  T* distances = static_cast<T*>(call.distances) + row * call.count;
+  Index* indices = call.indices + row * call.count;
+  const Index last = call.count - 1;
+  const auto offer = [&](Index j) {
+    if (candidates[j] >= distances[last]) return;
+    Index place = last;
+    for (; place > 0 && candidates[j] < distances[place - 1]; --place) {
+      distances[place] = distances[place - 1];
+      indices[place] = indices[place - 1];
+    }
+    distances[place] = candidates[j];
+    indices[place] = call.first + j;
+  };
+  // Most runs hold nothing of interest, which vectors find out.
+  constexpr Index run = 64;
+  Index begin = 0;
+  for (; begin + run <= call.columns; begin += run) {
+    IntegerLike<T> nearer = 0;
+    for (Index j = 0; j < run; ++j) nearer += candidates[begin + j] < distances[last] ? 1 : 0;
+    for (Index j = 0; nearer > 0 && j < run; ++j) offer(begin + j);
+  }
+  for (; begin < call.columns; ++begin) offer(begin);
+}
+
+class HostDistances final : public DistanceKernels {
+ public:
+  void pairwise(const PairwiseCall& call) override {
+    const RowPairs& pairs = call.pairs;
+    dispatch_among<float, double>("distances", pairs.dtype, [&]<class T>() {
+      const Strips<T> strips(pairs);
+      parallel_for(pairs.rows, pairs.columns * pairs.features, [&](Index begin, Index end) {
+        with_best_isa([&]<int Bytes>() { write_distances<Bytes>(call, strips, begin, end); },
+                      strips.vector_bytes());
+      });
+    });
+  }
+
+  Index parts_for(const RowPairs& pairs) override {
+    // A part has a row for each cluster at least, so that the totals are no larger than the data.
+    return std::min<Index>(threads_for(pairs.rows * pairs.columns * pairs.features),
+                           ceil_div(pairs.rows, std::max(pairs.columns, band_rows)));
+  }
+
+  void nearest(const NearestCall& call) override {
+    const RowPairs& pairs = call.pairs;
+    const bool adds = call.totals != nullptr;
+    const Index parts = adds ? call.parts : parts_for(pairs);
+    const Index part_size = pairs.columns * totals_width(pairs.features);
+    const Index center_values = adds ? pairs.columns * pairs.features : 1;
+    const Buffer centers(backend_for(cpu).memory(), center_values * sizeof(double));
+    dispatch_among<float, double>("distances", pairs.dtype, [&]<class T>() {
+      const Strips<T> strips(pairs);
+      std::copy_n(static_cast<const T*>(pairs.y), center_values, centers.data<double>());
+      parallel(static_cast<int>(parts), [&](int part) {
+        double* totals = adds ? call.totals + part * part_size : nullptr;
+        with_best_isa(
+            [&]<int Bytes>() {
+              assign_rows<Bytes>(call, strips, centers.data<double>(), totals,
+                                 pairs.rows * part / parts, pairs.rows * (part + 1) / parts);
+            },
+            strips.vector_bytes());
+      });
+    });
+  }
+
+  void shortlist(const ShortlistCall& call) override {
+    dispatch_among<float, double>("distances", call.dtype, [&]<class T>() {
+      parallel_for(call.rows, call.columns, [&](Index begin, Index end) {
+        with_best_isa([&]<int Bytes>() {
+          for (Index row = begin; row < end; ++row) shortlist_row<T>(call, row);
+        });
+      });
+    });
+  }
+};
+
+}  // namespace
 
 DistanceKernels& distance_kernels() {
-  static DistanceKernels instance;
+  static HostDistances instance;
   return instance;
 }
 
