@@ -15,7 +15,7 @@ ht::DNDarray tall_matrix(const Options& options) {
 }
 
 bool is_near(const ht::DNDarray& found, const ht::DNDarray& expected) {
-  return allclose(found, expected, {.rtol = 0, .atol = 1e-4});
+  return (la::vector_norm(found - expected) <= 1e-5 * la::vector_norm(expected)).item<bool>();
 }
 
 bool is_factored(const ht::DNDarray& x, const ht::DNDarray& basis, const ht::DNDarray& rest) {

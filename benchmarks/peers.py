@@ -26,6 +26,7 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
+from peer_analysis import ANALYSIS_CASES, FACTORIZATIONS, TRANSFORMS, make_problem
 from peer_models import RECIPES, make_model
 
 CPU_TRAINING_CASES = tuple(name for name, recipe in RECIPES.items() if not recipe.bf16)
@@ -51,17 +52,19 @@ ARRAY_SHAPES = {
 OPTIMIZER_CASES = ("sgd", "adam", "adagrad", "adam-small")
 HDF5_CASES = ("hdf5-load", "hdf5-save")
 FILE_CASES = (*HDF5_CASES, "csv-load")
-CASES = (*TRAINING_CASES, *ARRAY_SHAPES, *OPTIMIZER_CASES, *FILE_CASES)
+CASES = (*TRAINING_CASES, *ARRAY_SHAPES, *OPTIMIZER_CASES, *FILE_CASES, *ANALYSIS_CASES)
 ONE_PROCESS_ARRAY_CASES = tuple(case for case in ARRAY_SHAPES if case != "resplit")
 CASES_OF_PEER = {
     "heat": (
         *CPU_TRAINING_CASES,
         *(case for case in ARRAY_SHAPES if case != "argsort"),
         *FILE_CASES,
+        *(case for case in ANALYSIS_CASES if case != "solve"),
     ),
     "ddp": CPU_TRAINING_CASES,
-    "torch": (*TRAINING_CASES, *ONE_PROCESS_ARRAY_CASES, *OPTIMIZER_CASES),
-    "numpy": (*ONE_PROCESS_ARRAY_CASES, "csv-load"),
+    "torch": (*TRAINING_CASES, *ONE_PROCESS_ARRAY_CASES, *OPTIMIZER_CASES, *FACTORIZATIONS, *TRANSFORMS, "cdist"),
+    "numpy": (*ONE_PROCESS_ARRAY_CASES, "csv-load", *FACTORIZATIONS),
+    "sklearn": ANALYSIS_CASES,  # With SciPy.
     "h5py": HDF5_CASES,
     "pandas": ("csv-load",),
 }
@@ -426,9 +429,18 @@ def time_csv(job: Job, repeats: int) -> dict[str, Any]:
     return {"ms": ms}
 
 
+def time_analysis(job: Job, case: str, repeats: int) -> dict[str, Any]:
+    problem = make_problem(job.peer, job.device, case)
+    times = {way: job.median_ms(solve, repeats) for way, solve in problem.ways.items()}
+    best = min(times, key=times.__getitem__)
+    if not problem.is_right(problem.ways[best]()):
+        raise WrongResultError(f"{job.peer} {case}: the result is wrong")
+    return {"ms": times[best] * problem.scale, "settings": {"way": best}}
+
+
 def run_cases(job: Job, arguments: argparse.Namespace) -> None:
     threads = 1
-    if job.peer not in ("numpy", "h5py", "pandas"):
+    if job.peer not in ("numpy", "sklearn", "h5py", "pandas"):
         torch = import_module("torch")
         if job.peer == "torch":
             threads = int(os.environ.get("OMP_NUM_THREADS", len(os.sched_getaffinity(0))))
@@ -441,6 +453,8 @@ def run_cases(job: Job, arguments: argparse.Namespace) -> None:
             figures = time_optimizer(job, case, arguments.repeats)
         elif case in HDF5_CASES:
             figures = time_hdf5(job, case, arguments.repeats)
+        elif case in ANALYSIS_CASES:
+            figures = time_analysis(job, case, arguments.repeats)
         elif case == "csv-load":
             figures = time_csv(job, arguments.repeats)
         else:
