@@ -295,6 +295,19 @@ TEST_P(LocalFourier, ChirpsAreAccurateWhereSquaresOverflow) {
   }
 }
 
+// Long enough to be transformed as matrices on a CPU, and to be written past its cache.
+TEST_P(LocalFourier, ImpulsesInLongLinesBecomeWaves) {
+  constexpr Index n = 720 * 768;
+  const DNDarray k = arange(n).reshape({n, 1});
+  const DNDarray places = array({1, 777, 99999, 500003});
+  const DNDarray wave =
+      exp((k * places % n).astype(float64) * Complex(0, -2 * std::numbers::pi / n));
+  const DNDarray columns = (k == places).astype(float32);
+  EXPECT_LT(max(abs(fft::fft(columns, {.axis = 0}) - wave)).item<double>(), 2e-6);
+  const DNDarray rows = matrix_transpose(wave).copy();
+  EXPECT_LT(max(abs(fft::ifft(rows) - matrix_transpose(columns))).item<double>(), 1e-14);
+}
+
 TEST_P(LocalFourier, ThreadsShareLinesAndLongLines) {
   const int usual = get_num_threads();
   for (const Shape& shape : {Shape{1 << 17, 1}, Shape{1 << 16, 2}, Shape{1000, 75}}) {

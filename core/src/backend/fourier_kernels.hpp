@@ -10,6 +10,10 @@ namespace hearth::detail {
 enum class Transform : std::uint8_t { forward, backward, from_real, to_real };
 
 constexpr bool has_real_side(Transform kind) { return kind >= Transform::from_real; }
+constexpr Transform direction_of(Transform kind) {
+  if (!has_real_side(kind)) return kind;
+  return kind == Transform::from_real ? Transform::forward : Transform::backward;
+}
 constexpr Index half_spectrum(Index length) { return length / 2 + 1; }
 
 /// An array of `[outer, length, inner]`. The strides count elements, and are positive.
@@ -63,6 +67,8 @@ class FourierKernels {
 
   /// Throws a DeviceError if the library is missing. Ranks with empty shards call it too.
   virtual void require(const char* op) = 0;
+  /// Whether a complex line this long is faster as a matrix of short ones, with twiddle factors.
+  virtual bool prefers_short_lines(Index /*length*/) const { return false; }
   virtual void transform(const FourierCall& call) = 0;
 };
 

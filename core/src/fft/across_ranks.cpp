@@ -4,7 +4,6 @@
 #include "fft/across_ranks.hpp"
 
 #include <bit>
-#include <cmath>
 
 #include "array/access.hpp"
 #include "array/capacity.hpp"
@@ -64,15 +63,13 @@ Index next_smooth(Index least) {
   }
 }
 
-Index square_root(Index value) { return static_cast<Index>(std::sqrt(static_cast<double>(value))); }
-
 /// Bluestein's algorithm: as 2jk = j^2 + k^2 - (k - j)^2, a transform is a convolution with a
 /// chirp, and that can be done with transforms of any length from 2n - 1 on.
 DNDarray bluestein(const char* op, DNDarray x, Transform kind) {
   const Communicator comm = x.comm();
   const DType dtype = x.dtype();
   const Index length = x.shape(0);
-  const auto height = static_cast<Index>(std::bit_floor<std::uint64_t>(square_root(2 * length)));
+  const Index height = Index{1} << (std::bit_width(static_cast<std::uint64_t>(length)) / 2);
   const Index period = height * next_smooth(ceil_div(2 * length - 1, height));
   const auto times_chirp = [&](const DNDarray& y) {
     const auto product = [&](Expr value, Expr k) {
@@ -101,8 +98,7 @@ DNDarray bluestein(const char* op, DNDarray x, Transform kind) {
 
 DNDarray transform_columns(const char* op, DNDarray x, Transform kind) {
   const Index length = x.shape(0);
-  Index height = square_root(length);
-  while (length % height != 0) --height;
+  const Index height = squarest_height(length);
   // The factors are of use if each rank gets a row, or if no others could be much closer together.
   if (height >= x.comm().size() || 4 * height * height >= length) {
     return four_steps(op, std::move(x), height, kind);
@@ -134,8 +130,7 @@ DNDarray transform_across_ranks(const char* op, DNDarray x, const Step& step) {
 
   if (step.kind == Transform::to_real) x = with_mirror_images(x, step.length, dtype);
   x = resized(op, x, step.length, dtype);
-  const bool is_forward = step.kind == Transform::forward || step.kind == Transform::from_real;
-  x = transform_columns(op, std::move(x), is_forward ? Transform::forward : Transform::backward);
+  x = transform_columns(op, std::move(x), direction_of(step.kind));
   if (step.kind == Transform::to_real) x = real(x);
   if (step.kind == Transform::from_real) x = resized(op, x, step.out_extent(), dtype);
 

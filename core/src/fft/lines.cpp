@@ -1,9 +1,11 @@
 #include "fft/lines.hpp"
 
+#include <cmath>
 #include <hearth/core/elementwise.hpp>
 
 #include "array/finite.hpp"
 #include "base/dispatch.hpp"
+#include "fft/roots.hpp"
 #include "tensor/tensor_impl.hpp"
 
 namespace hearth::detail::fourier {
@@ -24,17 +26,62 @@ Tensor padded(const Tensor& x, int axis, Index extent, DType dtype) {
   return result;
 }
 
+/// A side of a call: the dense `x`, with `inner` elements between the points of a line.
+FourierLines lines_of(const Tensor& x, Index length, Index inner) {
+  return {x.raw_data(), length * inner, inner, 1};
+}
+
+/// From `[rows, length, inner]` to `[length, rows, inner]`, both contiguous.
+void transpose_into(const Tensor& result, const Tensor& x, Transform kind) {
+  const Index rows = x.shape(0);
+  const Index length = x.shape(1);
+  const Index inner = x.shape(2);
+  backend_of(x).fourier().transform({kind,
+                                     x.dtype(),
+                                     rows,
+                                     length,
+                                     inner,
+                                     lines_of(x, length, inner),
+                                     {result.raw_data(), inner, rows * inner, 1}});
+}
+
+/// The four steps of across_ranks.cpp on one rank, for a call on `x` and `result`.
+void transform_as_matrices(const Tensor& result, const Tensor& x, const FourierCall& call,
+                           Index height) {
+  const Index width = call.length / height;
+  const Tensor matrix = Tensor::empty({height, width, call.inner}, {x.dtype(), x.device()});
+  const Index row = width * call.inner;
+  for (Index slab = 0; slab < call.outer; ++slab) {
+    const auto slab_of = [&](const Tensor& side) {
+      return strided_view(side, {matrix.size()}, {1}, slab * matrix.size());
+    };
+    backend_of(x).fourier().transform({call.kind, call.dtype, 1, height, row,
+                                       lines_of(slab_of(x), height, row),
+                                       lines_of(matrix, height, row)});
+    apply_twiddles(matrix, 0, call.length, call.kind);
+    transpose_into(slab_of(result), matrix, call.kind);
+  }
+}
+
 Tensor transform_complex(Tensor x, const Step& step) {
+  constexpr Index least_height = 16;
   if (!is_dense(x)) x = x.clone();
+  Tensor result = is_sole_owner(x) ? x : empty_like(x);
   const Index inner = x.strides()[step.axis];
-  const Index outer = x.size() / (step.length * inner);
-  // One line has to be copied to be transformed in place.
-  Tensor result = outer * inner > 1 && is_sole_owner(x) ? x : empty_like(x);
-  const auto lines = [&](const Tensor& side) {
-    return FourierLines{side.raw_data(), step.length * inner, inner, 1};
-  };
-  backend_of(x).fourier().transform(
-      {step.kind, x.dtype(), outer, step.length, inner, lines(x), lines(result)});
+  const FourierCall call{step.kind,
+                         x.dtype(),
+                         x.size() / (step.length * inner),
+                         step.length,
+                         inner,
+                         lines_of(x, step.length, inner),
+                         lines_of(result, step.length, inner)};
+  FourierKernels& kernels = backend_of(x).fourier();
+  const Index height = kernels.prefers_short_lines(step.length) ? squarest_height(step.length) : 1;
+  if (height >= least_height) {
+    transform_as_matrices(result, x, call, height);
+  } else {
+    kernels.transform(call);
+  }
   return result;
 }
 
@@ -84,20 +131,16 @@ Tensor transform_lines(Tensor x, const Step& step) {
 }
 
 Tensor transform_and_transpose(const Tensor& x, Transform kind) {
-  const Index rows = x.shape(0);
-  const Index length = x.shape(1);
-  const Index inner = x.shape(2);
-  if (x.size() == 0 || length == 1) return x.transpose(0, 1).clone();
-  const Tensor source = x.contiguous();
-  Tensor result = Tensor::empty({length, rows, inner}, {x.dtype(), x.device()});
-  backend_of(x).fourier().transform({kind,
-                                     x.dtype(),
-                                     rows,
-                                     length,
-                                     inner,
-                                     {source.raw_data(), length * inner, inner, 1},
-                                     {result.raw_data(), inner, rows * inner, 1}});
+  if (x.size() == 0 || x.shape(1) == 1) return x.transpose(0, 1).clone();
+  Tensor result = Tensor::empty({x.shape(1), x.shape(0), x.shape(2)}, {x.dtype(), x.device()});
+  transpose_into(result, x.contiguous(), kind);
   return result;
+}
+
+Index squarest_height(Index length) {
+  auto height = static_cast<Index>(std::sqrt(static_cast<double>(length)));
+  while (length % height != 0) --height;
+  return height;
 }
 
 }  // namespace hearth::detail::fourier

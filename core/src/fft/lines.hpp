@@ -28,4 +28,7 @@ Tensor transform_lines(Tensor x, const Step& step);
 /// The complex transform along axis 1 of `[rows, length, inner]`, as `[length, rows, inner]`.
 Tensor transform_and_transpose(const Tensor& x, Transform kind);
 
+/// The largest divisor of `length` that is not above its square root.
+Index squarest_height(Index length);
+
 }  // namespace hearth::detail::fourier

@@ -21,11 +21,7 @@ struct Variant {
   /// Whether the complex side is conjugated, which turns the direction of a real transform round.
   bool conjugates = false;
 
-  Transform others() const {
-    const bool is_forward = last == Transform::forward || last == Transform::from_real;
-    return is_forward ? Transform::forward : Transform::backward;
-  }
-  bool is_inverse() const { return (others() == Transform::backward) != conjugates; }
+  bool is_inverse() const { return (direction_of(last) == Transform::backward) != conjugates; }
 };
 
 constexpr Variant plain{Transform::forward};
@@ -134,7 +130,7 @@ DNDarray along_many(const char* op, Variant variant, const DNDarray& x,
   checked_axes(op, Axes(axes), x.ndim());
   std::vector<Step> steps;
   for (int k = 0; k < axes.size(); ++k) {
-    const Transform kind = k + 1 == axes.size() ? variant.last : variant.others();
+    const Transform kind = k + 1 == axes.size() ? variant.last : direction_of(variant.last);
     const bool is_given = !s.empty() && s[k] != -1;
     steps.push_back(
         checked_step(op, x, kind, axes[k], is_given ? std::optional(s[k]) : std::nullopt));

@@ -13,6 +13,7 @@
 #include <mutex>
 #include <tuple>
 
+#include "backend/cpu/fourier_tile.hpp"
 #include "backend/cpu/threads.hpp"
 #include "backend/recent_plans.hpp"
 #include "base/shapes.hpp"
@@ -22,8 +23,6 @@ namespace hearth::detail::host {
 namespace {
 
 #ifdef HEARTH_HAS_FFTW
-
-constexpr Index cache_line = 64;
 
 /// FFTW's functions for one precision.
 template <class Real>
@@ -121,46 +120,10 @@ class LinePlan {
   typename Api::Handle handle_;
 };
 
-enum class Towards : std::uint8_t { tile, array };
-
-/// Copies `count` strided lines of elements of `Bytes` to or from a tile, where each is contiguous.
-template <int Bytes, Towards Direction>
-void copy_tile(const FourierLines& lines, Index count, Index length, char* tile, Index pitch) {
-  constexpr Index rows_at_once = 4;
-  constexpr Index rows_ahead = 8;
-  char* const data = static_cast<char*>(lines.data);
-  const Index step = lines.step * Bytes;
-  const Index distance = lines.inner_stride * Bytes;
-  const auto copy_rows = [&]<Index Rows>(Index first) {
-    for (Index line = 0; line < count; ++line) {
-      for (Index row = first; row < first + Rows; ++row) {
-        char* const strided = data + row * step + line * distance;
-        char* const packed = tile + line * pitch + row * Bytes;
-        if constexpr (Direction == Towards::tile) {
-          std::memcpy(packed, strided, Bytes);
-        } else {
-          std::memcpy(strided, packed, Bytes);
-        }
-      }
-    }
-  };
-  Index row = 0;
-  for (; row + rows_at_once + rows_ahead <= length; row += rows_at_once) {
-    // The processor does not foresee steps this long.
-    for (Index ahead = row + rows_ahead; ahead < row + rows_ahead + rows_at_once; ++ahead) {
-      for (Index byte = 0; byte < count * Bytes; byte += cache_line) {
-        __builtin_prefetch(data + ahead * step + byte);
-      }
-      __builtin_prefetch(data + ahead * step + count * Bytes - 1);
-    }
-    copy_rows.template operator()<rows_at_once>(row);
-  }
-  for (; row < length; ++row) copy_rows.template operator()<1>(row);
-}
-
 /// Line j goes from slot j + 1 of `tile` to slot j, or straight from and to the arrays if it can.
 template <class Real>
-void transform_tile(const FourierCall& call, const LinePlan<Real>& plan, char* tile, Index pitch) {
+void transform_tile(const FourierCall& call, const LinePlan<Real>& plan, char* tile, Index pitch,
+                    bool streams) {
   constexpr int complex_bytes = 2 * sizeof(Real);
   const auto line_bytes = [&](int bytes) {
     const bool is_half = has_real_side(call.kind) && bytes == complex_bytes;
@@ -168,9 +131,7 @@ void transform_tile(const FourierCall& call, const LinePlan<Real>& plan, char* t
   };
   const bool gathers = call.in.step != 1;
   const bool scatters = call.out.step != 1;
-  if (gathers) {
-    copy_tile<complex_bytes, Towards::tile>(call.in, call.inner, call.length, tile + pitch, pitch);
-  }
+  if (gathers) Tile<complex_bytes>{tile + pitch, pitch, call.inner, call.length}.gather(call.in);
   for (Index j = 0; j < call.inner; ++j) {
     const FourierCall line = call.part(0, j, 1);
     const Index slot = gathers || scatters ? j : 0;
@@ -186,9 +147,8 @@ void transform_tile(const FourierCall& call, const LinePlan<Real>& plan, char* t
       std::memcpy(line.out.data, out, line_bytes(call.out_itemsize()));
     }
   }
-  if (scatters) {
-    copy_tile<complex_bytes, Towards::array>(call.out, call.inner, call.length, tile, pitch);
-  }
+  if (scatters)
+    Tile<complex_bytes>{tile, pitch, call.inner, call.length}.scatter(call.out, streams);
 }
 
 template <class Real>
@@ -199,7 +159,7 @@ void transform_in_tiles(const FourierCall& call) {
   const int parts = lines >= threads ? threads : 1;
   const auto plan = Plan::get(call.kind, call.length, threads / parts);
 
-  constexpr Index tile_row_bytes = 2 * cache_line;
+  constexpr Index least_streamed_bytes = Index{16} << 20;
   const Index width = std::min({tile_row_bytes / itemsize(call.dtype), call.inner, lines / parts});
   // The extra line keeps the slots of a power of two out of each other's cache sets.
   const Index terms = has_real_side(call.kind) ? half_spectrum(call.length) : call.length;
@@ -211,13 +171,14 @@ void transform_in_tiles(const FourierCall& call) {
   }
   const Buffer tiles(backend_for(cpu).memory(), parts * slots * pitch);
 
+  const bool streams = lines * call.length * itemsize(call.dtype) >= least_streamed_bytes;
   const Index tiles_in_row = ceil_div(call.inner, width);
   const Index count = call.outer * tiles_in_row;
   parallel(parts, [&](int part) {
     for (Index tile = count * part / parts; tile < count * (part + 1) / parts; ++tile) {
       const Index first = tile % tiles_in_row * width;
       transform_tile(call.part(tile / tiles_in_row, first, std::min(width, call.inner - first)),
-                     *plan, tiles.data<char>() + part * slots * pitch, pitch);
+                     *plan, tiles.data<char>() + part * slots * pitch, pitch, streams);
     }
   });
 }
@@ -225,6 +186,9 @@ void transform_in_tiles(const FourierCall& call) {
 class CpuFourier final : public FourierKernels {
  public:
   void require(const char* /*op*/) override {}
+
+  // Estimated plans slow down severalfold once a line outgrows the cache.
+  bool prefers_short_lines(Index length) const override { return length >= Index{1} << 19; }
 
   void transform(const FourierCall& call) override {
     const FourierCall tiled = call.inner == 1 ? call.mirrored() : call;
