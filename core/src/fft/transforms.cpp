@@ -100,7 +100,7 @@ DNDarray transform(const char* op, Variant variant, const DNDarray& x,
   check_capacity(op, target, dtype, x);
   backend_of(x.local()).fourier().require(op);
 
-  const DNDarray result = [&] {
+  DNDarray result = [&] {
     const PlainArithmetic scope;
     return compute(op, variant, {x.local().detach(), x.partition(), x.comm()}, steps, norm, target,
                    dtype);
