@@ -1,3 +1,4 @@
+#include <bit>
 #include <cmath>
 #include <utility>
 
@@ -78,37 +79,64 @@ std::pair<T, Index> find_least(const T* values, Index count, std::index_sequence
   spread_least<S::lanes / 2>(least, lanes);
   places = best == least ? places : std::numeric_limits<I>::max();
   spread_least<S::lanes / 2>(places, lanes);
-  return {values[places[0]], places[0]};
+  return {std::bit_cast<T>(I{least[0]}), places[0]};
+}
+
+/// A double has digits to spare for a sum of floats, so their center is taken off once, at the end.
+template <class T>
+constexpr bool sums_offsets = std::is_same_v<T, double>;
+
+template <int Bytes, class T>
+void add_row(const T* x, const T* center, double* sums, Index features) {
+  using S = Simd<double, Bytes>;
+  const auto add_vector = [&](Index f) {
+    typename S::Vector wide;
+    for (int lane = 0; lane < S::lanes; ++lane) wide[lane] = x[f + lane];
+    if constexpr (sums_offsets<T>) wide -= S::at(center + f);
+    S::at(sums + f) += wide;
+  };
+  constexpr Index line = line_bytes / sizeof(T);
+  const Index ahead = band_rows * features;
+  Index f = 0;
+  for (; f + line <= features; f += line) {
+    __builtin_prefetch(x + f + ahead, 0, 2);
+#pragma GCC unroll 8
+    for (Index part = 0; part < line; part += S::lanes) add_vector(f + part);
+  }
+  for (; f + S::lanes <= features; f += S::lanes) add_vector(f);
+  for (; f < features; ++f) sums[f] += sums_offsets<T> ? x[f] - center[f] : x[f];
 }
 
 template <int Bytes, class T>
-void add_to_totals(const NearestCall& call, const double* centers, double* totals, Index begin,
-                   Index end) {
-  using S = Simd<double, Bytes>;
+void add_to_totals(const NearestCall& call, double* totals, Index begin, Index end) {
   const Index features = call.pairs.features;
   const Index width = totals_width(features);
-  const T* x = static_cast<const T*>(call.pairs.x) + begin * features;
+  const T* x = static_cast<const T*>(call.pairs.x);
+  const T* centers = static_cast<const T*>(call.pairs.y);
   const std::int32_t* labels = call.labels;
   const std::int32_t* previous = call.previous_labels;
-  for (Index row = begin; row < end; ++row, x += features) {
+  for (Index row = begin; row < end; ++row) {
     const Index label = labels[row];
-    const double* center = centers + label * features;
     double* sums = totals + label * width;
-    Index f = 0;
-    for (; f + S::lanes <= features; f += S::lanes) {
-      typename S::Vector wide;
-      for (int lane = 0; lane < S::lanes; ++lane) wide[lane] = x[f + lane];
-      S::at(sums + f) += wide - S::at(center + f);
-    }
-    for (; f < features; ++f) sums[f] += x[f] - center[f];
-    sums[features] += 1;
-    sums[features + 1] += static_cast<double>(previous[row] != label);
+    add_row<Bytes>(x + row * features, centers + label * features, sums, features);
+    static constexpr double counted[2][2] = {{1, 0}, {1, 1}};
+    using Pair = Simd<double, 2 * sizeof(double)>;
+    Pair::at(sums + features) += Pair::at(counted[previous[row] != label ? 1 : 0]);
+  }
+}
+
+template <class T>
+void subtract_centers(const RowPairs& pairs, double* totals) {
+  const T* center = static_cast<const T*>(pairs.y);
+  for (Index cluster = 0; cluster < pairs.columns; ++cluster, center += pairs.features) {
+    double* sums = totals + cluster * totals_width(pairs.features);
+    for (Index f = 0; f < pairs.features; ++f) sums[f] -= sums[pairs.features] * center[f];
   }
 }
 
 template <int Bytes, class T>
-void assign_rows(const NearestCall& call, const Strips<T>& strips, const double* centers,
-                 double* totals, Index begin, Index end) {
+void assign_rows(const NearestCall& call, const Strips<T>& strips, double* totals, Index begin,
+                 Index end) {
   T* distances = static_cast<T*>(call.distances);
   std::int32_t* labels = call.labels;
   const auto keep_nearest = [=](Index row, Index first, Index count, const T* values) {
@@ -121,8 +149,9 @@ void assign_rows(const NearestCall& call, const Strips<T>& strips, const double*
   for (Index band = begin; band < end; band += band_rows) {
     const Index band_end = std::min(band + band_rows, end);
     visit_distances<Bytes>(call.pairs, strips, band, band_end, keep_nearest);
-    if (totals != nullptr) add_to_totals<Bytes, T>(call, centers, totals, band, band_end);
+    if (totals != nullptr) add_to_totals<Bytes, T>(call, totals, band, band_end);
   }
+  if (totals != nullptr && !sums_offsets<T>) subtract_centers<T>(call.pairs, totals);
 }
 
 template <class T>
@@ -176,17 +205,14 @@ class HostDistances final : public DistanceKernels {
     const bool adds = call.totals != nullptr;
     const Index parts = adds ? call.parts : parts_for(pairs);
     const Index part_size = pairs.columns * totals_width(pairs.features);
-    const Index center_values = adds ? pairs.columns * pairs.features : 1;
-    const Buffer centers(backend_for(cpu).memory(), center_values * sizeof(double));
     dispatch_among<float, double>("distances", pairs.dtype, [&]<class T>() {
       const Strips<T> strips(pairs);
-      std::copy_n(static_cast<const T*>(pairs.y), center_values, centers.data<double>());
       parallel(static_cast<int>(parts), [&](int part) {
         double* totals = adds ? call.totals + part * part_size : nullptr;
         with_best_isa(
             [&]<int Bytes>() {
-              assign_rows<Bytes>(call, strips, centers.data<double>(), totals,
-                                 pairs.rows * part / parts, pairs.rows * (part + 1) / parts);
+              assign_rows<Bytes>(call, strips, totals, pairs.rows * part / parts,
+                                 pairs.rows * (part + 1) / parts);
             },
             strips.vector_bytes());
       });
