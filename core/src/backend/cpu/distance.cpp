@@ -79,7 +79,7 @@ std::pair<T, Index> find_least(const T* values, Index count, std::index_sequence
   spread_least<S::lanes / 2>(least, lanes);
   places = best == least ? places : std::numeric_limits<I>::max();
   spread_least<S::lanes / 2>(places, lanes);
-  return {std::bit_cast<T>(I{least[0]}), places[0]};
+  return {std::bit_cast<T>(I{least[0]}), Index{places[0]}};
 }
 
 /// A double has digits to spare for a sum of floats, so their center is taken off once, at the end.
