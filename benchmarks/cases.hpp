@@ -33,6 +33,8 @@ Cases training_cases();
 /// Whether it is a training case that would take a CPU hours, or means nothing there.
 bool needs_gpu(const std::string& name);
 Cases array_cases();
+Cases cluster_cases();
+Cases fft_cases();
 Cases file_cases();
 Cases linalg_cases();
 Cases matmul_cases();

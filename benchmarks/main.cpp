@@ -66,6 +66,8 @@ void report(const std::string& name, const Workload& workload, int repeats) {
 void run(int argc, char** argv) {
   Cases cases = training_cases();
   cases.merge(array_cases());
+  cases.merge(cluster_cases());
+  cases.merge(fft_cases());
   cases.merge(file_cases());
   cases.merge(linalg_cases());
   cases.merge(matmul_cases());
