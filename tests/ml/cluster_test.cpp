@@ -234,15 +234,17 @@ TEST_P(LocalClustering, AnIterationMatchesPlainLoopsForEveryTileShape) {
 }
 
 TEST_P(LocalClustering, EqualDistancesGoToTheFirstCenter) {
-  // Each odd number lies between two centers, which fall.
-  Serial centers{{600, 1}, {}};
-  Serial between{{599, 1}, {}};
-  for (int i = 600; i > 0; --i) centers.values.push_back(2 * i);
-  for (int i = 600; i > 1; --i) between.values.push_back(2 * i - 1);
-  const DNDarray x = on_this_rank(centers, float32);
-  ml::KMeans model({.n_clusters = 600, .init = x});
-  EXPECT_TRUE(
-      near(model.fit(x).predict(on_this_rank(between, float32)).local(), counting({599}).values));
+  for (const int count : {4, 8, 16, 600}) {
+    // Each odd number lies between two centers, which fall.
+    Serial centers{{count, 1}, {}};
+    Serial between{{count - 1, 1}, {}};
+    for (int i = count; i > 0; --i) centers.values.push_back(2 * i);
+    for (int i = count; i > 1; --i) between.values.push_back(2 * i - 1);
+    const DNDarray x = on_this_rank(centers, float32);
+    ml::KMeans model({.n_clusters = count, .init = x});
+    EXPECT_TRUE(near(model.fit(x).predict(on_this_rank(between, float32)).local(),
+                     counting({count - 1}).values));
+  }
 }
 
 TEST_P(LocalClustering, ALargeFitRepeatsBitForBitAndGivesMeans) {

@@ -1,9 +1,7 @@
-#include <bit>
 #include <cmath>
-#include <utility>
 
 #include "backend/cpu/cpu_backend.hpp"
-#include "backend/cpu/distance_tiles.hpp"
+#include "backend/cpu/distance_labels.hpp"
 #include "backend/cpu/streaming.hpp"
 #include "base/dispatch.hpp"
 
@@ -44,42 +42,16 @@ void write_distances(const PairwiseCall& call, const Strips<T>& strips, Index be
     }
   };
   for (Index band = begin; band < end; band += band_rows) {
-    visit_distances<Bytes>(pairs, strips, band, std::min(band + band_rows, end), write);
+    const Index band_end = std::min(band + band_rows, end);
+    with_norm(pairs.norm, [&]<bool Manhattan>() {
+      if (strips.is_narrow()) {
+        visit_tiles<NarrowTile<T, Bytes, Manhattan>>(pairs, strips, band, band_end, write);
+      } else {
+        visit_tiles<WideTile<T, Bytes, Manhattan>>(pairs, strips, band, band_end, write);
+      }
+    });
   }
   finish_streaming();
-}
-
-/// Gives every lane the least value of all.
-template <std::size_t Distance, class Vector, std::size_t... Lane>
-void spread_least(Vector& values, std::index_sequence<Lane...> lanes) {
-  if constexpr (Distance > 0) {
-    const Vector others = __builtin_shufflevector(values, values, (Lane ^ Distance)...);
-    values = others < values ? others : values;
-    spread_least<Distance / 2>(values, lanes);
-  }
-}
-
-/// The least of `count` distances, and its first position.
-template <int Bytes, class T, std::size_t... Lane>
-std::pair<T, Index> find_least(const T* values, Index count, std::index_sequence<Lane...> lanes) {
-  // Floats that are not negative are ordered like their bits, and integers compare sooner.
-  using I = IntegerLike<T>;
-  using S = Simd<I, Bytes>;
-  using Vector = typename S::Vector;
-  const auto* bits = reinterpret_cast<const I*>(values);
-  const Vector first_places = {static_cast<I>(Lane)...};
-  Vector best = S::at(bits);
-  Vector places = first_places;
-  for (I j = S::lanes; j < count; j += S::lanes) {
-    const Vector next = S::at(bits + j);
-    places = next < best ? first_places + j : places;
-    best = next < best ? next : best;
-  }
-  Vector least = best;
-  spread_least<S::lanes / 2>(least, lanes);
-  places = best == least ? places : std::numeric_limits<I>::max();
-  spread_least<S::lanes / 2>(places, lanes);
-  return {std::bit_cast<T>(I{least[0]}), Index{places[0]}};
 }
 
 /// A double has digits to spare for a sum of floats, so their center is taken off once, at the end.
@@ -134,22 +106,22 @@ void subtract_centers(const RowPairs& pairs, double* totals) {
   }
 }
 
-template <int Bytes, class T>
+/// Each step is compiled on its own, so that its loops have all the registers.
+template <class T>
 void assign_rows(const NearestCall& call, const Strips<T>& strips, double* totals, Index begin,
                  Index end) {
-  T* distances = static_cast<T*>(call.distances);
-  std::int32_t* labels = call.labels;
-  const auto keep_nearest = [=](Index row, Index first, Index count, const T* values) {
-    const auto [least, place] =
-        find_least<Bytes>(values, count, std::make_index_sequence<Simd<T, Bytes>::lanes>());
-    if (first > 0 && least >= distances[row]) return;
-    distances[row] = least;
-    labels[row] = static_cast<std::int32_t>(first + place);
-  };
+  const auto run = [&](const auto& step) { with_best_isa(step, strips.vector_bytes()); };
   for (Index band = begin; band < end; band += band_rows) {
-    const Index band_end = std::min(band + band_rows, end);
-    visit_distances<Bytes>(call.pairs, strips, band, band_end, keep_nearest);
-    if (totals != nullptr) add_to_totals<Bytes, T>(call, totals, band, band_end);
+    const Index last = std::min(band + band_rows, end);
+    with_norm(call.pairs.norm, [&]<bool Manhattan>() {
+      if (strips.is_narrow()) {
+        run([&]<int Bytes>() { label_among_few<Bytes, Manhattan>(call, strips, band, last); });
+      } else {
+        run([&]<int Bytes>() { label_among_many<Bytes, Manhattan>(call, strips, band, last); });
+      }
+    });
+    if (totals == nullptr) continue;
+    run([&]<int Bytes>() { add_to_totals<Bytes, T>(call, totals, band, last); });
   }
   if (totals != nullptr && !sums_offsets<T>) subtract_centers<T>(call.pairs, totals);
 }
@@ -209,12 +181,8 @@ class HostDistances final : public DistanceKernels {
       const Strips<T> strips(pairs);
       parallel(static_cast<int>(parts), [&](int part) {
         double* totals = adds ? call.totals + part * part_size : nullptr;
-        with_best_isa(
-            [&]<int Bytes>() {
-              assign_rows<Bytes>(call, strips, totals, pairs.rows * part / parts,
-                                 pairs.rows * (part + 1) / parts);
-            },
-            strips.vector_bytes());
+        assign_rows(call, strips, totals, pairs.rows * part / parts,
+                    pairs.rows * (part + 1) / parts);
       });
     });
   }

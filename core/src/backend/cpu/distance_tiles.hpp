@@ -37,7 +37,8 @@ class Strips {
   }
 
   int vector_bytes() const { return vector_bytes_; }
-  Index width() const { return width_; }
+  /// Whether all columns fit one vector. Otherwise a strip is two vectors wide.
+  bool is_narrow() const { return width_ * Index{sizeof(T)} == vector_bytes_; }
   T* at(Index column) const { return values_.data<T>() + column * features_; }
 
   /// As many columns as stay in the second-level cache.
@@ -63,6 +64,9 @@ class Strips {
   Buffer values_;
 };
 
+/// The rows of x that meet all of y before the next ones do. Every tile's height divides it.
+constexpr Index band_rows = 48;
+
 template <class T, int Bytes, bool Manhattan, int Rows, int Vectors>
 struct DistanceTile {
   using S = Simd<T, Bytes>;
@@ -78,7 +82,9 @@ struct DistanceTile {
     for (Index begin = 0; begin < features; begin += run) {
       Vector sums[Rows][Vectors] = {};
       const Index end = std::min(begin + run, features);
-      for (Index f = begin; f < end; ++f) add_feature(x, f, strip + f * width, sums);
+      for (Index f = begin; f < end; ++f) {
+        add_feature(x, f, strip + f * width, sums);
+      }
 #pragma GCC unroll 8
       for (int r = 0; r < Rows; ++r) {
 #pragma GCC unroll 2
@@ -116,8 +122,27 @@ struct DistanceTile {
   }
 };
 
-/// The rows of x that meet all of y before the next ones do. Every tile's height divides it.
-constexpr Index band_rows = 48;
+/// Points to the rows of a tile. Those from `end` on repeat the last.
+template <class T, int Rows>
+void point_to_rows(const RowPairs& pairs, Index row, Index end, const T* (&x)[Rows]) {
+  for (int r = 0; r < Rows; ++r) {
+    x[r] = static_cast<const T*>(pairs.x) + std::min(row + r, end - 1) * pairs.features;
+  }
+}
+
+template <class T, int Bytes, bool Manhattan>
+using NarrowTile = DistanceTile<T, Bytes, Manhattan, 8, 1>;
+
+/// Sixteen registers must also hold the mask of an absolute value.
+template <class T, int Bytes, bool Manhattan>
+using WideTile = DistanceTile<T, Bytes, Manhattan, Manhattan ? 4 : 6, 2>;
+
+/// Calls `body.operator()<Manhattan>()`.
+template <class Body>
+void with_norm(Norm norm, const Body& body) {
+  if (norm == Norm::manhattan) return body.template operator()<true>();
+  body.template operator()<false>();
+}
 
 /// Calls `visit(row, first_column, count, values)` with the distances of the rows from `begin` to
 /// `end`, before any root is taken. Columns come in rising order, and padded to whole vectors.
@@ -131,35 +156,13 @@ void visit_tiles(const RowPairs& pairs, const Strips<T>& strips, Index begin, In
     const Index count = std::min(block, pairs.columns - first);
     for (Index row = begin; row < end; row += Tile::rows) {
       const T* x[Tile::rows];
-      for (int r = 0; r < Tile::rows; ++r) {
-        x[r] = static_cast<const T*>(pairs.x) + std::min(row + r, end - 1) * pairs.features;
-      }
+      point_to_rows(pairs, row, end, x);
       for (Index j = 0; j < count; j += Tile::width) {
         Tile::compute(x, strips.at(first + j), pairs.features, values + j, step);
       }
       const Index height = std::min<Index>(Tile::rows, end - row);
       for (Index r = 0; r < height; ++r) visit(row + r, first, count, values + r * step);
     }
-  }
-}
-
-/// The same with the tile that suits the strips.
-template <int Bytes, class T, class Visit>
-void visit_distances(const RowPairs& pairs, const Strips<T>& strips, Index begin, Index end,
-                     const Visit& visit) {
-  const auto with_norm = [&]<bool Manhattan>() {
-    if (strips.width() == Simd<T, Bytes>::lanes) {
-      visit_tiles<DistanceTile<T, Bytes, Manhattan, 8, 1>>(pairs, strips, begin, end, visit);
-    } else {
-      // Sixteen registers must also hold the mask of an absolute value.
-      using Tile = DistanceTile<T, Bytes, Manhattan, Manhattan ? 4 : 6, 2>;
-      visit_tiles<Tile>(pairs, strips, begin, end, visit);
-    }
-  };
-  if (pairs.norm == Norm::manhattan) {
-    with_norm.template operator()<true>();
-  } else {
-    with_norm.template operator()<false>();
   }
 }
 
