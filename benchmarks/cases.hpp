@@ -38,6 +38,7 @@ Cases fft_cases();
 Cases file_cases();
 Cases linalg_cases();
 Cases matmul_cases();
+Cases model_cases();
 Cases optimizer_cases();
 
 }  // namespace bench

@@ -71,6 +71,7 @@ void run(int argc, char** argv) {
   cases.merge(file_cases());
   cases.merge(linalg_cases());
   cases.merge(matmul_cases());
+  cases.merge(model_cases());
   cases.merge(optimizer_cases());
   std::vector<std::string> names;
   std::string device = "cpu";

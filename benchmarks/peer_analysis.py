@@ -126,7 +126,8 @@ def kmeans(peer: Peer) -> Problem:
 def lasso(peer: Peer) -> Problem:
     np = peer.np
     values = peer.uniform(1_000_000, 100)
-    truth = np.where(np.arange(100) % 10 == 0, 1, 0).astype(np.float32)
+    truth = np.zeros(100, np.float32)
+    truth[::10] = range(1, 11)
     targets = values @ truth + 0.1 * peer.random.standard_normal(len(values), np.float32)
     if peer.name == "heat":
         # It takes a column of ones for the intercept, and does not converge in reasonable time.
@@ -145,7 +146,9 @@ def lasso(peer: Peer) -> Problem:
     return Problem(
         {
             "columns": lambda: make(LASSO_ALPHA).fit(columns, targets),
-            "gram": lambda: make(LASSO_ALPHA, precompute=True).fit(columns, targets),
+            "gram, overwriting": lambda: make(LASSO_ALPHA, precompute=True, copy_X=False).fit(
+                columns, targets
+            ),
         },
         lambda model: bool(np.array_equal(model.coef_ > 0.5, truth > 0)),
     )

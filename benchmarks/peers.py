@@ -62,7 +62,14 @@ CASES_OF_PEER = {
         *(case for case in ANALYSIS_CASES if case != "solve"),
     ),
     "ddp": CPU_TRAINING_CASES,
-    "torch": (*TRAINING_CASES, *ONE_PROCESS_ARRAY_CASES, *OPTIMIZER_CASES, *FACTORIZATIONS, *TRANSFORMS, "cdist"),
+    "torch": (
+        *TRAINING_CASES,
+        *ONE_PROCESS_ARRAY_CASES,
+        *OPTIMIZER_CASES,
+        *FACTORIZATIONS,
+        *TRANSFORMS,
+        "cdist",
+    ),
     "numpy": (*ONE_PROCESS_ARRAY_CASES, "csv-load", *FACTORIZATIONS),
     "sklearn": ANALYSIS_CASES,  # With SciPy.
     "h5py": HDF5_CASES,

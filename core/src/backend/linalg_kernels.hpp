@@ -78,6 +78,8 @@ class LinalgKernels {
   virtual void reflect(const Matrices& packed, const void* tau, const Matrices& c,
                        bool adjoint) = 0;
 
+  /// Whether its SVD of this side needs 64-bit floats to be as accurate as 32-bit ones allow.
+  virtual bool widens_svd(Index /*side*/) const { return false; }
   /// Values descend.
   virtual RightVectors svd(const SvdCall& call) = 0;
   /// From the lower triangle. Values ascend, and the vectors replace `a`.

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <thread>
 
+#include "base/interrupts.hpp"
 #include "comm/errors.hpp"
 #include "comm/messages.hpp"
 #include "comm/notices.hpp"
@@ -158,7 +159,10 @@ template <class Finished, class Stalled>
 void poll_until(const Finished& finished, const Stalled& stalled) {
   if (finished()) return;
   constexpr int spins_before_yield = 32;
-  ++engine().waiters;
+  const struct Waiter {
+    Waiter() { ++engine().waiters; }
+    ~Waiter() { --engine().waiters; }
+  } waiter;
   const Clock::time_point start = Clock::now();
   Clock::time_point since;
   for (int idle = 0; !finished();) {
@@ -171,7 +175,6 @@ void poll_until(const Finished& finished, const Stalled& stalled) {
       stalled(Clock::now() - since);
     }
   }
-  --engine().waiters;
   stats::count_wait(Clock::now() - start);
 }
 
@@ -259,6 +262,7 @@ void wait(const Operation& operation) {
   poll_until([&] { return operation.done.load(std::memory_order_acquire); },
              [&](Clock::duration stall) {
                if (stall < 100ms) return;
+               allow_interrupt();
                watch.check(stall, !engine().several_callers);
                if (operation.unanswered) std::this_thread::sleep_for(50us);
              });

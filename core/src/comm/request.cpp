@@ -44,7 +44,12 @@ bool Request::test() {
 void Request::wait() {
   const auto operation = std::move(operation_);
   if (!operation) return;
-  detail::progress::wait(*operation);
+  try {
+    detail::progress::wait(*operation);
+  } catch (...) {
+    operation->abandoned = true;
+    throw;
+  }
   if (operation->error) std::rethrow_exception(operation->error);
   operation->buffers.deliver();
   if (operation->epilogue) operation->epilogue();

@@ -54,6 +54,11 @@ Tensor phases_of_rows(const Tensor& rows) {
 }
 
 Svd square_svd(const Tensor& a, bool with_vectors, bool is_retry = false) {
+  if (real_dtype(a.dtype()) == float32 && kernels(a).widens_svd(a.shape(-1))) {
+    const Svd wide = square_svd(a.astype(result_type(a.dtype(), float64)), with_vectors);
+    const auto narrowed = [&](const Tensor& x) { return with_vectors ? x.astype(a.dtype()) : x; };
+    return {narrowed(wide.u), wide.s.astype(float32), narrowed(wide.vh), wide.failed};
+  }
   const Tensor scale = scale_of(a);
   const Tensor status = no_failures(a);
   Svd result{.u = with_vectors ? empty_columns(a.shape(), a) : Tensor(),

@@ -1,4 +1,5 @@
 #include "base/check.hpp"
+#include "base/interrupts.hpp"
 #include "base/shapes.hpp"
 #include "tensor/map.hpp"
 #include "tensor/tensor_impl.hpp"
@@ -68,6 +69,7 @@ Scalar Tensor::item() const {
   if (size() != 1) {
     fail<ValueError>("item: expected one element, got shape {}; reduce or index it first", shape());
   }
+  detail::allow_interrupt();
   detail::Constant value{};
   detail::Stream& stream = detail::backend_of(*this).stream();
   stream.copy(value.bytes, raw_data(), itemsize(dtype()));

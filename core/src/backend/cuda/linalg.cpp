@@ -172,6 +172,11 @@ class Cusolver final : public LinalgKernels {
     }
   }
 
+  // Jacobi's many rotations lose ten times what LAPACK does, at a side of 100.
+  bool widens_svd(Index side) const override {
+    return side > largest_jacobi_stack && side <= largest_jacobi;
+  }
+
   RightVectors svd(const SvdCall& call) override {
     const auto turn = shared_.take_turn();
     if (call.is_retry || call.a.rows > largest_jacobi) {

@@ -2,10 +2,11 @@
 
 #include "backend/backend.hpp"
 #include "backend/cuda/context.hpp"
+#include "backend/native_stream.hpp"
 
 namespace hearth::detail::cuda {
 
-class CudaStream : public Stream {
+class CudaStream : public Stream, public NativeStream {
  public:
   /// The driver's numbers. Kernels of a high stream take the next free multiprocessors.
   enum class Priority : std::int8_t { high = -1, normal = 0 };
@@ -18,6 +19,9 @@ class CudaStream : public Stream {
   ~CudaStream() override;
 
   CUstream handle() const { return handle_; }
+  std::uintptr_t native_handle() const override {
+    return reinterpret_cast<std::uintptr_t>(handle_);
+  }
 
   void copy(void* destination, const void* source, std::size_t bytes) override;
   std::unique_ptr<Event> record() override;
