@@ -1,0 +1,75 @@
+"""Distributed arrays and data-parallel training on MPI and CUDA.
+
+    import hearth as ht
+
+    x = ht.arange(10, split=0)
+    ht.print0(x.sum())
+
+This module is a namespace of the array API standard, with Heat's names beside the standard's.
+Importing it starts MPI, or adopts that of mpi4py, and is collective.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module as _import_module
+from math import e, inf, nan, pi
+from typing import TYPE_CHECKING, Any
+
+from hearth import _core, _creation, _native, communication, fft, linalg, random
+from hearth._creation import *
+from hearth._devices import *
+from hearth._dndarray import DNDarray, Replicas
+from hearth._dtypes import *
+from hearth._elementwise import *
+from hearth._errors import CommError, DeviceError, NotFittedError
+from hearth._info import __array_namespace_info__
+from hearth._layout import *
+from hearth._manipulation import *
+from hearth._modes import *
+from hearth._products import *
+from hearth._reductions import *
+from hearth._sorting import *
+from hearth._statistics import *
+from hearth._tensor import Tensor
+from hearth.communication import Communicator, get_comm, sanitize_comm
+from hearth.linalg import cg, det, inv, lanczos, matrix_norm, norm, qr, solve, svd, vector_norm
+
+__version__: str = _core.version
+__array_api_version__ = "2024.12"
+
+newaxis = None
+
+bool = bool_
+# Heat's names.
+byte, short, int, long, ubyte = int8, int16, int32, int64, uint8
+half, float, double, cfloat, cdouble = float16, float32, float64, complex64, complex128
+
+_native.start()
+
+MPI_WORLD: Communicator = _core.world()
+MPI_SELF: Communicator = _core.alone()
+
+# These load at their first use, which keeps the import short.
+_SUBMODULES = (
+    "autograd",
+    "classification",
+    "cluster",
+    "decomposition",
+    "naive_bayes",
+    "nn",
+    "optim",
+    "preprocessing",
+    "regression",
+    "spatial",
+    "utils",
+)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return _import_module(f"hearth.{name}")
+    raise AttributeError(f"module 'hearth' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_SUBMODULES})
