@@ -1,0 +1,5 @@
+"""Neural networks, spelled as in PyTorch, and the wrappers that train them on all ranks."""
+
+from hearth.nn.containers import *
+from hearth.nn.module import *
+from hearth.nn.parameter import *

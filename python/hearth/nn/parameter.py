@@ -1,0 +1,24 @@
+"""The tensors that a module learns."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import hearth as ht
+from hearth._tensor import Tensor
+
+__all__ = ["Parameter"]
+
+
+class Parameter(Tensor):
+    """A leaf that shares the memory of `data`. A module lists those that are its attributes."""
+
+    def __init__(self, data: Tensor | None = None, requires_grad: bool = True) -> None:
+        if data is None:
+            data = ht.tensor(())
+        if not isinstance(data, Tensor):
+            raise TypeError(f"Parameter: data must be a Tensor, not a {type(data).__name__}")
+        self._hold(data.detach().requires_grad_(requires_grad))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.detach(), self.requires_grad), vars(self) or None
