@@ -2,6 +2,7 @@
 #include <hearth/core/linalg_iterative.hpp>
 #include <hearth/core/random.hpp>
 
+#include "linalg/dense.hpp"
 #include "linalg/matrices.hpp"
 
 namespace hearth::test {
@@ -12,6 +13,7 @@ using linalg::QrMode;
 
 HEARTH_LINALG_SUITE(LinalgFactors);
 HEARTH_DEVICE_SUITE(LinalgWidePanels);
+HEARTH_DEVICE_SUITE(LocalLinalg);
 
 using Check = std::function<void(const DNDarray&, const Plain&)>;
 
@@ -130,6 +132,18 @@ TEST_P(LinalgFactors, TallQrIsAccurateAtEveryConditionNumber) {
       SCOPED_TRACE(last);
       const DNDarray x = placed(with_spectrum(40, 8, falling(8, last), dtype), 0, dtype);
       check_qr(x, Plain(x), QrMode::reduced);
+    }
+  }
+}
+
+TEST_P(LocalLinalg, GramMatricesOfEveryWidth) {
+  for (const DType dtype : {float32, float64}) {
+    for (const Index width : {1, 7, 16, 37, 70}) {
+      const DNDarray x =
+          placed(random_matrix(211, 70, dtype), {}, dtype)[{ellipsis, Slice{0, width}}];
+      const Plain expected = adjoint_of(Plain(x)) * Plain(x);
+      const Plain found(asarray(detail::dense::gram(x.local())));
+      EXPECT_TRUE(negligible(found - expected, norm_of(expected), 1, dtype)) << width;
     }
   }
 }

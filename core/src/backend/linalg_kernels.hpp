@@ -72,6 +72,9 @@ class LinalgKernels {
   virtual void subtract_product(const Matrices& c, const Matrices& a, const Matrices& b,
                                 bool adjoint) = 0;
 
+  /// out = a transposed(a), for one real matrix. False where a plain product is as fast.
+  virtual bool gram(const Matrices& /*a*/, void* /*out*/) { return false; }
+
   /// QR, with Q left as reflections below the diagonal.
   virtual void householder(const Matrices& a, void* tau) = 0;
   /// c = Q c, or adjoint(Q) c. `packed` has no more columns than rows.

@@ -84,7 +84,14 @@ Svd square_svd(const Tensor& a, bool with_vectors, bool is_retry = false) {
 
 }  // namespace
 
-Tensor gram(const Tensor& x) { return matmul(transposed(x), is_complex(x.dtype()) ? conj(x) : x); }
+Tensor gram(const Tensor& x) {
+  if (is_complex(x.dtype())) return matmul(transposed(x), conj(x));
+  if (x.size() > 0 && x.strides().back() == 1) {
+    Tensor result = Tensor::empty({x.shape(1), x.shape(1)}, {x.dtype(), x.device()});
+    if (kernels(x).gram(matrices(transposed(x)), result.raw_data())) return result;
+  }
+  return matmul(transposed(x), x);
+}
 
 Tensor identity(Index size, const Tensor& like) {
   const Tensor result = Tensor::zeros({size, size}, {like.dtype(), like.device()});

@@ -4,9 +4,9 @@
 
 #include "array/capacity.hpp"
 #include "base/shapes.hpp"
+#include "linalg/dense.hpp"
 #include "model_checks.hpp"
 #include "row_blocks.hpp"
-#include "tensor/matmul.hpp"
 
 namespace hearth::detail {
 namespace {
@@ -38,10 +38,7 @@ Tensor shifted_products(const Tensor& rows, const Tensor& targets, const Shift& 
   const Index width = features + 2;
   const TensorOptions working{rows.dtype(), rows.device()};
   const Index step = std::max<Index>(rows_in_block(rows.device(), width), 512);
-  // Bands of rows that start at the diagonal leave out most of the lower triangle.
-  const Index band_rows = ceil_div(width, std::clamp<Index>(width / 32, 1, 8));
   const Tensor buffer = Tensor::ones({std::min(step, rows.shape(0)), width}, working);
-  const Tensor products = Tensor::zeros({width, width}, working);
   Tensor total = Tensor::zeros({width, width}, {float64, rows.device()});
   const Tensor shifted_targets = targets - shift.target;
   const auto difference = [](Expr value, Expr origin) { return value - origin; };
@@ -49,12 +46,7 @@ Tensor shifted_products(const Tensor& rows, const Tensor& targets, const Shift& 
     const Tensor z = buffer.narrow(0, 0, *block.stop - *block.start);
     fuse_into(z.narrow(1, 0, features), difference, rows[block], shift.features);
     z[{ellipsis, features}] = shifted_targets[block];
-    const Tensor columns = z.transpose(0, 1);
-    for_each_row_block(width, band_rows, [&](Slice band) {
-      const Slice onwards{band.start};
-      matmul_into(products[{band, onwards}], columns[band], z[{ellipsis, onwards}]);
-    });
-    total += products;
+    total += dense::gram(z);
   });
   return total;
 }

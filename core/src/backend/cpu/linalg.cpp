@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "backend/cpu/cpu_backend.hpp"
+#include "backend/cpu/gram.hpp"
 #include "backend/cpu/threads.hpp"
 #include "backend/linalg_kernels.hpp"
 #include "base/dispatch.hpp"
@@ -144,6 +145,14 @@ class Lapack final : public LinalgKernels {
           sizes.columns, left.columns, factor(minus_one), matrix<T>(a, 0), left.leading,
           matrix<T>(b, 0), right.leading, factor(one), matrix<T>(c, 0), sizes.leading);
     });
+  }
+
+  bool gram(const Matrices& a, void* out) override {
+    // Past this, the totals no longer stay in the cache from block to block.
+    constexpr Index most_rows = 1024;
+    if (a.rows > most_rows) return false;
+    host::gram(a, out);
+    return true;
   }
 
   void householder(const Matrices& a, void* tau) override {
