@@ -21,6 +21,15 @@ if(TARGET hearth_cuda)
   install(TARGETS hearth_cuda LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 endif()
 
+# A wheel holds the libraries beside the extension module.
+if(SKBUILD)
+  hearth_set_install_rpath(hearth_python "$ORIGIN")
+  install(TARGETS hearth_python ${libraries} LIBRARY DESTINATION hearth COMPONENT python)
+  if(TARGET hearth_cuda)
+    install(TARGETS hearth_cuda LIBRARY DESTINATION hearth COMPONENT python)
+  endif()
+endif()
+
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 foreach(program hearth-train hearth-gpt hearth-bench)
   if(TARGET ${program})

@@ -15,7 +15,7 @@ build_packages=(
   liblapacke-dev libfftw3-dev libhwy-dev libfmt-dev nlohmann-json3-dev libcli11-dev
 )
 data_packages=(dataset-fashion-mnist)
-test_packages=(libgtest-dev libxtensor-dev)
+test_packages=(libgtest-dev libxtensor-dev python3-dev)
 
 say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
 
@@ -47,6 +47,24 @@ install_missing() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get -qq -y -o DPkg::Lock::Timeout=120 --no-install-recommends install "${missing[@]}" ||
     die "could not install ${missing[*]}"
+}
+
+# Makes build/NAME-tools, a Python environment with the packages of scripts/NAME-requirements.txt.
+python_tools() {
+  local tools=$build/$1-tools requirements=$root/scripts/$1-requirements.txt
+  cmp -s "$requirements" "$tools/installed.txt" && return
+  python3 -c 'import ensurepip' 2>/dev/null || install_missing python3-venv
+  say "installing into $tools: $(xargs <"$requirements")"
+  python3 -m venv "$tools"
+  "$tools/bin/pip" install -q --disable-pip-version-check -r "$requirements"
+  cp "$requirements" "$tools/installed.txt"
+}
+
+# Installs all that the tests need, and configures for them. Takes further options for CMake.
+configure_tests() {
+  install_missing "${build_packages[@]}" "${test_packages[@]}"
+  python_tools test
+  configure test -DHEARTH_BUILD_PYTHON=ON "-DPython_EXECUTABLE=$build/test-tools/bin/python" "$@"
 }
 
 # Takes a preset, and further options for CMake.

@@ -160,6 +160,10 @@ hearth_add_scenario(without_mpi RUN plain ${two_by_two} --mpi=none FAILS REPORTS
 add_subdirectory(backend)
 add_subdirectory(install)
 
+if(HEARTH_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
+
 if(HEARTH_BUILD_EXAMPLES)
   add_subdirectory(examples)
 endif()

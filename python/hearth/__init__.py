@@ -12,17 +12,29 @@ Importing it starts MPI, or adopts that of mpi4py, and is collective.
 from __future__ import annotations
 
 from importlib import import_module as _import_module
-from math import e, inf, nan, pi
+from math import e as e, inf as inf, nan as nan, pi as pi
 from typing import TYPE_CHECKING, Any
 
-from hearth import _core, _creation, _native, communication, fft, linalg, random
+from hearth import (
+    _core,
+    _creation,
+    _native,
+    communication as communication,
+    fft as fft,
+    linalg as linalg,
+    random as random,
+)
 from hearth._creation import *
 from hearth._devices import *
-from hearth._dndarray import DNDarray, Replicas
+from hearth._dndarray import DNDarray as DNDarray, Replicas as Replicas
 from hearth._dtypes import *
 from hearth._elementwise import *
-from hearth._errors import CommError, DeviceError, NotFittedError
-from hearth._info import __array_namespace_info__
+from hearth._errors import (
+    CommError as CommError,
+    DeviceError as DeviceError,
+    NotFittedError as NotFittedError,
+)
+from hearth._info import __array_namespace_info__ as __array_namespace_info__
 from hearth._layout import *
 from hearth._manipulation import *
 from hearth._modes import *
@@ -30,9 +42,24 @@ from hearth._products import *
 from hearth._reductions import *
 from hearth._sorting import *
 from hearth._statistics import *
-from hearth._tensor import Tensor
-from hearth.communication import Communicator, get_comm, sanitize_comm
-from hearth.linalg import cg, det, inv, lanczos, matrix_norm, norm, qr, solve, svd, vector_norm
+from hearth._tensor import Tensor as Tensor
+from hearth.communication import (
+    Communicator as Communicator,
+    get_comm as get_comm,
+    sanitize_comm as sanitize_comm,
+)
+from hearth.linalg import (
+    cg as cg,
+    det as det,
+    inv as inv,
+    lanczos as lanczos,
+    matrix_norm as matrix_norm,
+    norm as norm,
+    qr as qr,
+    solve as solve,
+    svd as svd,
+    vector_norm as vector_norm,
+)
 
 __version__: str = _core.version
 __array_api_version__ = "2024.12"

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import hearth as ht
 from hearth import _core, _exchange
 from hearth._devices import Device, cpu, sanitize_device
-from hearth._dtypes import canonical_heat_type, isdtype
+from hearth._dtypes import DType, canonical_heat_type, isdtype
 from hearth._operators import binary, lend_operators, reflected, unary
 
 A = TypeVar("A", bound="Array")
@@ -31,6 +31,9 @@ class Array(_core.Array):
     __slots__ = ("__weakref__",)
     # NumPy then leaves `ndarray + array` to us.
     __array_priority__ = 1000
+
+    dtype: DType
+    device: Device
 
     __neg__ = unary("negative")
     __pos__ = unary("positive")

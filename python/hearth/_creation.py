@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import sys
 from typing import Any
 
 import hearth as ht
@@ -51,6 +52,13 @@ def layout(
     }
 
 
+def _agreed(options: dict[str, Any], error: Exception | None = None) -> dict[str, Any]:
+    """Where each rank gives its own piece, an error on one is raised on all."""
+    if options["is_split"] is not None:
+        _core.refuse_together(options["comm"], None if error is None else str(error))
+    return options
+
+
 def _layout_like(dtype: Any, split: int | None, device: Any, comm: Any) -> dict[str, Any]:
     options = layout(dtype, split, device, comm)
     return options | {"comm": None} if comm is None else options
@@ -71,6 +79,8 @@ def _elements(obj: Any, dtype: DType | None, copy: bool | None) -> tuple[Tensor,
         return numbers, True
     if not isinstance(values, (list, tuple)):
         raise TypeError(f"cannot make an array of a {type(obj).__name__}")
+    if "numpy" in sys.modules and all(isinstance(v, sys.modules["numpy"].generic) for v in values):
+        return _elements(sys.modules["numpy"].array(values), dtype, None)[0], True
     parts = [
         _core.gather(v) if isinstance(v, DNDarray) else _elements(v, dtype, None)[0] for v in values
     ]
@@ -94,7 +104,8 @@ def asarray(
     `split` cuts the whole, which every rank gives alike. `is_split` joins each rank's own piece
     along that axis, and is collective. `copy=True` always copies, and False never does.
     """
-    options = layout(dtype, split, device, comm, is_split) | {"copy": copy}
+    options = layout(dtype, split, device, comm, is_split)
+    options["copy"] = copy
     if isinstance(obj, DNDarray):
         same = split in (None, obj.split) and is_split is None and comm in (None, obj.comm)
         if (
@@ -104,14 +115,20 @@ def asarray(
             and options["device"] in (None, obj.device)
         ):
             return obj
-        return _core.asarray(obj, options | {"comm": None} if comm is None else options)
-    source, copied = _elements(obj, options["dtype"], copy)
+        if comm is None:
+            options["comm"] = obj.comm
+        return _core.asarray(obj, _agreed(options))
+    try:
+        source, copied = _elements(obj, options["dtype"], copy)
+    except Exception as error:
+        _agreed(options, error)
+        raise
     if device is None and source.device is cpu and not isinstance(obj, Tensor):
         options["device"] = get_device()
     if copied:
         # A view of one shard would keep the whole alive.
         options["copy"] = None if split is None else True
-    return _core.spread(source, options)
+    return _core.spread(source, _agreed(options))
 
 
 def array(
@@ -194,7 +211,7 @@ def empty(
     is_split: int | None = None,
 ) -> DNDarray:
     """An array whose elements are not set, of float32 by default."""
-    return _core.empty(shape, layout(dtype, split, device, comm, is_split))
+    return _core.empty(shape, _agreed(layout(dtype, split, device, comm, is_split)))
 
 
 def full(
@@ -209,7 +226,7 @@ def full(
 ) -> DNDarray:
     """An array of one value, whose kind gives the default dtype."""
     value = fill_value.item() if isinstance(fill_value, Array) else fill_value
-    return _core.full(shape, value, layout(dtype, split, device, comm, is_split))
+    return _core.full(shape, value, _agreed(layout(dtype, split, device, comm, is_split)))
 
 
 def zeros(
@@ -312,7 +329,7 @@ def linspace(
     if not retstep:
         return values
     steps = num - 1 if endpoint else num
-    return values, (stop - start) / steps if steps > 0 else ht.nan
+    return values, (stop - start) / steps if steps > 0 else float("nan")
 
 
 def logspace(

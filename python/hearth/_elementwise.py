@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from hearth import _core
 from hearth._array import A, Array
-from hearth._creation import array_beside, asarray
+from hearth._creation import array_beside, asarray, zeros_like
 from hearth._dtypes import can_cast, isdtype
 
 __all__ = [
@@ -80,9 +80,9 @@ __all__ = [
     "less",
     "less_equal",
     "log",
-    "log10",
     "log1p",
     "log2",
+    "log10",
     "logaddexp",
     "logaddexp2",
     "logical_and",
@@ -226,7 +226,6 @@ exp = _unary("exp", "e ** x")
 exp2 = _unary("exp2", "2 ** x")
 expm1 = _unary("expm1", "exp(x) - 1")
 floor = _unary("floor", "The floor")
-imag = _unary("imag", "The imaginary part")
 isfinite = _unary("isfinite", "Whether it is finite")
 isinf = _unary("isinf", "Whether it is infinite")
 isnan = _unary("isnan", "Whether it is NaN")
@@ -320,6 +319,13 @@ pos = positive
 power = pow
 sgn = sign
 sub = subtract
+
+
+def imag(x: A, /) -> A:
+    """The imaginary part of each element, which is 0 for a real array."""
+    if isinstance(x, Array) and not isdtype(x.dtype, "complex floating"):
+        return zeros_like(x)
+    return _evaluate(_core.operations["imag"], x)
 
 
 def round(x: A, /, decimals: int = 0, out: A | None = None) -> A:

@@ -141,7 +141,7 @@ def matrix_norm(x: A, /, *, keepdims: bool = False, ord: float | str | None = "f
 
 
 def norm(x: A, /, axis: Axes = None, keepdims: bool = False, ord: Any = None) -> A:
-    """`matrix_norm` over two axes, and otherwise `vector_norm`. The arguments are in Heat's order."""
+    """`matrix_norm` over two axes, and otherwise `vector_norm`. Arguments are in Heat's order."""
     axes = tuple(range(x.ndim)) if axis is None else axis
     if ord is None or not isinstance(axes, (tuple, list)) or len(axes) != 2:
         return vector_norm(x, axis, keepdims, ord)

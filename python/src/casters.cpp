@@ -158,10 +158,7 @@ bool load(nb::handle object, Scalar& value) {
     value = std::complex(PyComplex_RealAsDouble(number), PyComplex_ImagAsDouble(number));
   } else {
     // Of NumPy's objects, only its numbers have an item and no length.
-    if (!std::string_view(Py_TYPE(number)->tp_name).starts_with("numpy.") ||
-        nb::hasattr(object, "__len__")) {
-      return false;
-    }
+    if (!is_of_numpy(object) || nb::hasattr(object, "__len__")) return false;
     const nb::object plain = nb::steal(PyObject_CallMethod(number, "item", nullptr));
     return plain.is_valid() ? !plain.type().is(object.type()) && load(plain, value) : cleared();
   }

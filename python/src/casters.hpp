@@ -50,6 +50,10 @@ const Communicator& local_comm();
 /// Null unless it is one of our arrays.
 HeldArray* held_array(nb::handle object);
 
+inline bool is_of_numpy(nb::handle object) {
+  return std::string_view(Py_TYPE(object.ptr())->tp_name).starts_with("numpy.");
+}
+
 // Each `load` says whether the object is of that kind, and leaves no Python error set.
 bool load(nb::handle object, DNDarray& value);
 bool load(nb::handle object, Tensor& value);

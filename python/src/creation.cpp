@@ -18,6 +18,14 @@ HEARTH_BINDINGS("", m) {
       "asarray", [](X x, Layout layout) { return asarray(x, layout); }, unlocked);
   m.def(
       "spread", [](const Tensor& x, Layout layout) { return asarray(x, layout); }, unlocked);
+  m.def(
+      "refuse_together",
+      [](const Communicator& comm, const std::optional<std::string>& cause) {
+        comm.fail_together([&] {
+          if (cause) throw ValueError(*cause);
+        });
+      },
+      unlocked);
   m.def("empty", &empty, unlocked);
   m.def("full", &full, unlocked);
   m.def("empty_like", &empty_like, unlocked);

@@ -141,6 +141,10 @@ HEARTH_BINDINGS("", m) {
   using Limit = std::optional<double>;
   nb::class_<HeldExpr>(m, "Expr")
       .def_prop_ro("dtype", [](const HeldExpr& x) { return x.expr.dtype(); })
+      .def("__bool__",
+           [](const HeldExpr& /*x*/) -> bool {
+             throw TypeError("fuse: an expression has no truth value; use `where`");
+           })
       .def("astype", [](const HeldExpr& x, DType dtype) {
         return HeldExpr{checked(x).astype(dtype), x.trace};
       });

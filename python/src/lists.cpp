@@ -32,7 +32,8 @@ bool for_each_number(nb::handle entry, const Shape& shape, int depth, const Use&
   return true;
 }
 
-/// A host tensor, or None unless `values` is a number or lists of them.
+/// A host tensor, or None unless `values` is a number or lists of them. NumPy's numbers need
+/// `wanted`.
 Tensor from_lists(nb::handle values, std::optional<DType> wanted) {
   Shape shape;
   for (nb::handle entry = values; is_list(entry);
@@ -44,13 +45,15 @@ Tensor from_lists(nb::handle values, std::optional<DType> wanted) {
   }
   std::optional<DType> highest;
   bool has_vast_integer = false;
+  bool has_own_dtype = false;
   const bool are_numbers =
       for_each_number(values, shape, 0, [&](const Scalar& number, nb::handle entry) {
         const bool is_vast = number.dtype() == float64 && PyLong_Check(entry.ptr());
+        has_own_dtype = has_own_dtype || is_of_numpy(entry);
         has_vast_integer = has_vast_integer || is_vast;
         highest = std::max(highest.value_or(bool_), is_vast ? int64 : number.default_dtype());
       });
-  if (!are_numbers) return {};
+  if (!are_numbers || (has_own_dtype && !wanted)) return {};
   const DType dtype = wanted.value_or(highest.value_or(float32));
   if (has_vast_integer && is_integer(dtype))
     throw std::overflow_error("array: an integer has over 64 bits");

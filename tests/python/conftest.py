@@ -5,6 +5,9 @@ import os
 import hearth as ht
 import pytest
 
+# SciPy reads it as it loads.
+os.environ["SCIPY_ARRAY_API"] = "1"
+
 
 @pytest.fixture(autouse=True)
 def _reseed():

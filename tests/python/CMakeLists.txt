@@ -1,0 +1,7 @@
+foreach(ranks 1 2 3 4)
+  hearth_launcher(launcher ${ranks})
+  add_test(NAME python-${ranks}
+           COMMAND ${launcher} ${Python_EXECUTABLE} -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR})
+  hearth_run_alone(python-${ranks} 600 PYTHONPATH=${PROJECT_BINARY_DIR}/python
+                   HEARTH_MPIEXEC=${MPIEXEC_EXECUTABLE} OMP_NUM_THREADS=1)
+endforeach()
