@@ -14,7 +14,7 @@ T = TypeVar("T")
 def _with_converted(apply: Any, x: Any, other: Any, reflected: bool = False) -> Any:
     """For an operand that is no number or array of the same kind, such as NumPy's."""
     convertible = isinstance(other, (_core.Array, list, tuple)) or hasattr(other, "__array__")
-    if not convertible or not isinstance(x, _core.Array):
+    if not convertible or not isinstance(x, (ht.DNDarray, ht.Tensor)):
         return NotImplemented
     other = ht._creation.array_beside(other, x)
     return apply(other, x) if reflected else apply(x, other)
