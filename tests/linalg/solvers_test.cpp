@@ -101,6 +101,38 @@ TEST_P(LinalgSolvers, SingularMatricesAreRefusedOnAllRanks) {
   }
 }
 
+TEST_P(LinalgSolvers, TheConditionCheckSeesPastRoundingAndScales) {
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    const Index n = 3 + seed % 10;
+    const DNDarray deficient = placed(
+        random_matrix(n, n - 1, float64, seed) * random_matrix(n - 1, n, float64, seed + 200), {});
+    EXPECT_THROW(linalg::inv(deficient), LinAlgError) << seed;
+  }
+  // A tridiagonal system whose equations have different units.
+  constexpr Index n = 10;
+  Plain a(n, n);
+  Plain b(n, 1);
+  for (Index i = 0; i < n; ++i) {
+    for (Index j = std::max<Index>(i - 1, 0); j < std::min(i + 2, n); ++j) {
+      a(i, j) = (i == j ? 4 : 1) * std::pow(1e3, i - 5);
+      b(i, 0) += a(i, j);
+    }
+  }
+  for (const Split split : {Split(0), Split(1), Split()}) {
+    const DNDarray x = placed(a, split, float32);
+    const DNDarray side = placed(b, 0, float32);
+    EXPECT_TRUE(near(linalg::solve(x, side).tolist<double>(), Values(n, 1), 1e-5));
+    // The transpose has the scales in its columns, and must be left as it is.
+    const DNDarray inverses = linalg::inv(stack({x, matrix_transpose(x)}));
+    for (const DNDarray& inverse : {inverses[0], matrix_transpose(inverses[1])}) {
+      EXPECT_TRUE(near(matmul(inverse, side).tolist<double>(), Values(n, 1), 1e-5));
+    }
+    // No scales of the rows mend this one.
+    const DNDarray steep = eye(20, {.split = split}) + 3 * triu(roll(eye(20), 1, 1));
+    EXPECT_THROW(linalg::inv(steep), LinAlgError);
+  }
+}
+
 TEST_P(LinalgSolvers, Determinants) {
   for_each_form(
       [](DType t) {

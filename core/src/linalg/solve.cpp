@@ -18,30 +18,53 @@ void refuse_zero_diagonal(const char* op, const Systems& systems) {
   refuse_failed(op, any(systems.diagonal() == 0, -1), "is singular");
 }
 
-/// Rounding seldom leaves an exact zero pivot. So this estimates the condition number, with rows
-/// and columns equilibrated, from how much a few fixed right-hand sides grow.
-void refuse_ill_conditioned(const char* op, const DNDarray& a, const Systems& systems) {
-  constexpr Index probes = 2;
+/// Rounding seldom leaves an exact zero pivot. So this estimates Skeel's condition number, the norm
+/// of |inv(a)| |a|, with the columns equilibrated. Each right-hand side takes its own rows, so that
+/// few terms can cancel.
+DNDarray is_well_conditioned(const DNDarray& a, const Systems& systems) {
+  constexpr Index most_probes = 8;
   const Index n = a.shape(-1);
+  const Index probes = std::min(n, most_probes);
+  const auto irregular = [&](auto row, auto probe) {
+    const auto wave = sin(square(row) + 1);
+    return where(row % probes == probe, (wave + sign(wave)) / 2, 0).astype(real_dtype(a.dtype()));
+  };
+  const ArrayOptions layout = replicated_like(a, float64);
+  const DNDarray pattern =
+      fuse(irregular, arange(n, layout)[{ellipsis, newaxis}], arange(probes, layout));
   const DNDarray column_sizes = max(abs(a), -2, {.keepdims = true});
   const DNDarray row_sizes =
       sum(fuse([](auto entry, auto size) { return abs(entry) / size; }, a, column_sizes), -1,
           {.keepdims = true});
-  const DNDarray places = arange(n * probes, replicated_like(a, float64)).reshape({n, probes});
-  const DNDarray irregular = sin(square(places) + 1).astype(real_dtype(a.dtype()));
-  const DNDarray grown = systems.solve((row_sizes * irregular).astype(a.dtype()));
-  const DNDarray condition = max(abs(grown) * matrix_transpose(column_sizes), {-2, -1});
-  refuse_failed(op, logical_not(condition * finfo(a.dtype()).eps < 1),
-                "is singular to working precision; use lstsq, a wider dtype, or no "
-                "check_condition");
+  const DNDarray grown = systems.solve((row_sizes * pattern).astype(a.dtype()));
+  const DNDarray condition = max(sum(abs(grown) * matrix_transpose(column_sizes), -1), -1);
+  return condition * finfo(a.dtype()).eps < 1;
 }
 
-Systems regular_factors(const char* op, const DNDarray& a, const SolveOptions& options) {
-  Systems systems(op, a);
-  systems.factor();
-  refuse_zero_diagonal(op, systems);
-  if (options.check_condition && a.size() > 0) refuse_ill_conditioned(op, a, systems);
-  return systems;
+/// Powers of two, by which dividing is exact.
+DNDarray row_scales(const DNDarray& a) {
+  return fuse([](auto largest) { return exp2(ceil(log2(largest)) - 1); },
+              max(abs(a), -1, {.keepdims = true}));
+}
+
+DNDarray solve_regular(const char* op, const DNDarray& a, const DNDarray& b,
+                       const SolveOptions& options) {
+  std::optional<Systems> systems(std::in_place, op, a);
+  systems->factor();
+  refuse_zero_diagonal(op, *systems);
+  if (!options.check_condition || a.size() == 0) return systems->solve(b);
+  const DNDarray is_regular = is_well_conditioned(a, *systems);
+  if (all(is_regular).item<bool>()) return systems->solve(b);
+
+  // Rows of very different sizes mislead both the pivoting and the estimate. Scaling them first
+  // would do the same harm where it is the columns that differ.
+  const DNDarray scales = where(is_regular[{ellipsis, newaxis, newaxis}], 1, row_scales(a));
+  const DNDarray scaled = a / scales;
+  systems.emplace(op, scaled).factor();
+  refuse_failed(op, logical_not(is_well_conditioned(scaled, *systems)),
+                "is singular to working precision; use lstsq, a wider dtype, or no "
+                "check_condition");
+  return systems->solve(b / scales);
 }
 
 Shape with_matrix(Shape stack, Index rows, Index columns) {
@@ -132,7 +155,7 @@ LuResult lu(const DNDarray& x) {
 
 DNDarray solve(const DNDarray& a, const DNDarray& b, const SolveOptions& options) {
   return solve_with("solve", a, b, [&](const DNDarray& matrices, const DNDarray& sides) {
-    return regular_factors("solve", matrices, options).solve(sides);
+    return solve_regular("solve", matrices, sides, options);
   });
 }
 
@@ -152,7 +175,7 @@ DNDarray inv(const DNDarray& x, const SolveOptions& options) {
     ArrayOptions layout = replicated_like(a, a.dtype());
     if (is_spread(a)) layout.split = 1;
     const DNDarray identity = broadcast_to(eye(a.shape(-1), layout), a.shape());
-    return split_like(regular_factors("inv", a, options).solve(identity), x);
+    return split_like(solve_regular("inv", a, identity, options), x);
   };
   return untracked("inv", plainly(compute), x);
 }
