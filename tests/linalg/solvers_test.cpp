@@ -188,6 +188,16 @@ TEST_P(LinalgSolvers, LeastSquaresAndPseudoInverse) {
   EXPECT_EQ(linalg::pinv(zeros({3, 2}, {.split = 0})).tolist<double>(), Values(6, 0));
 }
 
+TEST_P(LinalgSolvers, LeastSquaresKeepsTheDirectionsOfTallData) {
+  constexpr Index rows = 100'000;
+  const DNDarray wave = sin(arange(rows, {.split = 0, .dtype = float32}));
+  const DNDarray constant = ones_like(wave);
+  // The second singular value is 0.5% of the first, and the third is 0.
+  const auto found = linalg::lstsq(stack({constant, wave / 100, constant}, 1), wave / 10 + 2);
+  EXPECT_EQ(found.rank.item<Index>(), 2);
+  EXPECT_TRUE(near(found.solution.tolist<double>(), {1, 10, 1}, 1e-3));
+}
+
 TEST_P(LinalgSolvers, ConjugateGradients) {
   for_each_form([](DType t) { return hermitian(falling(9, 0.1), t); },
                 [](const DNDarray& x, const Plain& a) {

@@ -92,6 +92,15 @@ DNDarray above_cutoff(const char* op, const DNDarray& values, const DNDarray& x,
   return values > largest * (given != nullptr ? *given : long_side * finfo(values.dtype()).eps);
 }
 
+/// The standard's cutoff grows with the long side, and in float32 would drop real directions of
+/// tall data: at a million rows, all under 12% of the largest. Rounding errors grow like the root.
+RankOptions with_least_squares_cutoff(const RankOptions& options, const DNDarray& a) {
+  if (!std::holds_alternative<std::monostate>(options.rtol)) return options;
+  const auto long_side = static_cast<double>(std::max(a.shape(-2), a.shape(-1)));
+  const auto short_side = static_cast<double>(std::min(a.shape(-2), a.shape(-1)));
+  return {std::min(long_side, short_side + 4 * std::sqrt(long_side)) * finfo(a.dtype()).eps};
+}
+
 /// V times the inverses of the singular values that count.
 DNDarray scaled_right_vectors(const SvdResult& factors, const DNDarray& counts) {
   const DNDarray inverses = where(counts & (factors.S > 0), 1 / factors.S, 0);
@@ -178,7 +187,8 @@ LstsqResult lstsq(const DNDarray& a, const DNDarray& b, const RankOptions& optio
     DNDarray targets = factorable(op, b, dtype, "b");
     if (b.ndim() == 1) targets = targets[{ellipsis, newaxis}];
     const SvdResult factors = thin_svd(op, matrix);
-    const DNDarray counts = above_cutoff(op, factors.S, a, options);
+    const DNDarray counts =
+        above_cutoff(op, factors.S, a, with_least_squares_cutoff(options, matrix));
     DNDarray solution =
         matmul(scaled_right_vectors(factors, counts), matmul(adjoint(factors.U), targets));
     if (solution.ndim() == 2 && a.shape(0) >= a.shape(1) && solution.split() == 0) {

@@ -60,7 +60,8 @@ DNDarray svdvals(const DNDarray& x);
 
 struct RankOptions {
   /// Singular values up to this times the largest count as 0. One number, or one for each matrix.
-  /// By default the long side times the dtype's epsilon.
+  /// By default the long side times the dtype's epsilon, and for `lstsq` at most the short side
+  /// plus four times the root of the long one, times epsilon.
   std::variant<std::monostate, double, DNDarray> rtol = {};
 };
 
