@@ -88,6 +88,11 @@ TEST_P(LinalgSolvers, SingularMatricesAreRefusedOnAllRanks) {
                                   [&] { linalg::inv(stack, {.check_condition = false}); }));
   EXPECT_TRUE(throws<LinAlgError>("matrix (4,) of the stack is not positive",
                                   [&] { linalg::cholesky(stack); }));
+  for (const Split split : {Split(0), Split()}) {
+    const DNDarray overflows = array({{1e-300, 0.0, 1e300}, {0.0, 1.0, 0.0}, {1e300, 0.0, 1.0}},
+                                     {.split = split, .dtype = float64});
+    EXPECT_TRUE(throws<LinAlgError>("is not positive", [&] { linalg::cholesky(overflows); }));
+  }
   EXPECT_TRUE(
       throws<LinAlgError>("singular", [&] { linalg::solve_triangular(stack[4], ones({2})); }));
   EXPECT_TRUE(

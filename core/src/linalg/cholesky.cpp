@@ -8,10 +8,17 @@ using namespace detail;
 constexpr const char* op = "cholesky";
 constexpr const char* indefinite = "is not positive definite";
 
+/// Factors in place, and says which matrices fail. An indefinite one can overflow to a pivot that
+/// is NaN, which the libraries let pass.
+Tensor try_to_factor(const Tensor& a) {
+  const Tensor status = dense::cholesky(a);
+  return (status != 0) | any(isnan(dense::diagonal_of(a)), -1);
+}
+
 DNDarray in_stack(const DNDarray& x) {
   const Stack stack(op, x);
   const Tensor factor = dense::column_copy(stack.local());
-  refuse_failed(op, stack.joined(dense::cholesky(factor) != 0), indefinite);
+  refuse_failed(op, stack.joined(try_to_factor(factor)), indefinite);
   return stack.joined(dense::triangle_of(factor, false));
 }
 
@@ -22,7 +29,7 @@ DNDarray in_panels(const DNDarray& x) {
       [&](Index step) {
         const Tensor panel = rows_from(a.own(step), a.first(step));
         const Tensor block = panel.narrow(0, 0, a.extent(step));
-        failed |= dense::cholesky(block) != 0;
+        failed |= try_to_factor(block);
         dense::divide_by_adjoint(block, rows_from(panel, a.extent(step)));
       },
       [&](Index step, const Tensor& panel, Index begin, Index end) {
