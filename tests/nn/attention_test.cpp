@@ -1,5 +1,6 @@
 #include <cmath>
 #include <hearth/core/autocast.hpp>
+#include <hearth/core/random.hpp>
 #include <hearth/core/tensor_functions.hpp>
 #include <hearth/nn/attention.hpp>
 #include <hearth/nn/sharding.hpp>
@@ -96,6 +97,13 @@ TEST_P(LocalAttention, EncodersMatchPyTorch) {
   expect_module(
       "encoder", encoder, [&](const Inputs& in) { return encoder(in[0], future_keys()); },
       {{2, 4, 6}}, 1);
+}
+
+TEST_P(LocalAttention, CopiesOfALayerUseUpNoRandomNumbers) {
+  const nn::TransformerEncoderLayer layer(6, 2, {.dim_feedforward = 10});
+  const auto before = random::get_state().shared_position;
+  const nn::TransformerEncoder encoder(layer, 2);
+  EXPECT_EQ(random::get_state().shared_position, before);
 }
 
 TEST_P(LocalAttention, TheExampleGptMatchesHuggingFace) {

@@ -1,3 +1,4 @@
+#include <hearth/core/random.hpp>
 #include <hearth/nn/activations.hpp>
 #include <hearth/nn/attention.hpp>
 #include <hearth/nn/normalization.hpp>
@@ -70,7 +71,10 @@ Module::Tensors TransformerEncoderLayer::forward_many(const Tensors& inputs) {
 }
 
 std::shared_ptr<TransformerEncoderLayer> TransformerEncoderLayer::clone() const {
+  // As in PyTorch, a copy uses up no random numbers.
+  const random::State streams = random::get_state();
   auto copy = std::make_shared<TransformerEncoderLayer>(width_, heads_, options_);
+  random::set_state(streams);
   copy->to(linear1.weight.device()).to(linear1.weight.dtype()).train(is_training());
   const std::vector<NamedTensor> sources = named_tensors();
   const std::vector<NamedTensor> targets = copy->named_tensors();
