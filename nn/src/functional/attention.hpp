@@ -15,4 +15,16 @@ Tensor additive_mask(const Tensor& allowed, DType dtype);
 Tensor split_heads(const Tensor& x, Index heads);
 inline Tensor join_heads(const Tensor& x) { return x.transpose(1, 2).flatten(2); }
 
+/// A MultiheadAttention's settings and parameters.
+struct MultiheadCall {
+  Index width, heads;
+  nn::MultiheadAttentionOptions options;
+  bool training;
+  Tensor in_proj_weight, q_proj_weight, k_proj_weight, v_proj_weight, in_proj_bias;
+};
+
+void check_heads(Index width, Index heads);
+/// All of that module but its last projection. `all` are the query, key, value and both masks.
+std::vector<Tensor> multihead_attention(std::vector<Tensor> all, const MultiheadCall& call);
+
 }  // namespace hearth::detail

@@ -72,12 +72,6 @@ class MultiheadAttention : public Module {
   Linear& out_proj;
 
  private:
-  void check_inputs(const Tensors& inputs) const;
-  /// Takes the query, key, value and both masks, with the batch first. Gives the joined heads, and
-  /// the weights if they are needed.
-  Tensors attend(const Tensors& inputs, bool is_self_attention) const;
-  Tensor project(const Tensor& x, int part) const;
-
   Index width_;
   Index heads_;
   MultiheadAttentionOptions options_;
