@@ -3,6 +3,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+set_source_files_properties(src/functional.cpp src/data.cpp PROPERTIES
+                            INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/nn/src)
 nanobind_add_module(hearth_python NB_SUPPRESS_WARNINGS PROTECT_STACK ${sources})
 hearth_configure(hearth_python)
 hearth_precompile(hearth_python <nanobind/nanobind.h>)

@@ -1,0 +1,3 @@
+"""Data loading, and activation checkpoints."""
+
+from hearth.utils import checkpoint, data
