@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 import weakref
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 import hearth as ht
+from hearth import _core
 from hearth._array import Array
 from hearth._dndarray import DNDarray
+from hearth._dtypes import canonical_heat_type
 from hearth._tensor import Tensor
 from hearth.nn.parameter import Parameter
+from hearth.nn.sharding import shard_if_asked
 
 __all__ = ["Module"]
 
@@ -51,6 +55,27 @@ def _joined(prefix: str, name: str) -> str:
     return f"{prefix}.{name}" if prefix else name
 
 
+def batch_among(values: Iterable[Any]) -> Tensor | None:
+    """The first tensor, also within lists and dicts. Its length is what this rank counts for."""
+    for value in values:
+        if isinstance(value, (list, tuple, Mapping)):
+            value = batch_among(value.values() if isinstance(value, Mapping) else value)
+        if isinstance(value, Tensor):
+            return value
+    return None
+
+
+def _sharding_afterwards(init: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(init)
+    def construct(self: Module, /, *args: Any, **kwargs: Any) -> None:
+        init(self, *args, **kwargs)
+        # Only the outermost constructor is sure to have written the first values.
+        if type(self).__init__ is construct:
+            shard_if_asked(self.named_parameters(prefix=type(self).__name__))
+
+    return construct
+
+
 def _no_forward(self: Module, *args: Any, **kwargs: Any) -> Any:
     raise NotImplementedError(f"{type(self).__name__} implements no forward")
 
@@ -66,13 +91,48 @@ class Module:
     _pre_hooks: tuple[_Hook, ...] = ()
     _post_hooks: tuple[_Hook, ...] = ()
     forward: Callable[..., Any] = _no_forward
+    # The C++ module with the same tensors and children, made when one is first needed.
+    _mirror: Any = None
+    # Whether calls go through the mirror, since a wrapper has hooks there.
+    _is_wrapped = False
+    # In a batch norm, whose samples its statistics are of: this rank's "own", or "shared" ones.
+    _batch_statistics = ""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "__init__" in vars(cls):
+            cls.__init__ = _sharding_afterwards(cls.__init__)  # type: ignore[method-assign]
 
     def __init__(self) -> None:
         vars(self).update(training=True, _parameters={}, _buffers={}, _modules={})
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        """Runs `forward` with its hooks."""
+        """Runs `forward` with its hooks.
+
+        If the first argument is the only DNDarray, `forward` gets this rank's samples of it, and
+        the result is cut as it is. A backward pass then sums the parameters' gradients over ranks.
+        """
+        if args and isinstance(args[0], DNDarray):
+            rest = args[1:]
+            if not any(isinstance(x, DNDarray) for x in (*rest, *kwargs.values())):
+                return self._call_on_array(args[0], rest, kwargs)
+        # The mirror also keeps a checkpoint's second run from writing to buffers.
+        if self._is_wrapped or (self._buffers and _core.training.is_recomputing()):
+            return self._call_through(self._mirrored(), args, kwargs)
         return self._run(args, kwargs)
+
+    def _call_through(self, native: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return native.call(lambda _: self._run(args, kwargs), batch_among((*args, kwargs)))
+
+    def _call_on_array(self, x: DNDarray, rest: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        def forward(shard: Tensor) -> Tensor:
+            output = self._run((shard, *rest), kwargs)
+            if not isinstance(output, Tensor):
+                kind = type(output).__name__
+                raise TypeError(f"forward: for a DNDarray it must return a Tensor, not a {kind}")
+            return output
+
+        return self._mirrored().call_on_array(forward, x)
 
     def _run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         for hook, with_kwargs in self._pre_hooks:
@@ -163,6 +223,25 @@ class Module:
 
     def _changed(self) -> None:
         """Follows each change to the tables of parameters, buffers and children."""
+        if self._mirror is not None:
+            self._reflect_in(self._mirror)
+
+    def _reflect_in(self, mirror: Any) -> None:
+        parameters, buffers, children = (
+            [(name, x) for name, x in getattr(self, table).items() if x is not None]
+            for table in _TABLES
+        )
+        mirror.reflect(parameters, buffers, [(name, x._mirrored()) for name, x in children])
+
+    def _mirrored(self) -> Any:
+        if self._mirror is None:
+            mirror = _core.training.new_mirror(self._batch_statistics)
+            self._reflect_in(mirror)
+            self._mirror = mirror
+        return self._mirror
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {k: v for k, v in vars(self).items() if k not in ("_mirror", "_is_wrapped")}
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
         """Adds a parameter. None holds the place, and is not listed."""
@@ -275,13 +354,14 @@ class Module:
         values = {name: state_dict[name] for name in own if name in state_dict}
         for name, x in values.items():
             values[name] = x = x if isinstance(x, Array) else ht.as_tensor(x)
+            _core.training.check_present(own[name])
             if x.shape != own[name].shape:
                 raise ValueError(
                     f'load_state_dict: "{name}" has shape {x.shape}, '
                     f"where the module's has {own[name].shape}"
                 )
         for name, x in values.items():
-            own[name].copy_((ht._core.gather(x) if isinstance(x, DNDarray) else x).detach())
+            own[name].copy_((_core.gather(x) if isinstance(x, DNDarray) else x).detach())
         return IncompatibleKeys(missing, unexpected)
 
     def apply(self: M, fn: Callable[[Module], object]) -> M:
@@ -295,6 +375,8 @@ class Module:
         """Sets `training`, here and below."""
         if not isinstance(mode, bool):
             raise TypeError(f"train: mode must be a bool, not a {type(mode).__name__}")
+        if mode is not self.training:
+            _core.training.outdate_recordings()
         self.training = mode
         for child in self.children():
             child.train(mode)
@@ -324,19 +406,17 @@ class Module:
 
         They keep their identity, so optimizers follow. `non_blocking` has no effect.
         """
-        like = ht.tensor((), ht.float32, ht.cpu).to(*targets, device=device, dtype=dtype)
-        other = ht.tensor((), ht.float64, ht.cpu).to(*targets, device=device, dtype=dtype)
-        converts = like.dtype is other.dtype
-        moves = device is not None or any(
-            isinstance(t, (Array, ht.Device, str)) or type(t).__name__ == "device" for t in targets
-        )
-        if not like.is_floating_point():
-            raise TypeError(f"to: parameters cannot be {like.dtype}")
-        for x in (*self.parameters(), *self.buffers()):
-            x.data = x.data.to(
-                device=like.device if moves else None,
-                dtype=like.dtype if converts and x.is_floating_point() else None,
-            )
+        for target in targets:
+            if isinstance(target, Array):
+                device, dtype = target.device, target.dtype
+            elif isinstance(target, (ht.Device, str)) or type(target).__name__ == "device":
+                device = target
+            else:
+                dtype = target
+        if dtype is not None:
+            self._mirrored().convert(canonical_heat_type(dtype))
+        if device is not None:
+            self._mirrored().move(ht.sanitize_device(device))
         return self
 
     def cpu(self: M) -> M:

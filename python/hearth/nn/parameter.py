@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 import hearth as ht
 from hearth._tensor import Tensor
+from hearth.nn.sharding import GatheredParameters, shard_if_asked
 
 __all__ = ["Parameter"]
 
@@ -22,3 +24,10 @@ class Parameter(Tensor):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.detach(), self.requires_grad), vars(self) or None
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Parameter:
+        with GatheredParameters(self):
+            twin = type(self)(self.detach().copy(), self.requires_grad)
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        shard_if_asked([("a copy", twin)])
+        return twin
