@@ -24,6 +24,7 @@ from hearth import (
     linalg as linalg,
     random as random,
 )
+from hearth._capture import *
 from hearth._creation import *
 from hearth._devices import *
 from hearth._dndarray import DNDarray as DNDarray, Replicas as Replicas

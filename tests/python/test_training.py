@@ -179,11 +179,12 @@ def test_daso_options(name, bad):
 
 
 def configuration(stage, **more):
+    nothing_stays = {"stage3_param_persistence_threshold": 0}
     return {
         "train_micro_batch_size_per_gpu": 1,
         "gradient_clipping": 0,
         "optimizer": {"type": "Adam", "params": {"lr": 0.1}},
-        "zero_optimization": {"stage": stage, "stage3_param_persistence_threshold": 0},
+        "zero_optimization": {"stage": stage} | (nothing_stays if stage == 3 else {}),
     } | more
 
 

@@ -25,7 +25,7 @@ _NOT_FOR_GROUPS = ("master_weights", "maximize", "state_dtype")
 
 def numbers_of(options: Mapping[str, Any], known: Iterable[str] = ()) -> dict[str, float]:
     """The options that C++ keeps. Those that it knows must be numbers."""
-    found = {}
+    found: dict[str, float] = {}
     for name, value in options.items():
         if name == "betas":
             expect(name, value, tuple, list)

@@ -207,7 +207,7 @@ Lamb = LAMB
 
 
 class HybridDeviceOptimizer(FusedOptimizer):
-    """Keeps the state of `offload_fraction` of the GPU's elements on the host, and updates it there.
+    """Keeps and updates on the host the state of `offload_fraction` of the GPU's elements.
 
     `optimizer` is the class whose rule both sides follow, and `options` are its own.
     """
