@@ -15,6 +15,7 @@
 #include "functional/attention.hpp"
 #include "functional/batch_norm.hpp"
 #include "named.hpp"
+#include "training/mirror.hpp"
 
 HEARTH_ENUM(nn::Reduction, "none", "mean", "sum", "batchmean")
 HEARTH_ENUM(nn::Approximate, "none", "tanh")
@@ -166,20 +167,12 @@ Tensor group_norm(T x, Index groups, MaybeT weight, MaybeT bias, double eps) {
 
 Tensor batch_norm(T x, MaybeT mean, MaybeT variance, MaybeT weight, MaybeT bias, bool training,
                   double momentum, double eps, MaybeT residual, bool relu, MaybeT batches,
-                  const std::optional<Communicator>& comm) {
-  return detail::batch_norm(x, {"batch_norm",
-                                given(mean),
-                                given(variance),
-                                given(weight),
-                                given(bias),
-                                training,
-                                momentum,
-                                eps,
-                                comm,
-                                {},
-                                given(residual),
-                                relu,
-                                given(batches)});
+                  const std::optional<Communicator>& comm, const std::optional<Mirror>& layer) {
+  std::weak_ptr<detail::RankWeight> rank_weight;
+  if (layer) rank_weight = detail::RankWeight::followed_by(*layer->module);
+  return detail::batch_norm(
+      x, {"batch_norm", given(mean), given(variance), given(weight), given(bias), training,
+          momentum, eps, comm, rank_weight, given(residual), relu, given(batches)});
 }
 
 Tensor attention(T query, T key, T value, MaybeT mask, double dropout, bool causal,
@@ -221,7 +214,7 @@ void define_layers(nb::module_& m) {
   define_named(m, "group_norm", group_norm, {"input", "num_groups", "weight", "bias", "eps"});
   define_named(m, "batch_norm", batch_norm,
                {"input", "running_mean", "running_var", "weight", "bias", "training", "momentum",
-                "eps", "residual", "relu", "num_batches_tracked", "process_group"});
+                "eps", "residual", "relu", "num_batches_tracked", "process_group", "layer"});
   define_named(m, "scaled_dot_product_attention", attention,
                {"query", "key", "value", "attn_mask", "dropout_p", "is_causal", "scale"});
   define_named(m, "self_attention", self_attention,

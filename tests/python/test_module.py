@@ -128,3 +128,9 @@ def test_a_cycle_through_wrappers_is_collected():
     del net, local
     gc.collect()
     assert gone() is None
+
+
+def test_a_checkpoint_writes_to_buffers_once():
+    net = Scale()
+    ht.utils.checkpoint.checkpoint(net, ht.tensor([3.0, 4.0])).sum().backward()
+    assert (net.calls.item(), net.weight.grad.tolist()) == (1, [3, 4])

@@ -250,3 +250,51 @@ def test_sharded_parameters(device):
     engine = nn.initialize(net, configuration(3))
     run(engine)
     assert_trained(engine.weights())
+
+
+def wrapped(net, stage):
+    """The model and its step: under DataParallel, or in an Engine."""
+    local = optim.SGD(net.parameters(), lr=0.1)
+    if stage is not None:
+        engine = nn.initialize(net, configuration(stage), local)
+        return engine, engine.step, engine.weights
+    optimizer = optim.DataParallelOptimizer(local)
+    model = nn.DataParallel(net, WORLD, optimizer)
+    return model, lambda: (optimizer.step(), optimizer.zero_grad()), net.state_dict
+
+
+class Checkpointed(nn.Sequential):
+    def forward(self, x):
+        return ht.utils.checkpoint.checkpoint(super().forward, x)
+
+
+@pytest.mark.parametrize("stage", [None, 0, 3])
+def test_layers_with_shared_statistics_and_checkpoints(device, stage):
+    def build(norm, block):
+        layer = nn.TransformerEncoderLayer(4, 2, 8, dropout=0.0, batch_first=True)
+        encoder = block(nn.TransformerEncoder(layer, 2), nn.Flatten())
+        return nn.Sequential(nn.Linear(4, 4), encoder, norm(8), nn.Linear(8, 2)).double()
+
+    with nn.ShardedInit() if stage == 3 else contextlib.nullcontext():
+        net = build(nn.SyncBatchNorm, Checkpointed)
+    model, step, weights = wrapped(net, stage)
+    alone = build(nn.BatchNorm1d, nn.Sequential)
+    alone.load_state_dict(weights())
+    sgd = optim.SGD(alone.parameters(), lr=0.1)
+    for batch in np.stack([BATCHES[:2], BATCHES[2:]], axis=2):
+        ((model(ht.tensor(batch[OWN])) ** 2).sum() / max(COUNTS[WORLD.rank], 1)).backward()
+        step()
+        sgd.zero_grad()
+        ((alone(ht.tensor(batch)) ** 2).sum() / len(batch)).backward()
+        sgd.step()
+    for name, x in weights().items():
+        np.testing.assert_allclose(x.numpy(), alone.state_dict()[name].numpy(), atol=1e-9)
+
+
+@pytest.mark.parametrize("stage", [None, 3])
+def test_local_statistics_follow_the_first_rank(device, stage):
+    norm = nn.BatchNorm1d(1)
+    model, step, _ = wrapped(norm, stage)
+    model(ht.tensor([[0.0], [2.0]]) + WORLD.rank).sum().backward()
+    step()
+    assert norm.running_mean.item() == pytest.approx(0.1)

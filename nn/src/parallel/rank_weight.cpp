@@ -14,10 +14,13 @@ std::shared_ptr<RankWeight> RankWeight::shared_with(nn::Module& module) {
 
 void RankWeight::make_batch_global(nn::Module& module) {
   for (nn::Module* layer : module.modules()) {
-    const auto* norm = dynamic_cast<nn::BatchNorm*>(layer);
-    const auto weight = norm != nullptr ? norm->rank_weight_.lock() : nullptr;
-    if (weight) weight->is_global_ = true;
+    if (const auto weight = followed_by(*layer).lock()) weight->is_global_ = true;
   }
+}
+
+std::weak_ptr<RankWeight> RankWeight::followed_by(const nn::Module& layer) {
+  const auto* norm = dynamic_cast<const nn::BatchNorm*>(&layer);
+  return norm != nullptr ? norm->rank_weight_ : std::weak_ptr<RankWeight>();
 }
 
 }  // namespace hearth::detail

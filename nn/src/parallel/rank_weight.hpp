@@ -12,6 +12,8 @@ class RankWeight {
   static std::shared_ptr<RankWeight> shared_with(nn::Module& module);
   /// The loss of the module's last forward pass is global already, so all ranks count equally.
   static void make_batch_global(nn::Module& module);
+  /// The one that a batch norm follows. Empty for any other module.
+  static std::weak_ptr<RankWeight> followed_by(const nn::Module& layer);
 
   // As the gradient reducer's.
   void start_batch(double weight) {

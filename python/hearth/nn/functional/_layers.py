@@ -79,7 +79,7 @@ def batch_norm(
     """In training it uses the statistics of this rank's batch, and updates the running ones."""
     plain = (None, False, None, None)
     return _native.batch_norm(
-        input, running_mean, running_var, weight, bias, training, momentum, eps, *plain
+        input, running_mean, running_var, weight, bias, training, momentum, eps, *plain, None
     )
 
 

@@ -16,6 +16,7 @@ from hearth.nn.layers.activations import Dropout
 from hearth.nn.layers.linear import Linear
 from hearth.nn.layers.normalization import LayerNorm
 from hearth.nn.module import Module
+from hearth.nn.sharding import GatheredParameters
 
 __all__ = ["MultiheadAttention", "TransformerEncoder", "TransformerEncoderLayer"]
 
@@ -62,7 +63,8 @@ class MultiheadAttention(Layer):
         self.out_proj = Linear(embed_dim, embed_dim, bias, device, dtype)
         if bias:
             init.zeros_(self.in_proj_bias)
-            init.zeros_(self.out_proj.bias)
+            with GatheredParameters(self.out_proj.bias):
+                init.zeros_(self.out_proj.bias)
 
     def _projections(self) -> list[Tensor | None]:
         return [getattr(self, name) for name in _PROJECTIONS]

@@ -119,6 +119,7 @@ class GroupNorm(_Norm):
 
 class _BatchNorm(_Norm):
     _axes: ClassVar[range]
+    _batch_statistics = "own"
 
     def __init__(
         self,
@@ -181,7 +182,7 @@ class _BatchNorm(_Norm):
                 momentum = 1 / (batches.item() + 1)
         plain = (*running, self.weight, self.bias, uses_batch, momentum, self.eps)
         return _core.functional.batch_norm(
-            input, *plain, residual, self.relu, batches, self._ranks()
+            input, *plain, residual, self.relu, batches, self._ranks(), self._mirror
         )
 
 
@@ -210,6 +211,7 @@ class SyncBatchNorm(_BatchNorm):
     """
 
     _axes = range(2, 65)
+    _batch_statistics = "shared"
 
     def __init__(
         self,
