@@ -361,6 +361,8 @@ def eye(
 ) -> DNDarray:
     """Ones on the diagonal that is `k` above the main one. The first argument may be a shape."""
     shape = n_rows if isinstance(n_rows, (tuple, list)) else (n_rows,)
+    far = 2**62  # Past every diagonal.
+    k = min(max(k, -far), far)
     return _core.eye(
         shape[0], shape[-1] if n_cols is None else n_cols, k, layout(dtype, split, device, comm)
     )

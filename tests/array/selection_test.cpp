@@ -93,6 +93,17 @@ std::vector<Case> cases(unsigned variant) {
   // clang-format on
 }
 
+TEST_P(ArraySelection, AMaskWithAnExtentOfZeroSelectsNothing) {
+  for_each_layout(counting({2, 3}), [](const DNDarray& x) {
+    const DNDarray none = zeros({0}, {.split = 0, .dtype = bool_});
+    EXPECT_EQ(x[none].shape(), (Shape{0, 3}));
+    EXPECT_EQ(x[zeros({2, 0}, {.dtype = bool_})].shape(), Shape{0});
+    x[none] = 7;
+    EXPECT_TRUE(holds(x, counting({2, 3})));
+    EXPECT_THROW(x[zeros({1, 0}, {.dtype = bool_})], IndexError);
+  });
+}
+
 TEST_P(ArraySelection, ReadsAndWritesWhatNumPyDoes) {
   const Serial whole = counting({4, 5, 3});
   for (const unsigned variant : {0U, 1U, 2U}) {

@@ -53,8 +53,12 @@ TEST_P(LocalElementwise, UnaryFunctionsMatchTheCLibrary) {
         UNARY(logical_not, x == 0), UNARY(negative, -x),
         UNARY(relu, std::isnan(x) ? x : std::fmax(x, 0)), UNARY(rsqrt, 1 / std::sqrt(x)),
         UNARY(sigmoid, 1 / (1 + std::exp(-x))),
-        UNARY(sign, x == 0 || std::isnan(x) ? x : std::copysign(1.0, x)), UNARY(sin, std::sin(x)),
-        UNARY(sqrt, std::sqrt(x)), UNARY(square, x * x), UNARY(tanh, std::tanh(x))}) {
+        UNARY(sign, x == 0  ? 0
+                    : x > 0 ? 1
+                    : x < 0 ? -1
+                            : x),
+        UNARY(sin, std::sin(x)), UNARY(sqrt, std::sqrt(x)), UNARY(square, x * x),
+        UNARY(tanh, std::tanh(x))}) {
     Values expected = special;
     for (double& x : expected) x = op.reference(x);
     const Tensor x = Tensor::from_vector(special);

@@ -84,7 +84,8 @@ class Selection {
     check_dense_capacity("index", view_);
     for (const Parts::Array& array : key.arrays) check(array);
     for (const Parts::Array& array : key.arrays) {
-      if (is_mask(array.values) && key.arrays.size() > 1) {
+      if (is_mask(array.values) &&
+          (key.arrays.size() > 1 || array.values.shape() != extents_under(array))) {
         for (DNDarray& indices : nonzero(array.values)) arrays_.push_back(std::move(indices));
       } else {
         arrays_.push_back(array.values);
@@ -116,14 +117,20 @@ class Selection {
   }
 
  private:
+  Shape extents_under(const Parts::Array& mask) const {
+    return AxisRun{mask.view_axis, mask.values.ndim()}.extents(view_.shape());
+  }
+
   void check(const Parts::Array& array) const {
     check_same_ranks("index", view_.comm(), array.values.comm());
     check_dense_capacity("index", array.values);
     if (!is_mask(array.values)) {
       return check_indices("index", array.values, array.source_axis, view_.shape(array.view_axis));
     }
-    const Shape extents = AxisRun{array.view_axis, array.values.ndim()}.extents(view_.shape());
-    if (array.values.shape() != extents) {
+    const Shape extents = extents_under(array);
+    // As in the standard, an extent of 0 fits any axis.
+    if (!std::equal(extents.begin(), extents.end(), array.values.shape().begin(),
+                    [](Index extent, Index own) { return own == extent || own == 0; })) {
       fail<IndexError>("index: a mask of shape {} does not match the extents {} from axis {}",
                        array.values.shape(), extents, array.source_axis);
     }

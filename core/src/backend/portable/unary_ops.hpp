@@ -44,6 +44,7 @@ struct Sign {
       return convert<T>(math::direction(convert<Complex<double>>(x)));
     } else {
       if (x > T(0)) return T(1);
+      if (x == T(0)) return T(0);
       return x < T(0) ? T(-1) : x;
     }
   }
