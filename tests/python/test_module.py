@@ -45,7 +45,8 @@ def test_names_and_ties():
 
 
 def test_refusals():
-    net = Scale().float()
+    net = Scale()
+    net(ht.ones((1, 2)))
     with pytest.raises(TypeError, match="weight"):
         net.weight = ht.tensor([1.0])
     with pytest.raises(ValueError, match="taken"):
@@ -89,6 +90,19 @@ def test_hooks():
         assert net(x).tolist() == [-2, -3]
     net.register_forward_pre_hook(lambda m, args: args[0] * 2)
     assert net(x).tolist() == [3, 5]
+
+
+def test_tables_and_attributes_agree():
+    net = Scale().float()
+    net._buffers["calls"] = calls = ht.tensor(5)
+    weight = net._parameters.pop("weight")
+    assert net.calls is calls
+    assert not hasattr(net, "weight")
+    net.register_buffer("weight", weight.detach())
+    assert net.double().weight.dtype is ht.float64
+    gone = weakref.ref(calls)
+    del net, calls
+    assert gone() is None
 
 
 def test_containers():

@@ -298,3 +298,20 @@ def test_local_statistics_follow_the_first_rank(device, stage):
     model(ht.tensor([[0.0], [2.0]]) + WORLD.rank).sum().backward()
     step()
     assert norm.running_mean.item() == pytest.approx(0.1)
+
+
+def test_stage_3_gathers_listed_and_external_parameters(device):
+    class Borrower(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layer = Dense(0)
+            self.groups = nn.ModuleList([nn.ParameterList([ht.tensor(BATCHES[0, 0])])])
+
+        def forward(self, x):
+            return x @ self.layer.weight * self.groups[0][0]
+
+    net, x = Borrower(), ht.tensor(BATCHES[1])
+    expected = net(x).detach().numpy()
+    engine = nn.initialize(net, configuration(3))
+    engine.register_external_parameter(net, net.layer.weight)
+    np.testing.assert_allclose(engine(x).detach().numpy(), expected)

@@ -6,6 +6,7 @@ from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, Va
 from typing import Any, TypeVar
 
 from hearth._tensor import Tensor
+from hearth.nn._table import Table
 from hearth.nn.module import Module
 from hearth.nn.parameter import Parameter
 
@@ -23,7 +24,7 @@ class _Container(Module):
     _table = "_modules"
 
     @property
-    def _entries(self) -> dict[str, Any]:
+    def _entries(self) -> Table[Any]:
         return vars(self)[self._table]
 
     def _put(self, name: str, value: Any) -> None:
@@ -40,7 +41,6 @@ class _Container(Module):
 class _List(_Container):
     def _refill(self, values: list[Any]) -> None:
         self._entries.clear()
-        self._changed()
         self.extend(values)
 
     def __iter__(self) -> Iterator[Any]:
@@ -111,13 +111,10 @@ class _Dict(_Container):
         return self._entries.items()
 
     def pop(self, key: str) -> Any:
-        value = self._entries.pop(key)
-        self._changed()
-        return value
+        return self._entries.pop(key)
 
     def clear(self) -> None:
         self._entries.clear()
-        self._changed()
 
     def update(self, entries: Mapping[str, Any] | Iterable[tuple[str, Any]]) -> None:
         for key, value in dict(entries).items():
@@ -155,8 +152,9 @@ class Sequential(_List):
         return Sequential(*self, *other)
 
     def forward(self, input: Any) -> Any:
-        for module in self:
-            input = module(input)
+        for module in self._modules.values():
+            if module is not None:
+                input = module(input)
         return input
 
 

@@ -11,6 +11,7 @@ from hearth import _core
 from hearth._dtypes import DType, float16
 from hearth._tensor import Tensor
 from hearth.communication import Communicator, sanitize_comm
+from hearth.nn.containers import ModuleDict, ModuleList, ParameterDict, ParameterList
 from hearth.nn.module import Module
 from hearth.nn.parameter import Parameter
 from hearth.optim._bound import Stateful, expect, number, stepped_by_library
@@ -36,6 +37,14 @@ def _in_float16(x: Any) -> Any:
     if type(x) is dict:
         return {name: _in_float16(value) for name, value in x.items()}
     return x.to(float16) if isinstance(x, Tensor) and x.is_floating_point() else x
+
+
+def _listed_parameters(module: Module) -> Iterator[Parameter]:
+    """Those in the module's containers, which are never called, and so would not gather them."""
+    for child in module.children():
+        if isinstance(child, (ModuleDict, ModuleList, ParameterDict, ParameterList)):
+            yield from child.parameters(recurse=False)
+            yield from _listed_parameters(child)
 
 
 class _ConfiguredOptimizer(Optimizer):
@@ -94,6 +103,8 @@ class Engine(Stateful):
         self._config = self._native.config()
         for module in model.modules() if self._config.stage == 3 else [model]:
             module._is_wrapped = True
+            for parameter in _listed_parameters(module):
+                self.register_external_parameter(module, parameter)
         if optimizer is None and self._config.has_optimizer:
             optimizer = _ConfiguredOptimizer(self._native.optimizer(), groups)
         schedule = self._native.lr_scheduler()

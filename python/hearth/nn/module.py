@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import hearth as ht
 from hearth import _core
@@ -13,6 +13,7 @@ from hearth._array import Array
 from hearth._dndarray import DNDarray
 from hearth._dtypes import canonical_heat_type
 from hearth._tensor import Tensor
+from hearth.nn._table import Table
 from hearth.nn.parameter import Parameter
 from hearth.nn.sharding import shard_if_asked
 
@@ -84,9 +85,9 @@ class Module:
     """A part of a network. A subclass assigns layers and Parameters, and implements `forward`."""
 
     training: bool
-    _parameters: dict[str, Parameter | None]
-    _buffers: dict[str, Tensor | None]
-    _modules: dict[str, Module | None]
+    _parameters: Table[Parameter | None]
+    _buffers: Table[Tensor | None]
+    _modules: Table[Module | None]
     _transient_buffers: frozenset[str] = frozenset()
     _pre_hooks: tuple[_Hook, ...] = ()
     _post_hooks: tuple[_Hook, ...] = ()
@@ -104,7 +105,7 @@ class Module:
             cls.__init__ = _sharding_afterwards(cls.__init__)  # type: ignore[method-assign]
 
     def __init__(self) -> None:
-        vars(self).update(training=True, _parameters={}, _buffers={}, _modules={})
+        vars(self).update({table: Table(self) for table in _TABLES}, training=True)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Runs `forward` with its hooks.
@@ -117,7 +118,7 @@ class Module:
             if not any(isinstance(x, DNDarray) for x in (*rest, *kwargs.values())):
                 return self._call_on_array(args[0], rest, kwargs)
         # The mirror also keeps a checkpoint's second run from writing to buffers.
-        if self._is_wrapped or (self._buffers and _core.training.is_recomputing()):
+        if self._is_wrapped or (self._buffers._entries and _core.training.is_recomputing()):
             return self._call_through(self._mirrored(), args, kwargs)
         return self._run(args, kwargs)
 
@@ -165,12 +166,9 @@ class Module:
         setattr(self, table, (hook, *others) if prepend else (*others, hook))
         return RemovableHandle(self, table, hook)
 
-    def __getattr__(self, name: str) -> Any:
-        own = self.__dict__
-        for table in _TABLES:
-            if name in own.get(table, ()):
-                return own[table][name]
-        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
 
     def __setattr__(self, name: str, value: Any) -> None:
         table = self._table_of(name)
@@ -183,7 +181,6 @@ class Module:
             object.__setattr__(self, name, value)
         else:
             self._store(table, name, value)
-            vars(self).pop(name, None)
 
     def __delattr__(self, name: str) -> None:
         table = self._table_of(name)
@@ -191,11 +188,6 @@ class Module:
             object.__delattr__(self, name)
         else:
             del vars(self)[table][name]
-            self._changed()
-
-    def __dir__(self) -> list[str]:
-        names = {*super().__dir__(), *self._parameters, *self._buffers, *self._modules}
-        return sorted(name for name in names if name.isidentifier())
 
     def _table_of(self, name: str) -> str | None:
         return next((table for table in _TABLES if name in vars(self).get(table, ())), None)
@@ -211,13 +203,11 @@ class Module:
         if not name or "." in name or "/" in name:
             raise ValueError(f'the name {name!r} is empty, or holds a "." or "/"')
         vars(self)[table][name] = value
-        self._changed()
 
     def _register(self, table: str, name: str, value: Any) -> None:
         if not isinstance(name, str):
             raise TypeError(f"name must be a str, not a {type(name).__name__}")
-        is_attribute = name in vars(self) or hasattr(type(self), name)
-        if is_attribute or self._table_of(name) not in (None, table):
+        if self._table_of(name) != table and (name in vars(self) or hasattr(type(self), name)):
             raise ValueError(f"the name {name!r} is taken")
         self._store(table, name, value)
 
@@ -241,7 +231,16 @@ class Module:
         return self._mirror
 
     def __getstate__(self) -> dict[str, Any]:
-        return {k: v for k, v in vars(self).items() if k not in ("_mirror", "_is_wrapped")}
+        own = {k: v for k, v in vars(self).items() if k not in ("_mirror", "_is_wrapped")}
+        return own | {table: dict(own[table]) for table in _TABLES}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Module.__init__(self)
+        for name, value in state.items():
+            if name in _TABLES:
+                vars(self)[name].update(value)
+            else:
+                vars(self)[name] = value
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
         """Adds a parameter. None holds the place, and is not listed."""
@@ -413,10 +412,13 @@ class Module:
                 device = target
             else:
                 dtype = target
+        flat = _core.training.new_mirror("")
+        tensors = (*self.parameters(), *self.buffers())
+        flat.reflect([(str(number), x) for number, x in enumerate(tensors)], [], [])
         if dtype is not None:
-            self._mirrored().convert(canonical_heat_type(dtype))
+            flat.convert(canonical_heat_type(dtype))
         if device is not None:
-            self._mirrored().move(ht.sanitize_device(device))
+            flat.move(ht.sanitize_device(device))
         return self
 
     def cpu(self: M) -> M:

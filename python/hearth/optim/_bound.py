@@ -34,6 +34,9 @@ class Stateful:
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Goes on from a saved state. One that does not fit changes nothing."""
         expect("state_dict", state_dict, Mapping)
+        for name, value in state_dict.items():
+            if not isinstance(name, str) or isinstance(value, (list, str, type(None))):
+                raise TypeError(f"state_dict: the entry {name!r} is none of Hearth's")
         self._native.load_state_dict(dict(state_dict))
 
     def __reduce__(self) -> NoReturn:

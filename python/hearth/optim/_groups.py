@@ -80,7 +80,7 @@ class ParamGroup(MutableMapping[str, Any]):
         self._given = dict(given)
 
     def _entries(self) -> dict[str, Any]:
-        entries = self._given | {"params": self._native.params(self._position)}
+        entries = self._given | {"params": tuple(self._native.params(self._position))}
         for name, value in self._native.options(self._position).items():
             kind = bool if name in _FLAGS else type(self._given.get(name))
             entries[name] = kind(value) if kind in (bool, int) and value.is_integer() else value

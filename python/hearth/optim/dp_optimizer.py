@@ -27,7 +27,7 @@ class _Distributed(Stateful):
     local_optimizer: Optimizer
 
     @property
-    def param_groups(self) -> list[ParamGroup]:
+    def param_groups(self) -> tuple[ParamGroup, ...]:
         return self.local_optimizer.param_groups
 
     def zero_grad(self, set_to_none: bool = True) -> None:

@@ -42,10 +42,11 @@ class Optimizer(Stateful):
         self._native = native
         self.defaults = dict(defaults)
         self.state = States(native)
-        self.param_groups = [
+        # A tuple, since adding to a list would not reach C++.
+        self.param_groups = tuple(
             ParamGroup(native, position, self.defaults | group)
             for position, group in enumerate(groups)
-        ]
+        )
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Updates each parameter that has a gradient."""
@@ -58,10 +59,10 @@ class Optimizer(Stateful):
 
     def add_param_group(self, param_group: Mapping[str, Any]) -> None:
         """Adds a dict of "params" and the options that differ from the optimizer's."""
-        group = checked_group(param_group)
+        group = self.defaults | checked_group(param_group)
         self._native.add_param_group(native_group(group, numbers_of(self.defaults)))
         last = self._native.group_count() - 1
-        self.param_groups.append(ParamGroup(self._native, last, self.defaults | group))
+        self.param_groups += (ParamGroup(self._native, last, group),)
 
     def __repr__(self) -> str:
         return "\n  ".join([f"{type(self).__name__}(", *map(repr, self.param_groups)]) + "\n)"

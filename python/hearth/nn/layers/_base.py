@@ -42,5 +42,7 @@ class Layer(Module):
         return ", ".join(
             f"{name}={value!r}"
             for name, value in vars(self).items()
-            if name[0] != "_" and name != "training" and not callable(value)
+            if name[0] != "_"
+            and name != "training"
+            and not (callable(value) or self._table_of(name))
         )
