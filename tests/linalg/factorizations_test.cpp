@@ -1,4 +1,5 @@
 #include <hearth/core/dtype_functions.hpp>
+#include <hearth/core/fft.hpp>
 #include <hearth/core/linalg_iterative.hpp>
 #include <hearth/core/random.hpp>
 
@@ -346,6 +347,39 @@ TEST_P(LinalgFactors, BadOperandsAreRefusedOnAllRanks) {
   const DNDarray tracked = eye(3, {.split = 0}).requires_grad_();
   EXPECT_TRUE(
       throws<ValueError>("cannot pass through det", [&] { linalg::det(tracked).backward(); }));
+}
+
+TEST_P(LinalgFactors, SomeRanksWorkAlone) {
+  // The second rank takes no part, so a message to the world would hang.
+  const Communicator some = Communicator::world().split(rank() == 1 ? 1 : 0);
+  const Tensor table = placed(hermitian(falling(9, 0.1), float64), {}).local();
+  if (rank() == 1) return;
+  const auto results_for = [&](const ArrayOptions& options) {
+    const DNDarray x = array(table, options);
+    const DNDarray tall = x[{ellipsis, Slice{0, 2}}];
+    return std::vector{linalg::qr(x).Q,
+                       linalg::qr(tall).Q,
+                       linalg::svd(tall).U,
+                       linalg::pinv(tall),
+                       linalg::lstsq(tall, x).solution,
+                       linalg::inv(x),
+                       linalg::det(x),
+                       linalg::lu(x).L,
+                       linalg::cholesky(x),
+                       linalg::eigh(x).eigenvectors,
+                       linalg::cg(x, x[0], {.rtol = 1e-12}).x,
+                       linalg::lanczos(x, 3, {.seed = 1}).T,
+                       linalg::randomized_svd(x, 2, {.seed = 1}).U,
+                       linalg::hierarchical_svd(tall, {.max_rank = 2}).S,
+                       abs(fft::fft2(x))};
+  };
+  const auto expected = results_for({.comm = Communicator::self()});
+  for (const int split : {0, 1}) {
+    const auto found = results_for({.split = split, .comm = some});
+    for (std::size_t i = 0; i < found.size(); ++i) {
+      EXPECT_TRUE(near(found[i].tolist<double>(), expected[i].tolist<double>(), 1e-9)) << i;
+    }
+  }
 }
 
 }  // namespace
