@@ -129,7 +129,8 @@ TEST_P(LinalgFactors, Qr) {
 
 TEST_P(LinalgFactors, TallQrIsAccurateAtEveryConditionNumber) {
   for (const DType dtype : {float32, float64}) {
-    for (double last = 1; last > finfo(dtype).eps / 1e3; last /= 13) {
+    for (int step = 0; std::pow(13.0, -step) > finfo(dtype).eps / 1e3; ++step) {
+      const double last = std::pow(13.0, -step);
       SCOPED_TRACE(last);
       const DNDarray x = placed(with_spectrum(40, 8, falling(8, last), dtype), 0, dtype);
       check_qr(x, Plain(x), QrMode::reduced);
