@@ -56,7 +56,7 @@ class Peer:
 
 
 def factorization(peer: Peer, case: str) -> Problem:
-    linalg = import_module(f"{peer.xp.__name__}.linalg")
+    linalg = peer.xp.linalg
     if case == "solve":
         matrix, side = peer.random.random((4000, 4000)), peer.random.random(4000)
         a, b = peer.array(matrix), peer.array(side, None)
@@ -80,7 +80,7 @@ def factorization(peer: Peer, case: str) -> Problem:
 
 
 def transform(peer: Peer, case: str) -> Problem:
-    fft = import_module(f"{peer.xp.__name__}.fft")
+    fft = peer.xp.fft
     options = {"workers": -1} if peer.name == "sklearn" else {}
     name = "fft" if case == "fft" else "rfftn"
     values = peer.uniform(2**25).view("complex64") if case == "fft" else peer.uniform(4096, 4096)
