@@ -67,12 +67,16 @@ class Held {
 /// A method of `T` as one of `Held<T>`.
 template <class T, class Result, class... Arguments>
 auto held(Result (T::*method)(Arguments...)) {
-  return [method](const Held<T>& x, Arguments... given) { return ((*x).*method)(given...); };
+  return [method](const Held<T>& x, Arguments... given) {
+    return ((*x).*method)(std::forward<Arguments>(given)...);
+  };
 }
 
 template <class T, class Result, class... Arguments>
 auto held(Result (T::*method)(Arguments...) const) {
-  return [method](const Held<T>& x, Arguments... given) { return ((*x).*method)(given...); };
+  return [method](const Held<T>& x, Arguments... given) {
+    return ((*x).*method)(std::forward<Arguments>(given)...);
+  };
 }
 
 template <class T>
