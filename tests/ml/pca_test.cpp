@@ -86,6 +86,13 @@ TEST_P(Pca, BadInputIsRefusedOnAllRanks) {
   EXPECT_TRUE(throws<ValueError>("nan at (3, 1)", [&] { model.fit(holed); }));
   EXPECT_TRUE(array_equal(model.transform(x), scores));
 
+  for (const double scale : {1e-25, 1e25}) {
+    const DNDarray extreme = (x * scale).astype(float32);
+    EXPECT_TRUE(throws<ValueError>("scale the samples", [&] { model.fit(extreme); }));
+    EXPECT_TRUE(
+        throws<ValueError>("scale the samples", [&] { ml::IncrementalPCA().fit(extreme); }));
+  }
+
   const DNDarray constant = ones({8, 2}, {.split = 0});
   EXPECT_EQ(ml::PCA({.whiten = true}).fit_transform(constant).tolist<double>(), Values(16, 0));
 }

@@ -54,6 +54,8 @@ DNDarray with_rows_of(const Tensor& local, const DNDarray& rows, const DNDarray&
 }
 
 TallQr::TallQr(const DNDarray& rows) : comm_(rows.comm()), cut_(rows.partition()) {
+  // By the partition, so that all ranks refuse a shard that is too long.
+  for (const Index count : cut_.counts()) library_size(count);
   if (is_skinny(rows) && rows.size() > 0 && factor_by_gram_matrices(rows.local())) return;
   factor_by_reflections(rows.local());
 }

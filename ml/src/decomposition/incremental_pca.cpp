@@ -61,9 +61,7 @@ IncrementalPCA& IncrementalPCA::partial_fit(const DNDarray& x) {
   }
 
   const auto total = sum(squares).item<double>();
-  if (!std::isfinite(total)) {
-    fail<ValueError>("IncrementalPCA: the variance overflows; scale the samples");
-  }
+  check_variance_fits(name(), total / static_cast<double>(seen), batch);
   const Spectrum spectrum = full_spectrum(name(), stacked);
   const Tensor rest = square(spectrum.values[Slice{count}]) / std::max<Index>(seen - 1, 1);
   StateDict learnt = leading_components(spectrum, count, seen, total);

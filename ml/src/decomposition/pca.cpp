@@ -134,7 +134,7 @@ PCA& PCA::fit(const DNDarray& x) {
   const DNDarray centre = mean(samples, 0).resplit();
   const double squares =
       sum(var(samples, 0).astype(float64)).item<double>() * static_cast<double>(rows);
-  if (!std::isfinite(squares)) fail<ValueError>("PCA: the variance overflows; scale the samples");
+  check_variance_fits(name(), squares / static_cast<double>(rows), samples);
   const Spectrum spectrum = spectrum_of(samples, centre, options_);
 
   const Index possible = std::min(rows, x.shape(1));

@@ -1,5 +1,6 @@
 #include "decomposition/spectrum.hpp"
 
+#include <hearth/core/dtype_functions.hpp>
 #include <hearth/core/selection.hpp>
 
 #include "linalg/spectral.hpp"
@@ -29,6 +30,16 @@ StateDict leading_components(const Spectrum& spectrum, Index count, Index sample
   learnt.set("explained_variance_", stored(square(values) / std::max<Index>(samples - 1, 1)));
   learnt.set("explained_variance_ratio_", stored(square(values) / (squares > 0 ? squares : 1)));
   return learnt;
+}
+
+void check_variance_fits(const char* op, double variance, const DNDarray& samples) {
+  const FloatInfo limits = finfo(samples.dtype());
+  const bool underflows =
+      variance < limits.smallest_normal && any(max(samples, 0) != min(samples, 0)).item<bool>();
+  if (underflows || !(variance <= limits.max)) {
+    fail<ValueError>("{}: the variance is outside the range of {}; scale the samples", op,
+                     samples.dtype());
+  }
 }
 
 void check_component_count(const char* op, Index count, const Shape& shape) {

@@ -17,6 +17,9 @@ Spectrum full_spectrum(const char* op, const DNDarray& centred);
 /// the sum of the squared deviations of all `samples` and features.
 StateDict leading_components(const Spectrum& spectrum, Index count, Index samples, double squares);
 
+/// Refuses samples whose total `variance` their dtype cannot hold.
+void check_variance_fits(const char* op, double variance, const DNDarray& samples);
+
 /// Refuses a count of components that a matrix cannot have.
 void check_component_count(const char* op, Index count, const Shape& shape);
 

@@ -154,7 +154,7 @@ struct VectorNormOptions {
   double ord = 2;  ///< Any number. 0 counts the elements that are not 0.
 };
 
-/// Overflows only if the result does.
+/// From order 1 on, it overflows only if the result does.
 DNDarray vector_norm(const DNDarray& x, const Axes& axes = {},
                      const VectorNormOptions& options = {});
 
