@@ -39,7 +39,6 @@ __all__ = [
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
 _previous_hook = sys.excepthook
-_failures: list[type[BaseException]] = []
 
 
 def warn(message: str) -> None:
@@ -59,7 +58,6 @@ def _report(kind: type[BaseException], error: BaseException, trace: TracebackTyp
     import traceback
 
     if not _is_interactive():
-        _failures.append(kind)
         _core.end_job_soon()
     if _previous_hook is not sys.__excepthook__:
         _previous_hook(kind, error, trace)
@@ -71,14 +69,8 @@ def _report(kind: type[BaseException], error: BaseException, trace: TracebackTyp
     sys.stderr.flush()
 
 
-def _finish() -> None:
-    # After an uncaught exception, exiting inside the Environment is what ends the other ranks.
-    if not _failures:
-        _core.finish()
-
-
 def start() -> None:
     _core.start(sys.modules[__name__])
-    atexit.register(_finish)
+    atexit.register(_core.finish)
     if _core.world().size > 1:
         sys.excepthook = _report

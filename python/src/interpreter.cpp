@@ -1,6 +1,7 @@
 #include "interpreter.hpp"
 
 #include <chrono>
+#include <cstdlib>
 #include <hearth/core/environment.hpp>
 #include <hearth/core/linalg.hpp>
 #include <hearth/ml/estimator.hpp>
@@ -25,6 +26,8 @@ struct PutOffReleases {
   std::mutex mutex;
   std::vector<Release> list;
   std::atomic<bool> any = false;
+  /// Once the interpreter is ending, objects are left to the end of the process.
+  std::atomic<bool> closed = false;
 };
 
 /// Never destroyed, since tensors may outlive the interpreter.
@@ -109,10 +112,19 @@ void start(nb::handle registry) {
   detail::interrupt_check = run_signal_handlers;
 }
 
+/// For Python's `atexit`, which is not told the exit status. A handler that is added this late runs
+/// before any static object is destroyed.
 void finish() {
   detail::interrupt_check = nullptr;
   set_warning_handler(nullptr);
-  delete std::exchange(environment, nullptr);
+  const std::lock_guard lock(put_off().mutex);
+  put_off().closed = true;
+  on_exit(
+      [](int status, void* /*unused*/) {
+        // After a failure, exiting inside the Environment is what ends the other ranks.
+        if (status == 0) delete std::exchange(environment, nullptr);
+      },
+      nullptr);
 }
 
 /// Python's own shutdown can hang, as on a thread that never ends.
@@ -139,9 +151,10 @@ Unlocked::~Unlocked() noexcept(false) {
 }
 
 void release_with_gil(void (*release)(void*), void* held) {
-  if (!nb::is_alive()) return;
+  if (put_off().closed) return;
   if (PyGILState_Check() != 0) return release(held);
   const std::lock_guard lock(put_off().mutex);
+  if (put_off().closed) return;
   put_off().list.push_back({release, held});
   if (!put_off().any.exchange(true)) Py_AddPendingCall(release_put_off, nullptr);
 }
