@@ -21,6 +21,7 @@ from hearth import (
     _native,
     communication as communication,
     fft as fft,
+    io as io,
     linalg as linalg,
     random as random,
 )
@@ -45,9 +46,29 @@ from hearth._sorting import *
 from hearth._statistics import *
 from hearth._tensor import Tensor as Tensor
 from hearth.communication import (
+    MPI as MPI,
     Communicator as Communicator,
+    MPICommunication as MPICommunication,
+    communication_stats as communication_stats,
     get_comm as get_comm,
     sanitize_comm as sanitize_comm,
+    use_comm as use_comm,
+)
+from hearth.io import (
+    Checkpoint as Checkpoint,
+    StopSignal as StopSignal,
+    load as load,
+    load_checkpoint as load_checkpoint,
+    load_csv as load_csv,
+    load_hdf5 as load_hdf5,
+    load_netcdf as load_netcdf,
+    load_npy_from_path as load_npy_from_path,
+    save as save,
+    save_checkpoint as save_checkpoint,
+    save_csv as save_csv,
+    save_hdf5 as save_hdf5,
+    supports_hdf5 as supports_hdf5,
+    supports_netcdf as supports_netcdf,
 )
 from hearth.linalg import (
     cg as cg,
