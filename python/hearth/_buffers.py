@@ -90,7 +90,7 @@ class Buffer:
 
     def _check_spans(self, spans: list[slice], length: int) -> None:
         end = 0
-        for span in sorted(span for span in spans if span.stop > span.start):
+        for span in sorted((s for s in spans if s.stop > s.start), key=lambda s: s.start):
             if span.stop > length:
                 raise ValueError(f"{self.name} has {length} entries, but counts reach {span.stop}")
             if self._is_written and span.start < end:

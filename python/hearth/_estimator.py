@@ -15,6 +15,7 @@ from hearth._errors import NotFittedError
 from hearth._state import checked_state
 
 E = TypeVar("E", bound="Estimator")
+P = TypeVar("P", bound="Predictor")
 T = TypeVar("T")
 
 
@@ -180,7 +181,7 @@ class IncrementalTransformer(InvertibleTransformer):
 
 
 class Predictor(Estimator):
-    def fit(self: E, x: Any, y: Any) -> E:
+    def fit(self: P, x: Any, y: Any) -> P:
         """Learns from samples and their targets."""
         return self._fit(x, self._targets(y))
 

@@ -288,7 +288,7 @@ class CommunicationStats(NamedTuple):
     wait_seconds: float
 
     def __sub__(self, earlier: CommunicationStats) -> CommunicationStats:
-        return self._make(map(operator.sub, self, earlier))
+        return CommunicationStats(*map(operator.sub, self, earlier))
 
 
 def communication_stats() -> CommunicationStats:
