@@ -48,9 +48,9 @@ template <class Result, class... Arguments>
 void define(nb::module_& m, const char* name, Result (Communicator::*method)(Arguments...) const) {
   const auto call = [method](Comm comm, Arguments... given) {
     if constexpr (std::is_constructible_v<HeldRequest, Result>) {
-      return new HeldRequest((comm.*method)(given...));
+      return new HeldRequest((comm.*method)(std::forward<Arguments>(given)...));
     } else {
-      return (comm.*method)(given...);
+      return (comm.*method)(std::forward<Arguments>(given)...);
     }
   };
   m.def(name, call, unlocked);
