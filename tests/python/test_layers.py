@@ -185,6 +185,21 @@ def test_an_encoder_has_copies_of_its_layer():
     assert encoder(x).tolist() == encoder.norm(layer(layer(x))).tolist()
 
 
+def test_a_seed_gives_the_weights_of_the_cpp_layers(device):
+    ht.random.seed(3)
+    layers = [
+        nn.Embedding(5, 8, 0),
+        nn.Conv2d(2, 3, 2),
+        nn.ConvTranspose1d(2, 3, 2),
+        nn.MultiheadAttention(8, 2, kdim=4),
+        nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 6), 2),
+        nn.Linear(3, 2),
+    ]
+    sums = [sum(p.double().sum().item() for p in layer.parameters()) for layer in layers]
+    in_cpp = [6.716263, 1.270557, -0.1185, -0.481814, 29.428325, 0.03288]
+    assert sums == pytest.approx(in_cpp, abs=1e-5)
+
+
 def test_batch_norm_adds_and_rectifies(device):
     x, shortcut = drawn(*ROWS), drawn(*ROWS, seed=1)
     norm = nn.BatchNorm1d(4, relu=True).double()
