@@ -11,7 +11,7 @@ namespace hearth::python {
 template <class Result, class... Parameters>
 void define_named(nb::module_& m, const char* name, Result (*function)(Parameters...),
                   std::vector<std::string> labels) {
-  for (std::string& label : labels) label = std::string(name) + ": " + label;
+  for (std::string& label : labels) label.insert(0, ": ").insert(0, name);
   m.def(name, [function, labels = std::move(labels)](const nb::args& given) {
     if (given.size() != sizeof...(Parameters)) throw TypeError("wrong number of arguments");
     std::tuple<std::decay_t<Parameters>...> values;
