@@ -36,12 +36,12 @@ def images(shared_folder):
 
 @pytest.mark.parametrize("sync", ["blocking", "nonblocking", "daso"])
 def test_training_learns_and_resumes(run, images, device, sync):
-    flags = ["--data", images, "--epochs", 4, "--batch-size", 20, "--sync", sync]
+    flags = ["--data", images, "--epochs", 6, "--batch-size", 40, "--sync", sync]
     flags += ["--device", device.device_type, "--checkpoint", images.with_name("run.h5")]
     losses = [float(loss) for loss in re.findall(r"loss ([\d.]+)", run("train.py", *flags))]
-    assert len(losses) == 4
+    assert len(losses) == 6
     assert losses[-1] < losses[0] / 2
-    assert run("train.py", *flags, "--resume") == "Resuming after epoch 4\n"
+    assert run("train.py", *flags, "--resume") == "Resuming after epoch 6\n"
 
 
 def test_clusters(run, images):
