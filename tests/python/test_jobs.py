@@ -81,6 +81,18 @@ threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
     assert "KeyboardInterrupt" in job.stderr
 
 
+def test_no_collective_follows_an_interrupted_one():
+    job = run("""
+if W.rank == 1: time.sleep(60)
+signal.signal(signal.SIGINT, signal.default_int_handler)
+threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+try: W.Split(0)
+except KeyboardInterrupt: W.Barrier()
+""")
+    assert job.returncode != 0
+    assert "the ranks are out of step" in job.stderr
+
+
 def test_warnings_are_pythons():
     script = "ht.cluster.KMeans(max_iter=1).fit(ht.random.rand(999, 2, split=0))"
     job = run(script)

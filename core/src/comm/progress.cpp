@@ -22,6 +22,9 @@ using namespace std::chrono_literals;
 struct Engine {
   std::mutex mutex;
   std::vector<std::shared_ptr<Operation>> operations;
+  /// Collectives that an interrupt left unanswered. They never go on, since their caller's memory
+  /// may be gone, but MPI may still fill their roll calls.
+  std::vector<std::shared_ptr<Operation>> given_up;
   std::atomic<std::uint64_t> launches = 0;
   unsigned passes = 0;
   /// Whether the progress thread sleeps until it is woken.
@@ -154,6 +157,37 @@ void run_in_background(Engine& e) {
   }
 }
 
+/// The caller holds the lock.
+void refuse_after_interrupt(const Engine& e, const Operation& operation) {
+  for (const auto& lost : e.given_up) {
+    if (operation.peer || lost->group != operation.group) continue;
+    throw CommError(operation.describe() + ": the ranks are out of step, since " +
+                    lost->describe() + " was interrupted; end the job");
+  }
+}
+
+/// Lets an interrupt end a wait for ranks that have not come. Once they have, it ends by itself.
+void allow_giving_up(const Operation& operation) {
+  if (!operation.unanswered) return;
+  Engine& e = engine();
+  try {
+    allow_interrupt();
+  } catch (...) {
+    if (operation.peer) throw;
+    for (std::unique_lock lock(e.mutex); !operation.done; advance_all(e)) {
+      if (!operation.unanswered) continue;
+      const auto entry = std::find_if(e.operations.begin(), e.operations.end(),
+                                      [&](const auto& held) { return held.get() == &operation; });
+      e.given_up.push_back(std::move(*entry));
+      e.operations.erase(entry);
+      break;
+    }
+    throw;
+  }
+  const std::lock_guard lock(e.mutex);
+  refuse_after_interrupt(e, operation);
+}
+
 /// Polls until `finished`, and calls `stalled` with the time since anything last moved.
 template <class Finished, class Stalled>
 void poll_until(const Finished& finished, const Stalled& stalled) {
@@ -203,6 +237,7 @@ bool stop() {
   wake_thread(e);
   if (e.thread.joinable()) e.thread.join();
   const std::lock_guard lock(e.mutex);
+  if (!e.given_up.empty()) return false;
   const auto may_finish = [](const std::shared_ptr<Operation>& operation) {
     return !(operation->peer && operation->abandoned && operation->unanswered);
   };
@@ -236,6 +271,7 @@ Request launch(std::shared_ptr<Operation> operation) {
   bool wakes = false;
   {
     const std::lock_guard lock(e.mutex);
+    refuse_after_interrupt(e, *operation);
     if (e.launches++ == 0) e.first_caller = std::this_thread::get_id();
     if (e.first_caller != std::this_thread::get_id()) e.several_callers = true;
     if (!operation->peer) operation->number = ++operation->group->entered;
@@ -262,7 +298,7 @@ void wait(const Operation& operation) {
   poll_until([&] { return operation.done.load(std::memory_order_acquire); },
              [&](Clock::duration stall) {
                if (stall < 100ms) return;
-               allow_interrupt();
+               allow_giving_up(operation);
                watch.check(stall, !engine().several_callers);
                if (operation.unanswered) std::this_thread::sleep_for(50us);
              });
