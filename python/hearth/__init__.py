@@ -12,7 +12,6 @@ Importing it starts MPI, or adopts that of mpi4py, and is collective.
 from __future__ import annotations
 
 from importlib import import_module as _import_module
-from math import e as e, inf as inf, nan as nan, pi as pi
 from typing import TYPE_CHECKING, Any
 
 from hearth import (
@@ -20,10 +19,13 @@ from hearth import (
     _creation,
     _native,
     communication as communication,
+    constants as constants,
+    devices as devices,
     fft as fft,
     io as io,
     linalg as linalg,
     random as random,
+    types as types,
 )
 from hearth._capture import *
 from hearth._creation import *
@@ -54,6 +56,7 @@ from hearth.communication import (
     sanitize_comm as sanitize_comm,
     use_comm as use_comm,
 )
+from hearth.constants import *
 from hearth.io import (
     Checkpoint as Checkpoint,
     StopSignal as StopSignal,
@@ -73,30 +76,33 @@ from hearth.io import (
 from hearth.linalg import (
     cg as cg,
     det as det,
+    eigh as eigh,
+    hsvd_rank as hsvd_rank,
+    hsvd_rtol as hsvd_rtol,
     inv as inv,
     lanczos as lanczos,
     matrix_norm as matrix_norm,
     norm as norm,
+    projection as projection,
     qr as qr,
+    rsvd as rsvd,
     solve as solve,
+    solve_triangular as solve_triangular,
     svd as svd,
     vector_norm as vector_norm,
 )
+from hearth.types import *
 
 __version__: str = _core.version
 __array_api_version__ = "2024.12"
 
 newaxis = None
 
-bool = bool_
-# Heat's names.
-byte, short, int, long, ubyte = int8, int16, int32, int64, uint8
-half, float, double, cfloat, cdouble = float16, float32, float64, complex64, complex128
-
 _native.start()
 
 MPI_WORLD: Communicator = _core.world()
 MPI_SELF: Communicator = _core.alone()
+comm = MPI_WORLD
 
 # These load at their first use, which keeps the import short.
 _SUBMODULES = (

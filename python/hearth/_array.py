@@ -128,6 +128,9 @@ class Array(_core.Array):
     def __divmod__(self: A, other: Any, /) -> tuple[A, A]:
         return self // other, self % other
 
+    def __rdivmod__(self: A, other: Any, /) -> tuple[A, A]:
+        return other // self, other % self
+
     def item(self) -> Any:
         """The only element, as a Python number. Collective if split."""
         return _core.item(self)

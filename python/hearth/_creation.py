@@ -1,4 +1,7 @@
-"""New arrays. Those of the standard take Heat's `split`, `is_split` and `comm` too."""
+"""New arrays. Those of the standard take Heat's `split`, `is_split` and `comm` too.
+
+Heat's `order` has no effect: the library chooses the layout in memory.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +14,7 @@ from hearth import _core
 from hearth._array import A, Array, ShapeLike
 from hearth._devices import cpu, get_device, optional_device, sanitize_device
 from hearth._dndarray import DNDarray
-from hearth._dtypes import DType, float32, optional_dtype
+from hearth._dtypes import DType, complex64, complex128, float32, float64, optional_dtype
 from hearth._exchange import foreign_memory
 from hearth._tensor import Tensor
 from hearth.communication import sanitize_comm
@@ -37,6 +40,8 @@ __all__ = [
     "zeros",
     "zeros_like",
 ]
+
+_WIDENED = {float32: float64, complex64: complex128}
 
 
 def layout(
@@ -64,11 +69,20 @@ def _layout_like(dtype: Any, split: int | None, device: Any, comm: Any) -> dict[
     return options | {"comm": None} if comm is None else options
 
 
+def _is_double(x: Array) -> bool:
+    return x.dtype in (float64, complex128)
+
+
+def _is_plain(obj: Any) -> bool:
+    """Whether it is Python's own, and so has no dtype."""
+    return isinstance(obj, (list, tuple, range)) or type(obj) in (bool, int, float, complex)
+
+
 def _elements(obj: Any, dtype: DType | None, copy: bool | None) -> tuple[Tensor, bool]:
     """Anything but a DNDarray as a tensor, and whether that is a copy."""
     if isinstance(obj, Tensor):
         return obj, False
-    if not isinstance(obj, (list, tuple, range)) and type(obj) not in (bool, int, float, complex):
+    if not _is_plain(obj):
         found, copied = foreign_memory(obj, copy)
         if found is not None:
             return found, copied
@@ -85,7 +99,11 @@ def _elements(obj: Any, dtype: DType | None, copy: bool | None) -> tuple[Tensor,
         _core.gather(v) if isinstance(v, DNDarray) else _elements(v, dtype, None)[0] for v in values
     ]
     device = next((part.device for part in parts if part.device is not cpu), cpu)
-    return _core.stack([part.to_device(device) for part in parts], 0), True
+    stacked = _core.stack([part.to_device(device) for part in parts], 0)
+    if dtype is None and _is_double(stacked) and any(part.dtype in _WIDENED for part in parts):
+        # Python's floats among them were rounded to float32.
+        return _elements(values, stacked.dtype, None)
+    return stacked, True
 
 
 def asarray(
@@ -98,6 +116,7 @@ def asarray(
     split: int | None = None,
     is_split: int | None = None,
     comm: Any = None,
+    order: str = "C",
 ) -> DNDarray:
     """`obj` as a DNDarray, which shares its memory where it can.
 
@@ -142,10 +161,14 @@ def array(
     device: Any = None,
     comm: Any = None,
 ) -> DNDarray:
-    """`asarray` that copies by default, with at least `ndmin` axes. `order` has no effect."""
-    if ndmin > 0:
+    """`asarray` that copies by default, with at least abs(`ndmin`) axes. `order` has no effect.
+
+    As in Heat, the new axes come last, or first if `ndmin` is negative.
+    """
+    if ndmin != 0:
         obj = obj if isinstance(obj, Array) else _elements(obj, optional_dtype(dtype), copy)[0]
-        obj = obj[(None,) * (ndmin - obj.ndim)]
+        added = (None,) * (abs(ndmin) - obj.ndim)
+        obj = obj[(..., *added) if ndmin > 0 else added]
     return asarray(obj, dtype, device=device, copy=copy, split=split, is_split=is_split, comm=comm)
 
 
@@ -176,17 +199,33 @@ def tensor(data: Any, dtype: Any = None, device: Any = None, requires_grad: bool
 
 
 def array_beside(obj: Any, x: A, dtype: DType | None = None) -> A:
-    """`obj` as an operand to go with `x`. What is not ours is taken to be the same on all ranks."""
+    """`obj` as an operand to go with `x`. What is not ours is taken to be the same on all ranks.
+
+    Python's floats keep their precision if `x` has it.
+    """
     if not isinstance(obj, Array):
-        return _core.spread(
-            _elements(obj, dtype, None)[0], {"device": x.device, "comm": _core.comm(x)}
-        )
+        source = _elements(obj, dtype, None)[0]
+        if dtype is None and _is_double(x) and _is_plain(obj) and source.dtype in _WIDENED:
+            source = _elements(obj, _WIDENED[source.dtype], None)[0]
+        return _core.spread(source, {"device": x.device, "comm": _core.comm(x)})
     if isinstance(obj, Tensor) != isinstance(x, Tensor):
         raise TypeError(
             "a Tensor and a DNDarray do not mix, since the Tensor may differ by rank; "
             "use the array's larray, or asarray(tensor) if it is the same on all"
         )
     return obj  # type: ignore[return-value]
+
+
+def arrays_alike(*operands: Any) -> list[Any]:
+    """All as arrays of one kind, by the rules of `array_beside`."""
+    if not operands:
+        return []
+    like = next((each for each in operands if isinstance(each, Array)), None)
+    if like is None:
+        like = empty(())
+    typed = [each if _is_plain(each) else array_beside(each, like) for each in operands]
+    widest = next((each for each in typed if not _is_plain(each) and _is_double(each)), like)
+    return [array_beside(each, widest) for each in typed]
 
 
 def copy(x: A, /) -> A:
@@ -207,6 +246,7 @@ def empty(
     split: int | None = None,
     device: Any = None,
     comm: Any = None,
+    order: str = "C",
     *,
     is_split: int | None = None,
 ) -> DNDarray:
@@ -221,6 +261,7 @@ def full(
     split: int | None = None,
     device: Any = None,
     comm: Any = None,
+    order: str = "C",
     *,
     is_split: int | None = None,
 ) -> DNDarray:
@@ -235,6 +276,7 @@ def zeros(
     split: int | None = None,
     device: Any = None,
     comm: Any = None,
+    order: str = "C",
     *,
     is_split: int | None = None,
 ) -> DNDarray:
@@ -248,6 +290,7 @@ def ones(
     split: int | None = None,
     device: Any = None,
     comm: Any = None,
+    order: str = "C",
     *,
     is_split: int | None = None,
 ) -> DNDarray:
@@ -256,7 +299,13 @@ def ones(
 
 
 def empty_like(
-    x: A, /, dtype: Any = None, split: int | None = None, device: Any = None, comm: Any = None
+    x: A,
+    /,
+    dtype: Any = None,
+    split: int | None = None,
+    device: Any = None,
+    comm: Any = None,
+    order: str = "C",
 ) -> A:
     """An array whose elements are not set, by default with the very cut of `x`."""
     return _core.empty_like(x, _layout_like(dtype, split, device, comm))
@@ -270,6 +319,7 @@ def full_like(
     split: int | None = None,
     device: Any = None,
     comm: Any = None,
+    order: str = "C",
 ) -> A:
     """An array of one value, by default with the dtype and the very cut of `x`."""
     value = fill_value.item() if isinstance(fill_value, Array) else fill_value
@@ -277,14 +327,26 @@ def full_like(
 
 
 def zeros_like(
-    x: A, /, dtype: Any = None, split: int | None = None, device: Any = None, comm: Any = None
+    x: A,
+    /,
+    dtype: Any = None,
+    split: int | None = None,
+    device: Any = None,
+    comm: Any = None,
+    order: str = "C",
 ) -> A:
     """Zeros, by default with the dtype and the very cut of `x`."""
     return full_like(x, False, dtype, split, device, comm)
 
 
 def ones_like(
-    x: A, /, dtype: Any = None, split: int | None = None, device: Any = None, comm: Any = None
+    x: A,
+    /,
+    dtype: Any = None,
+    split: int | None = None,
+    device: Any = None,
+    comm: Any = None,
+    order: str = "C",
 ) -> A:
     """Ones, by default with the dtype and the very cut of `x`."""
     return full_like(x, True, dtype, split, device, comm)
@@ -358,6 +420,7 @@ def eye(
     split: int | None = None,
     device: Any = None,
     comm: Any = None,
+    order: str = "C",
 ) -> DNDarray:
     """Ones on the diagonal that is `k` above the main one. The first argument may be a shape."""
     shape = n_rows if isinstance(n_rows, (tuple, list)) else (n_rows,)

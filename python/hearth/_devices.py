@@ -62,8 +62,11 @@ def sanitize_device(device: Device | str | None = None) -> Device:
     """The device of that name, by default the current one. Anything else is a ValueError."""
     if device is None:
         return get_device()
-    if isinstance(device, Device):
-        return device
+    if isinstance(device, Device) and device.device_type in ("cpu", "gpu"):
+        # Devices are told apart by identity, so one that a user made becomes ours.
+        if device.device_type == "cpu":
+            return cpu
+        return gpu if device.index is None else numbered_gpu(device.index)
     name = str(device) if type(device).__module__ == "torch" else device
     if not isinstance(name, str):
         raise ValueError(f'unknown device {device!r}; use "cpu", "gpu" or "gpu:1"')

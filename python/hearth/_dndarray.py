@@ -8,18 +8,30 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 import hearth as ht
-from hearth import _core
+from hearth import _core, _exchange
 from hearth._array import Array, extents
+from hearth._operators import binary
 from hearth._tensor import Tensor
 from hearth.communication import Communicator
 
 
 def _function(name: str) -> Callable[..., Any]:
     def method(self: DNDarray, /, *args: Any, **kwargs: Any) -> Any:
-        return getattr(ht, name)(self, *args, **kwargs)
+        # NumPy's `mean` and its like call the method, and pass both even when they are not set.
+        given = {k: v for k, v in kwargs.items() if v is not None or k not in ("dtype", "out")}
+        return getattr(ht, name)(self, *args, **given)
 
     method.__name__ = name
     method.__doc__ = f"`hearth.{name}` of this array."
+    return method
+
+
+def _in_place(name: str) -> Callable[..., Any]:
+    def method(self: DNDarray, /, *args: Any, **kwargs: Any) -> DNDarray:
+        self[...] = getattr(ht, name)(self, *args, **kwargs)
+        return self
+
+    method.__doc__ = f"Overwrites this array with `hearth.{name}` of it."
     return method
 
 
@@ -40,6 +52,23 @@ class DNDarray(Array):
         if self.split is not None:
             raise TypeError("a split array cannot be pickled; save it, or pickle its larray")
         return ht.asarray, (self.larray,)
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        """A plain call of one of NumPy's ufuncs runs ours. Any other gets gathered operands."""
+        name = ufunc.__name__
+        is_ours = name == "matmul" or name in ht._elementwise.__all__
+        if is_ours and method == "__call__" and not kwargs:
+            return getattr(ht, name)(*inputs)
+        # NumPy would write to a copy.
+        written = inputs[:1] if method == "at" else kwargs.get("out", ())
+        if any(isinstance(each, DNDarray) for each in written):
+            return NotImplemented
+
+        def gathered(value: Any) -> Any:
+            return _exchange.to_numpy(value) if isinstance(value, DNDarray) else value
+
+        options = {key: gathered(value) for key, value in kwargs.items()}
+        return getattr(ufunc, method)(*map(gathered, inputs), **options)
 
     @property
     def larray(self) -> Tensor:
@@ -94,6 +123,19 @@ class DNDarray(Array):
         """A row for each rank, with the shape of its shard. Not collective."""
         return ht.tensor(_core.lshape_map(self), ht.int64, ht.cpu)
 
+    def create_lshape_map(self, force_check: bool = False) -> Tensor:
+        """`lshape_map`, which is always up to date."""
+        return self.lshape_map
+
+    def stride(self) -> tuple[int, ...]:
+        """The elements from one entry of each axis of the shard to the next."""
+        return self.larray.stride()
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """`stride`, in bytes."""
+        return tuple(step * self.dtype.itemsize for step in self.stride())
+
     def counts_displs(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """How many entries of the split axis each rank has, and where they start."""
         if (axis := self.split) is None:
@@ -130,12 +172,18 @@ class DNDarray(Array):
         return self._become(_core.collect(self, target_rank))
 
     def _become(self, other: DNDarray) -> DNDarray:
+        if hasattr(self, "_halo") and _core.lshape_map(self) != _core.lshape_map(other):
+            del self._halo
         _core.rebind(self, other)
         return self
 
-    def get_halo(self, halo_size: int, *, periodic: bool = False) -> None:
-        """Fetches the entries on both sides of the shard. Collective."""
-        self._halo = _core.halo(self, halo_size, periodic, None)
+    def get_halo(
+        self, halo_size: int, prev: bool = True, next: bool = True, *, periodic: bool = False
+    ) -> None:
+        """Fetches the entries before and after the shard. Collective."""
+        before, after = _core.halo(self, halo_size, periodic, None)
+        nothing = (slice(None),) * (self.split or 0) + (slice(0),)
+        self._halo = before if prev else before[nothing], after if next else after[nothing]
 
     def _halo_side(self, side: int) -> Tensor | None:
         entries = self._halo[side] if hasattr(self, "_halo") else None
@@ -171,17 +219,42 @@ class DNDarray(Array):
         ht.diagonal(self).fill_(value)
         return self
 
+    bitwise_and_ = binary("bitwise_and", in_place=True)
+    bitwise_or_ = binary("bitwise_or", in_place=True)
+    bitwise_xor_ = binary("bitwise_xor", in_place=True)
+    copysign_ = binary("copysign", in_place=True)
+    divide_ = binary("divide", in_place=True)
+    floor_divide_ = floordiv_ = binary("floor_divide", in_place=True)
+    fmod_ = binary("fmod", in_place=True)
+    gcd_ = binary("gcd", in_place=True)
+    hypot_ = binary("hypot", in_place=True)
+    lcm_ = binary("lcm", in_place=True)
+    left_shift_ = binary("bitwise_left_shift", in_place=True)
+    mod_ = remainder_ = binary("remainder", in_place=True)
+    multiply_ = binary("multiply", in_place=True)
+    power_ = binary("pow", in_place=True)
+    right_shift_ = binary("bitwise_right_shift", in_place=True)
+    subtract_ = binary("subtract", in_place=True)
+    bitwise_not_ = invert_ = _in_place("invert")
+    cumprod_ = cumproduct_ = _in_place("cumprod")
+    cumsum_ = _in_place("cumsum")
+    nan_to_num_ = _in_place("nan_to_num")
+    neg_ = negative_ = _in_place("negative")
+
+    absolute = _function("absolute")
     all = _function("all")
     allclose = _function("allclose")
     any = _function("any")
     argmax = _function("argmax")
     argmin = _function("argmin")
+    atan2 = _function("atan2")
     average = _function("average")
     balance = _function("balance")
     collect = _function("collect")
     cumprod = _function("cumprod")
     cumsum = _function("cumsum")
     expand_dims = _function("expand_dims")
+    fabs = _function("fabs")
     flatten = _function("flatten")
     isclose = _function("isclose")
     kurtosis = _function("kurtosis")
@@ -189,6 +262,7 @@ class DNDarray(Array):
     mean = _function("mean")
     median = _function("median")
     min = _function("min")
+    modf = _function("modf")
     nonzero = _function("nonzero")
     norm = _function("norm")
     prod = _function("prod")

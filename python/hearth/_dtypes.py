@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 from functools import reduce
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import hearth as ht
@@ -55,6 +56,10 @@ class DType:
         """A new array of this type."""
         return ht.array(values, self, **layout)
 
+    def torch_type(self) -> Any:
+        """PyTorch's dtype of this name."""
+        return getattr(import_module("torch"), self.name)
+
 
 bool_ = DType("bool", 1)
 int8 = DType("int8", 1)
@@ -91,6 +96,9 @@ ALL = (
     complex128,
 )
 _BY_NAME = {dtype.name: dtype for dtype in ALL}
+# NumPy's codes.
+_BY_NAME |= {f"{d.name[0]}{d.itemsize}": d for d in ALL if not d.name.startswith("b")}
+_BY_NAME |= {"?": bool_, "b": int8, "B": uint8, "h": int16, "i": int32, "f": float32, "d": float64}
 _OF_PYTHON_TYPE = {bool: bool_, int: int64, float: float32, complex: complex64}
 
 

@@ -8,8 +8,8 @@ from typing import Any, Protocol
 
 from hearth import _core
 from hearth._array import A, Array
-from hearth._creation import array_beside, asarray, zeros_like
-from hearth._dtypes import can_cast, isdtype
+from hearth._creation import arrays_alike, asarray, zeros_like
+from hearth._dtypes import can_cast, float32, isdtype
 
 __all__ = [
     "abs",
@@ -49,6 +49,7 @@ __all__ = [
     "degrees",
     "div",
     "divide",
+    "divmod",
     "eq",
     "equal",
     "exp",
@@ -69,11 +70,13 @@ __all__ = [
     "imag",
     "invert",
     "isclose",
+    "iscomplex",
     "isfinite",
     "isinf",
     "isnan",
     "isneginf",
     "isposinf",
+    "isreal",
     "lcm",
     "le",
     "left_shift",
@@ -136,14 +139,14 @@ _NUMBERS = (int, float, complex)
 
 def _call(apply: Callable[..., Any], *operands: Any) -> Any:
     """For operands that are not all numbers and arrays of one kind."""
-    like = next((each for each in operands if isinstance(each, Array)), None)
-    if like is None:
-        if any(isinstance(each, _core.Expr) for each in operands):
-            raise TypeError("fuse: pass each array to `fuse`, and use only those and numbers")
-        first = next((i for i, each in enumerate(operands) if not isinstance(each, _NUMBERS)), 0)
-        like = asarray(operands[first])
-        operands = (*operands[:first], like, *operands[first + 1 :])
-    return apply(*(v if isinstance(v, _NUMBERS) else array_beside(v, like) for v in operands))
+    if any(isinstance(each, _core.Expr) for each in operands):
+        raise TypeError("fuse: pass each array to `fuse`, and use only those and numbers")
+    places = [i for i, each in enumerate(operands) if not isinstance(each, _NUMBERS)] or [0]
+    arrays = dict(zip(places, arrays_alike(*(operands[i] for i in places)), strict=True))
+    result = apply(*(arrays.get(i, each) for i, each in enumerate(operands)))
+    if result is NotImplemented:
+        raise OverflowError("an integer is too large for any dtype")
+    return result
 
 
 def _evaluate(operation: Any, *operands: Any) -> Any:
@@ -211,7 +214,6 @@ def _binary(name: str, meaning: str) -> Binary:
 abs = _unary("abs", "The magnitude")
 acos = _unary("acos", "The inverse cosine")
 acosh = _unary("acosh", "The inverse hyperbolic cosine")
-angle = _unary("angle", "The phase angle")
 asin = _unary("asin", "The inverse sine")
 asinh = _unary("asinh", "The inverse hyperbolic sine")
 atan = _unary("atan", "The inverse tangent")
@@ -289,7 +291,6 @@ subtract = _binary("subtract", "x1 - x2")
 
 # Heat's and NumPy's names.
 absolute = abs
-fabs = abs
 arccos = acos
 arccosh = acosh
 arcsin = asin
@@ -328,13 +329,44 @@ def imag(x: A, /) -> A:
     return _evaluate(_core.operations["imag"], x)
 
 
+def iscomplex(x: A, /) -> A:
+    """Whether each element has an imaginary part other than 0."""
+    return not_equal(imag(x), 0)
+
+
+def isreal(x: A, /) -> A:
+    """Whether each element has the imaginary part 0."""
+    return equal(imag(x), 0)
+
+
+def angle(x: A, /, deg: bool = False, out: A | None = None) -> A:
+    """The phase angle of each element, in radians or degrees."""
+    phase = _evaluate(_core.operations["angle"], x)
+    return stored(degrees(phase) if deg else phase, out)
+
+
+def fabs(x: A, /, out: A | None = None) -> A:
+    """`abs`, which makes float32 of integers."""
+    is_exact = isinstance(x, Array) and isdtype(x.dtype, ("bool", "integral"))
+    return abs(x.astype(float32) if is_exact else x, out)
+
+
+def divmod(x1: A | complex, x2: A | complex, /) -> tuple[A, A]:
+    """`floor_divide` and `remainder`."""
+    return floor_divide(x1, x2), remainder(x1, x2)
+
+
 def round(x: A, /, decimals: int = 0, out: A | None = None) -> A:
     """The nearest multiple of 10 ** -decimals. Halves go to the even one."""
     nearest = _core.operations["round"]
+    if not isinstance(x, (Array, _core.Expr)):
+        x = asarray(x)
     if decimals == 0 or (decimals > 0 and isdtype(x.dtype, ("bool", "integral"))):
         return stored(_evaluate(nearest, x), out)
     if decimals > 0:
-        return stored(_evaluate(nearest, x * 10.0**decimals) / 10.0**decimals, out)
+        rounded = _evaluate(nearest, x * 10.0**decimals) / 10.0**decimals
+        # A number that overflows on the way has no digits there to round.
+        return stored(where(isfinite(rounded), rounded, x), out)
     wide = x.astype("float64") if isdtype(x.dtype, "integral") else x
     return stored((_evaluate(nearest, wide / 10**-decimals) * 10**-decimals).astype(x.dtype), out)
 
@@ -345,11 +377,11 @@ def clip(x: A, /, min: Any = None, max: Any = None, out: A | None = None) -> A:
     return stored(_evaluate(_core.operations["clip"], x, *bounds), out)
 
 
-def where(condition: A, x1: Any = None, x2: Any = None, /) -> Any:
-    """`x1` where the condition holds, and `x2` elsewhere. Without those, `nonzero`."""
-    if x1 is None and x2 is None:
+def where(condition: A, /, x: Any = None, y: Any = None) -> Any:
+    """`x` where the condition holds, and `y` elsewhere. Without those, `nonzero`."""
+    if x is None and y is None:
         return tuple(_core.nonzero(condition))
-    return _evaluate(_core.operations["where"], condition, x1, x2)
+    return _evaluate(_core.operations["where"], condition, x, y)
 
 
 def isclose(
@@ -391,5 +423,7 @@ def fuse(function: Callable[..., Any], /, *operands: Any) -> Any:
     """
     result = _core.fuse(function, *operands)
     if result is NotImplemented:
+        if not operands:
+            raise TypeError("fuse: it needs at least one array")
         return _call(lambda *converted: _core.fuse(function, *converted), *operands)
     return result

@@ -8,12 +8,13 @@ from typing import Any
 
 from hearth import _core
 from hearth._array import A, Array, Axes, ShapeLike
-from hearth._creation import array_beside, asarray
-from hearth._dtypes import int64
+from hearth._creation import array_beside, arrays_alike
+from hearth._dtypes import int64, result_type
 from hearth._elementwise import stored
 
 __all__ = [
     "broadcast_arrays",
+    "broadcast_shape",
     "broadcast_shapes",
     "broadcast_to",
     "cat",
@@ -64,8 +65,7 @@ __all__ = [
 def _of_one_kind(arrays: Sequence[Any]) -> list[Any]:
     if not isinstance(arrays, (list, tuple)):
         raise TypeError(f"expected a list or tuple of arrays, got a {type(arrays).__name__}")
-    like = next((each for each in arrays if isinstance(each, Array)), None)
-    return [asarray(each) if like is None else array_beside(each, like) for each in arrays]
+    return arrays_alike(*arrays)
 
 
 def _positions(values: Any, x: A) -> A:
@@ -238,12 +238,12 @@ def roll(x: A, /, shift: ShapeLike, axis: Axes = None) -> A:
     return _core.roll(x, shift, axis)
 
 
-def tile(x: A, repetitions: ShapeLike, /) -> A:
+def tile(x: A, /, reps: ShapeLike) -> A:
     """Copies of the whole, side by side."""
-    return _core.tile(x, repetitions)
+    return _core.tile(x, reps)
 
 
-def repeat(x: A, repeats: Any, /, axis: int | None = None) -> A:
+def repeat(x: A, /, repeats: Any, axis: int | None = None) -> A:
     """Repeats each entry, by one count or by one for each."""
     if hasattr(repeats, "__len__"):
         return _core.repeat_each(x, _positions(repeats, x), axis)
@@ -266,8 +266,12 @@ def unfold(a: A, axis: int, size: int, step: int = 1) -> A:
 
 def diff(x: A, /, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> A:
     """Each entry less the one before it, `n` times over."""
-    ends = [end if end is None else array_beside(end, x, x.dtype) for end in (prepend, append)]
-    return _core.diff(x, axis, n, *ends)
+
+    def operand(end: Any) -> A | None:
+        dtype = result_type(x, end) if isinstance(end, (int, float, complex)) else None
+        return None if end is None else array_beside(end, x, dtype)
+
+    return _core.diff(x, axis, n, operand(prepend), operand(append))
 
 
 def tril(x: A, /, k: int = 0) -> A:
@@ -300,5 +304,6 @@ def take_along_axis(x: A, indices: Any, /, axis: int = -1) -> A:
     return _core.take_along_axis(x, _positions(indices, x), axis)
 
 
+broadcast_shape = broadcast_shapes
 concatenate = concat
 row_stack = vstack

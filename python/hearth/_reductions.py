@@ -6,7 +6,7 @@ from typing import Any
 
 from hearth import _core
 from hearth._array import A, Axes
-from hearth._creation import array_beside, asarray
+from hearth._creation import arrays_alike
 from hearth._dtypes import optional_dtype
 from hearth._elementwise import stored
 
@@ -202,8 +202,7 @@ def ptp(x: A, /, axis: Axes = None, out: A | None = None, keepdims: bool = False
 
 def array_equal(x: Any, y: Any, /) -> bool:
     """Whether the shapes and all elements are the same, which Heat calls `equal`."""
-    first = x if isinstance(x, _core.Array) else asarray(x)
-    return _core.array_equal(first, array_beside(y, first))  # type: ignore[type-var]
+    return _core.array_equal(*arrays_alike(x, y))
 
 
 cumproduct = cumprod

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from hearth import _core
 from hearth._array import A, Array
-from hearth._creation import array_beside, asarray
+from hearth._creation import array_beside, arrays_alike
 
 __all__ = [
     "argsort",
@@ -46,7 +46,7 @@ class UniqueInverse(NamedTuple):
 
 
 def sort(x: A, /, axis: int = -1, descending: bool = False, *, stable: bool = True) -> A:
-    """A sorted copy, with NaN as the largest."""
+    """A sorted copy, with NaN as the largest. It is always stable."""
     return _core.sort(x, axis, descending)
 
 
@@ -56,7 +56,7 @@ def argsort(x: A, /, axis: int = -1, descending: bool = False, *, stable: bool =
 
 
 def topk(a: Array, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> TopK:
-    """The first `k` of each sorted line, and their positions."""
+    """The first `k` of each sorted line, and their positions. `sorted` has no effect."""
     return TopK(*_core.topk(a, k, dim, largest))
 
 
@@ -81,25 +81,18 @@ def unique_all(x: Array, /) -> UniqueAll:
 
 
 def unique(a: Array, sorted: bool = True, return_inverse: bool = False) -> Any:
-    """`unique_values`, or with `return_inverse` `unique_inverse`."""
+    """`unique_values`, or with `return_inverse` `unique_inverse`. It always sorts."""
     return unique_inverse(a) if return_inverse else unique_values(a)
 
 
 def searchsorted(x1: A, x2: Any, /, *, side: str = "left", sorter: A | None = None) -> A:
     """Where each of `x2` would go in the ascending vector `x1`."""
-    return _core.searchsorted(x1, _operand(x2, x1), side, sorter)
+    return _core.searchsorted(x1, array_beside(x2, x1), side, sorter)
 
 
 def isin(x1: Any, x2: Any, /, *, invert: bool = False) -> Any:
     """Whether each element of `x1` is among those of `x2`."""
-    if not isinstance(x1, Array):
-        x1 = _operand(x1, x2) if isinstance(x2, Array) else asarray(x1)
-    return _core.isin(x1, _operand(x2, x1), invert)
-
-
-def _operand(values: Any, x: A) -> A:
-    # Python's floats are taken at the array's precision, as beside an operator.
-    return array_beside(values, x, x.dtype if x.dtype.name == "float64" else None)
+    return _core.isin(*arrays_alike(x1, x2), invert)
 
 
 def nonzero(x: A, /) -> tuple[A, ...]:

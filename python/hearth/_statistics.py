@@ -42,8 +42,15 @@ def _at_levels(function: Any, x: A, q: Any, axis: Axes, keepdims: bool, method: 
     return function(x, [levels], axis, bool(keepdims), method)[0]
 
 
-def median(x: A, /, axis: Axes = None, keepdims: bool = False) -> A:
-    """The exact median."""
+def median(
+    x: A,
+    /,
+    axis: Axes = None,
+    keepdims: bool = False,
+    sketched: bool = False,
+    sketch_size: float = 1.0,
+) -> A:
+    """The median. It is always exact, so `sketched` and `sketch_size` have no effect."""
     return _core.median(x, axis, bool(keepdims))
 
 
@@ -92,8 +99,10 @@ def percentile(
     keepdims: bool = False,
     *,
     interpolation: str | None = None,
+    sketched: bool = False,
+    sketch_size: float = 1.0,
 ) -> A:
-    """`quantile` at levels from 0 to 100."""
+    """`quantile` at levels from 0 to 100. `sketched` and `sketch_size` have no effect."""
     return stored(_at_levels(_core.percentile, x, q, axis, keepdims, interpolation or method), out)
 
 
@@ -164,9 +173,10 @@ def histogram(
     return tuple(_core.histogram(a, count, edges, range, _optional(weights, a), bool(density)))
 
 
-def histc(input: A, bins: int = 100, min: float = 0, max: float = 0) -> A:
+def histc(input: A, bins: int = 100, min: float = 0, max: float = 0, out: A | None = None) -> A:
     """The counts of `histogram`, in the dtype of the input. Equal bounds mean its range."""
-    return histogram(input, bins, None if min == max else (min, max))[0].astype(input.dtype)
+    counts = histogram(input, bins, None if min == max else (min, max))[0]
+    return stored(counts.astype(input.dtype), out)
 
 
 def bincount(x: A, /, weights: Any = None, minlength: int = 0) -> A:
@@ -179,16 +189,27 @@ def digitize(x: A, bins: Any, right: bool = False) -> A:
     return _core.digitize(x, array_beside(bins, x), right)
 
 
-def bucketize(input: A, boundaries: Any, *, right: bool = False) -> A:
+def bucketize(
+    input: A, boundaries: Any, out_int32: bool = False, right: bool = False, out: A | None = None
+) -> A:
     """PyTorch's form of `digitize`, in which `right` has the opposite sense."""
-    return digitize(input, boundaries, not right)
+    bins = digitize(input, boundaries, not right)
+    return stored(bins.astype("int32") if out_int32 else bins, out)
 
 
-def convolve(a: A, v: Any, mode: str = "full") -> A:
-    """The convolution along the last axis."""
-    return _core.convolve(a, array_beside(v, a), mode)
+def _thinned(x: A, *steps: int) -> A:
+    if any(step < 1 for step in steps):
+        raise ValueError(f"a stride must be positive, got {steps}")
+    if all(step == 1 for step in steps):
+        return x
+    return x[(..., *(slice(None, None, step) for step in steps))].copy()
 
 
-def convolve2d(a: A, v: Any, mode: str = "full") -> A:
-    """The convolution along the last two axes."""
-    return _core.convolve2d(a, array_beside(v, a), mode)
+def convolve(a: A, v: Any, mode: str = "full", stride: int = 1) -> A:
+    """The convolution along the last axis, of which every `stride`th entry is kept."""
+    return _thinned(_core.convolve(a, array_beside(v, a), mode), stride)
+
+
+def convolve2d(a: A, v: Any, mode: str = "full", stride: tuple[int, int] = (1, 1)) -> A:
+    """The convolution along the last two axes, with a stride for each."""
+    return _thinned(_core.convolve2d(a, array_beside(v, a), mode), *stride)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import math
+import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from hearth import _core
 from hearth._array import Array, Axes, extents
 from hearth._devices import Device
 from hearth._dtypes import DType, isdtype
+from hearth._nesting import map_arrays
 from hearth._operators import binary, unary
 
 
@@ -53,6 +55,17 @@ class Tensor(Array):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ht.tensor, (self.numpy(), self.dtype, self.device, self.requires_grad)
+
+    @classmethod
+    def __torch_function__(
+        cls, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        """PyTorch's functions take a Tensor as one of their own that shares its memory."""
+
+        def shared(x: Array) -> Any:
+            return sys.modules["torch"].from_dlpack(x) if isinstance(x, Tensor) else x
+
+        return function(*map_arrays(shared, args), **map_arrays(shared, kwargs or {}))
 
     def size(self, dim: builtins.int | None = None) -> Any:
         """The shape, or one extent of it."""

@@ -1,6 +1,8 @@
 """The standard's linalg extension, and more.
 
 Factorizations are collective if the matrix is split, refuse NaN and infinity, and have no gradient.
+Heat's tuning arguments have no effect: `procs_to_merge`, `qr_procs_to_merge`, `maxmergedim`,
+`no_of_merges` and `silent`.
 """
 
 from __future__ import annotations
@@ -42,6 +44,7 @@ __all__ = [
     "norm",
     "outer",
     "pinv",
+    "projection",
     "qr",
     "randomized_svd",
     "rsvd",
@@ -133,8 +136,15 @@ def vector_norm(x: A, /, axis: Axes = None, keepdims: bool = False, ord: float |
     return _core.linalg.vector_norm(x, axis, keepdims, 2 if ord is None else ord)
 
 
-def matrix_norm(x: A, /, *, keepdims: bool = False, ord: float | str | None = "fro") -> A:
-    """The norm of the last two axes: "fro", "nuc", or 1, 2 or inf with either sign."""
+def matrix_norm(
+    x: A, /, axis: Axes = None, keepdims: bool = False, ord: float | str | None = "fro"
+) -> A:
+    """The norm of two axes, by default the last: "fro", "nuc", or 1, 2 or inf with either sign."""
+    if axis is not None:
+        if not isinstance(axis, (tuple, list)) or len(axis) != 2:
+            raise ValueError(f"matrix_norm: axis is {axis}; give two axes")
+        kept = matrix_norm(_core.moveaxis(x, axis, (-2, -1)), keepdims=True, ord=ord)
+        return _core.moveaxis(kept, (-2, -1), axis) if keepdims else kept[..., 0, 0]
     if ord is None or isinstance(ord, str):
         return _core.linalg.named_norm(x, keepdims, ord or "fro")
     return _core.linalg.matrix_norm(x, keepdims, ord)
@@ -145,18 +155,26 @@ def norm(x: A, /, axis: Axes = None, keepdims: bool = False, ord: Any = None) ->
     axes = tuple(range(x.ndim)) if axis is None else axis
     if ord is None or not isinstance(axes, (tuple, list)) or len(axes) != 2:
         return vector_norm(x, axis, keepdims, ord)
-    kept = matrix_norm(_core.moveaxis(x, axes, (-2, -1)), keepdims=True, ord=ord)
-    return _core.moveaxis(kept, (-2, -1), axes) if keepdims else kept[..., 0, 0]
+    return matrix_norm(x, axes, keepdims, ord)
 
 
-def qr(x: Array, /, mode: str = "reduced") -> QRResult:
+def projection(a: A, b: A) -> A:
+    """The part of the vector `a` that lies along the vector `b`."""
+    if a.ndim != 1 or b.ndim != 1:
+        raise ValueError(f"projection: expected vectors, got shapes {a.shape} and {b.shape}")
+    return vecdot(b, a) / vecdot(b, b) * b
+
+
+def qr(x: Array, /, mode: str = "reduced", procs_to_merge: int = 2) -> QRResult:
     """Q and R, which has no negative entry on its diagonal. With the mode "r", Q is None."""
     return QRResult(*_core.linalg.qr(x, mode))
 
 
-def svd(x: Array, /, full_matrices: bool = True) -> SVDResult:
-    """U, S and Vh. Every rank works on a square of the short side."""
-    return SVDResult(*_core.linalg.svd(x, full_matrices))
+def svd(
+    x: Array, /, full_matrices: bool = True, compute_uv: bool = True, qr_procs_to_merge: int = 2
+) -> Any:
+    """U, S and Vh, or without `compute_uv` S. Every rank works on a square of the short side."""
+    return SVDResult(*_core.linalg.svd(x, full_matrices)) if compute_uv else svdvals(x)
 
 
 def svdvals(x: A, /) -> A:
@@ -199,9 +217,9 @@ def lu(x: Array, /) -> LUResult:
     return LUResult(*_core.linalg.lu(x))
 
 
-def solve(x1: A, x2: Any, /, *, check_condition: bool = True) -> A:
+def solve(x1: A, x2: Any, /, out: A | None = None, *, check_condition: bool = True) -> A:
     """The x of x1 @ x = x2. A matrix that is singular to working precision is a LinAlgError."""
-    return _core.linalg.solve(x1, array_beside(x2, x1), check_condition)
+    return stored(_core.linalg.solve(x1, array_beside(x2, x1), check_condition), out)
 
 
 def inv(x: A, /, *, check_condition: bool = True) -> A:
@@ -274,22 +292,30 @@ def lanczos(A: Any, m: int, v0: Any = None, *, seed: int | None = None) -> tuple
     return tuple(method(A, m, {"v0": v0, "seed": seed}))
 
 
-def rsvd(A: Array, svd_rank: int, n_oversamples: int = 10, power_iter: int = 0) -> tuple[Any, ...]:
-    """`randomized_svd` as Heat spells it: U, S and V."""
-    U, S, Vh = randomized_svd(A, svd_rank, oversamples=n_oversamples, power_iterations=power_iter)
-    return U, S, Vh.T.conj()
+def rsvd(
+    A: Array,
+    svd_rank: int,
+    n_oversamples: int = 10,
+    power_iter: int = 0,
+    qr_procs_to_merge: int = 2,
+) -> tuple[Any, ...]:
+    """`randomized_svd` as Heat spells it: U, S and Vh."""
+    return randomized_svd(A, svd_rank, oversamples=n_oversamples, power_iterations=power_iter)
 
 
 def _as_in_heat(found: HierarchicalSVDResult, compute_sv: bool) -> tuple[Any, ...]:
-    return (
-        (found.U, found.S, found.Vh.T.conj(), found.error) if compute_sv else (found.U, found.error)
-    )
+    return found if compute_sv else (found.U, found.error)
 
 
 def hsvd_rank(
-    A: Array, maxrank: int, compute_sv: bool = False, *, safetyshift: int = 5
+    A: Array,
+    maxrank: int,
+    compute_sv: bool = False,
+    maxmergedim: int | None = None,
+    safetyshift: int = 5,
+    silent: bool = True,
 ) -> tuple[Any, ...]:
-    """`hierarchical_svd` as Heat spells it: U, with `compute_sv` S and V, and the error."""
+    """`hierarchical_svd` as Heat spells it: U, with `compute_sv` S and Vh, and the error."""
     return _as_in_heat(hierarchical_svd(A, max_rank=maxrank, oversamples=safetyshift), compute_sv)
 
 
@@ -298,8 +324,10 @@ def hsvd_rtol(
     rtol: float,
     compute_sv: bool = False,
     maxrank: int | None = None,
-    *,
+    maxmergedim: int | None = None,
     safetyshift: int = 5,
+    no_of_merges: int | None = None,
+    silent: bool = True,
 ) -> tuple[Any, ...]:
     """`hsvd_rank`, with the rank that meets a tolerance."""
     found = hierarchical_svd(A, max_rank=maxrank, rtol=rtol, oversamples=safetyshift)

@@ -118,7 +118,7 @@ def test_lists():
         [1, 1],
         [5, 6],
     ]
-    assert ht.array(range(3), ndmin=2).shape == (1, 3)
+    assert ht.array(range(3), ndmin=2).shape == (3, 1)
     endless = []
     endless.append(endless)
     for bad in ([[1], [2, 3]], [1, [2]], endless):
@@ -176,8 +176,8 @@ def test_heats_function_names(device):
     assert ht.add(x, 1, out=out, where=x > 2) is out
     assert out.tolist() == [[0, 0, 0], [4, 5, 6]]
     assert f"{x.sum():.1f}" == "15.0"
-    U, S, V, error = ht.linalg.hsvd_rank(x, 2, compute_sv=True)
-    assert ht.allclose(U * S @ V.T, x, atol=1e-5)
+    U, S, Vh, error = ht.linalg.hsvd_rank(x, 2, compute_sv=True)
+    assert ht.allclose(U * S @ Vh, x, atol=1e-5)
     assert error == 0
 
 
