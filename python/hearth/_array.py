@@ -147,6 +147,9 @@ class Array(_core.Array):
     def __complex__(self) -> complex:
         return complex(_core.item(self))
 
+    def __round__(self, ndigits: int | None = None) -> Any:
+        return round(_core.item(self), ndigits)
+
     def __index__(self) -> int:
         if self.ndim > 0 or not isdtype(self.dtype, "integral"):
             raise TypeError(f"an array of {self.dtype} and shape {self.shape} is not an index")

@@ -381,6 +381,8 @@ def where(condition: A, /, x: Any = None, y: Any = None) -> Any:
     """`x` where the condition holds, and `y` elsewhere. Without those, `nonzero`."""
     if x is None and y is None:
         return tuple(_core.nonzero(condition))
+    if x is None or y is None:
+        raise ValueError("where: give both x and y, or neither")
     return _evaluate(_core.operations["where"], condition, x, y)
 
 

@@ -252,6 +252,7 @@ def repeat(x: A, /, repeats: Any, axis: int | None = None) -> A:
 
 def pad(array: A, pad_width: Any, mode: str = "constant", constant_values: complex = 0) -> A:
     """Widens each axis, by one width, one pair, or a pair for each axis, as NumPy does."""
+    pad_width = pad_width.tolist() if hasattr(pad_width, "tolist") else pad_width
     widths = pad_width if isinstance(pad_width, (list, tuple)) else (pad_width,)
     pairs = widths if all(isinstance(each, (list, tuple)) for each in widths) else (widths,)
     if any(len(pair) not in (1, 2) for pair in pairs):

@@ -45,9 +45,18 @@ class UniqueInverse(NamedTuple):
     inverse_indices: Any
 
 
-def sort(x: A, /, axis: int = -1, descending: bool = False, *, stable: bool = True) -> A:
-    """A sorted copy, with NaN as the largest. It is always stable."""
-    return _core.sort(x, axis, descending)
+def sort(
+    x: A,
+    /,
+    axis: int = -1,
+    descending: bool = False,
+    *,
+    stable: bool = True,
+    return_sort_indices: bool = False,
+) -> Any:
+    """A sorted copy, with NaN as the largest, and if asked `argsort` too. It is always stable."""
+    values = _core.sort(x, axis, descending)
+    return (values, argsort(x, axis, descending)) if return_sort_indices else values
 
 
 def argsort(x: A, /, axis: int = -1, descending: bool = False, *, stable: bool = True) -> A:

@@ -140,8 +140,10 @@ def randperm(
 
 
 def permutation(x: int | DNDarray, **options: Any) -> DNDarray:
-    """A copy with the rows in a random order, or of an integer, `randperm`."""
-    return _core.permuted(x) if isinstance(x, DNDarray) else randperm(x, **options)
+    """The rows in a random order, or of an integer `randperm`, whose options it takes."""
+    if isinstance(x, DNDarray):
+        return asarray(_core.permuted(x), **options)
+    return randperm(x, **options)
 
 
 random_integer = randint

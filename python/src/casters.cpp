@@ -172,6 +172,10 @@ bool load(nb::handle object, Shape& value) {
     return PyErr_Occurred() == nullptr || cleared();
   };
   value = {};
+  if (is_of_numpy(object) && nb::hasattr(object, "__len__")) {
+    const nb::object plain = nb::steal(PyObject_CallMethod(object.ptr(), "tolist", nullptr));
+    return plain.is_valid() ? !is_of_numpy(plain) && load(plain, value) : cleared();
+  }
   if (!PyTuple_Check(object.ptr()) && !PyList_Check(object.ptr())) return append(object);
   for (const nb::handle entry : object) {
     if (!append(entry)) return false;

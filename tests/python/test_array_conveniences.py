@@ -32,6 +32,14 @@ def test_numbers_are_not_cut_to_fit(device):
         ht.add(large, 10**400)
 
 
+def test_vectors_of_numpy_serve_as_shapes():
+    x = ht.zeros(np.array([2, 3]), split=0)
+    assert ht.tile(x, np.array([2, 1])).shape == (4, 3)
+    assert ht.pad(x, np.array([1, 0])).shape == (3, 4)
+    with pytest.raises(TypeError):
+        ht.zeros(np.array([2.5]))
+
+
 def test_types_and_constants():
     assert ht.types.float32 is ht.float_ is ht.canonical_heat_type("f4")
     assert ht.csingle is ht.complex64
@@ -65,6 +73,9 @@ def test_functions_and_arguments_of_heat(device):
     assert ht.fabs(-x).dtype is ht.float32
     assert ht.convolve(x, [1, 1], stride=2).tolist() == [1, 5, 9]
     assert ht.outer(x, x, split=1).split == 1
+    assert ht.random.permutation(x, dtype=ht.int8).dtype is ht.int8
+    assert ht.stack(ht.sort(-x[:2], return_sort_indices=True)).tolist() == [[-2, -1], [1, 0]]
+    assert round(x.std(), 2) == 1.41
     assert ht.vecdot(x, x, keepdims=True).tolist() == [55]
     assert ht.projection(ht.array([3.0, 4], split=0), ht.array([2.0, 0])).tolist() == [3, 0]
     assert [ht.array([1, 2], ndmin=n).shape for n in (3, -3)] == [(2, 1, 1), (1, 1, 2)]
