@@ -10,7 +10,11 @@ from pathlib import Path
 import hearth as ht
 from hearth import nn
 from hearth.nn import functional as F
+from hearth.optim import DASO, SGD, DataParallelOptimizer
+from hearth.optim.lr_scheduler import CosineAnnealingLR
 from hearth.utils.data import DataLoader, TensorDataset
+
+Optimizer = DASO | DataParallelOptimizer
 
 
 class LeNet(nn.Module):
@@ -68,6 +72,19 @@ def total(own: ht.Tensor) -> float:
     return float(ht.MPI_WORLD.allreduce(own.item()))
 
 
+def train_epoch(model: nn.Module, optimizer: Optimizer, loader: DataLoader) -> float:
+    """Gives the sum of all samples' losses."""
+    model.train()
+    loss_sum = ht.tensor(0.0, ht.float64)
+    for images, labels in loader:
+        optimizer.zero_grad()
+        loss = F.cross_entropy(model(images), labels)
+        loss.backward()
+        optimizer.step()
+        loss_sum += loss.detach() * len(labels)  # On the device, so that no step waits for it.
+    return total(loss_sum)
+
+
 @ht.no_grad()
 def count_correct(model: nn.Module, loader: DataLoader) -> float:
     model.eval()
@@ -83,21 +100,23 @@ def main() -> None:
     ht.random.seed(0)
     (x, y), (x_test, y_test) = load(options.data, "train"), load(options.data, "test")
     mean, deviation = x.mean(), x.std()
-    x, x_test = (x - mean) / deviation, (x_test - mean) / deviation
+    for images in (x, x_test):
+        images -= mean
+        images /= deviation
 
     net = LeNet()
     loader = DataLoader(TensorDataset(x, y), global_batch_size=options.batch_size)
     test_loader = DataLoader(TensorDataset(x_test, y_test, test_set=True), batch_size=128)
-    sgd = ht.optim.SGD(net.parameters(), lr=0.05, momentum=0.9)
-    schedule = ht.optim.lr_scheduler.CosineAnnealingLR(sgd, options.epochs)
-    optimizer: ht.optim.DASO | ht.optim.DataParallelOptimizer
+    sgd = SGD(net.parameters(), lr=0.05, momentum=0.9)
+    schedule = CosineAnnealingLR(sgd, options.epochs)
+    optimizer: Optimizer
     model: nn.DataParallel
     if options.sync == "daso":
-        optimizer = ht.optim.DASO(sgd, options.epochs, warmup_epochs=1, cooldown_epochs=1)
+        optimizer = DASO(sgd, options.epochs, warmup_epochs=1, cooldown_epochs=1)
         optimizer.last_batch = len(loader) - 1
         model = nn.DataParallelMultiGPU(net, optimizer)
     else:
-        optimizer = ht.optim.DataParallelOptimizer(sgd)
+        optimizer = DataParallelOptimizer(sgd)
         model = nn.DataParallel(net, ht.MPI_WORLD, optimizer, options.sync == "blocking")
 
     checkpoint = ht.io.Checkpoint(options.checkpoint) if options.checkpoint else None
@@ -108,17 +127,9 @@ def main() -> None:
             ht.print0(f"Resuming after epoch {loader.epoch}")
 
     for epoch in range(loader.epoch + 1, options.epochs + 1):
-        model.train()
         start = time.perf_counter()
-        loss_sum = ht.tensor(0.0, ht.float64)
-        for images, labels in loader:
-            optimizer.zero_grad()
-            loss = F.cross_entropy(model(images), labels)
-            loss.backward()
-            optimizer.step()
-            loss_sum += loss.detach() * len(labels)  # On the device, so that no step waits for it.
-        mean_loss = total(loss_sum) / len(x)
-        if isinstance(optimizer, ht.optim.DASO):
+        mean_loss = train_epoch(model, optimizer, loader) / len(x)
+        if isinstance(optimizer, DASO):
             optimizer.epoch_loss_logic(mean_loss, loss_globally_averaged=True)
         schedule.step()
         rate = len(x) / (time.perf_counter() - start)
