@@ -12,7 +12,10 @@ __all__ = ["default_collate"]
 
 
 def default_collate(batch: Sequence[Any]) -> Any:
-    """Stacks arrays and numbers into Tensors, field by field. Tuples become lists."""
+    """Stacks arrays and numbers into Tensors, field by field. Tuples become lists.
+
+    Numbers, and other libraries' arrays in host memory, go to the current device.
+    """
     first = batch[0]
     if isinstance(first, (str, bytes)):
         return list(batch)
@@ -23,7 +26,9 @@ def default_collate(batch: Sequence[Any]) -> Any:
         return rebuilt(first, fields) if hasattr(first, "_make") else fields
     if isinstance(first, (int, float)):
         return ht.as_tensor(list(batch), ht.float64 if isinstance(first, float) else None)
-    return ht.stack([x if isinstance(x, ht.Tensor) else ht.as_tensor(x) for x in batch])
+    stacked = ht.stack([x if isinstance(x, ht.Tensor) else ht.as_tensor(x) for x in batch])
+    stays = isinstance(first, ht.Tensor) or stacked.device is not ht.cpu
+    return stacked if stays else stacked.to(ht.get_device())
 
 
 def emptied(batch: Any) -> Any:
