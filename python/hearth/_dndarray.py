@@ -172,7 +172,8 @@ class DNDarray(Array):
         return self._become(_core.collect(self, target_rank))
 
     def _become(self, other: DNDarray) -> DNDarray:
-        if hasattr(self, "_halo") and _core.lshape_map(self) != _core.lshape_map(other):
+        keeps_cut = self.split == other.split and _core.lshape_map(self) == _core.lshape_map(other)
+        if hasattr(self, "_halo") and not keeps_cut:
             del self._halo
         _core.rebind(self, other)
         return self

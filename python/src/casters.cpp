@@ -172,7 +172,7 @@ bool load(nb::handle object, Shape& value) {
     return PyErr_Occurred() == nullptr || cleared();
   };
   value = {};
-  if (is_of_numpy(object) && nb::hasattr(object, "__len__")) {
+  if (is_of_numpy(object) && nb::hasattr(object, "__len__")) {  // An array, and no number.
     const nb::object plain = nb::steal(PyObject_CallMethod(object.ptr(), "tolist", nullptr));
     return plain.is_valid() ? !is_of_numpy(plain) && load(plain, value) : cleared();
   }
