@@ -59,7 +59,8 @@ CASES_OF_PEER = {
         *CPU_TRAINING_CASES,
         *(case for case in ARRAY_SHAPES if case != "argsort"),
         *FILE_CASES,
-        *(case for case in ANALYSIS_CASES if case != "solve"),
+        # Its rfftn halves another axis than NumPy's does.
+        *(case for case in ANALYSIS_CASES if case not in ("solve", "fft2")),
     ),
     "ddp": CPU_TRAINING_CASES,
     "torch": (

@@ -13,7 +13,7 @@ target_compile_options(hearth_python PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe
 target_include_directories(hearth_python PRIVATE src ${PROJECT_SOURCE_DIR}/core/src)
 target_link_libraries(hearth_python PRIVATE hearth::hearth MPI::MPI_C fmt::fmt)
 target_compile_definitions(hearth_python PRIVATE
-  HEARTH_VERSION="${PROJECT_VERSION}" MPICH_SKIP_MPICXX OMPI_SKIP_MPICXX)
+  HEARTH_VERSION=${PROJECT_VERSION} MPICH_SKIP_MPICXX OMPI_SKIP_MPICXX)
 
 # With build/python on PYTHONPATH, the package runs from its sources.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/hearth)

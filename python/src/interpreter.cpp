@@ -170,7 +170,7 @@ NB_MODULE(_core, m) {
   // Arrays in a script's globals outlive the check.
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
-  m.attr("version") = HEARTH_VERSION;
+  m.attr("version") = NB_TOSTRING(HEARTH_VERSION);
   m.def("start", start);
   m.def("finish", finish, unlocked);
   m.def("end_job_soon", end_job_soon);
