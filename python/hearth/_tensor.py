@@ -49,9 +49,12 @@ class Tensor(Array):
     __slots__ = ()
     __hash__ = object.__hash__
 
-    def __init__(self, data: Any = ()) -> None:
-        """A float32 copy of `data`."""
-        self._hold(ht.tensor(data, ht.float32))
+    def __init__(self, data: Any = (), *more: builtins.int) -> None:
+        """A float32 copy of `data`. As in PyTorch, integers are a shape, with no values yet."""
+        if more or (hasattr(data, "__index__") and not hasattr(data, "__len__")):
+            self._hold(ht.empty((data, *more)).larray.detach())
+        else:
+            self._hold(ht.tensor(data, ht.float32))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ht.tensor, (self.numpy(), self.dtype, self.device, self.requires_grad)
