@@ -174,10 +174,17 @@ class Tensor(Array):
         return self.split(builtins.max(-(-self.shape[dim] // chunks), 1), dim)
 
     def gather(self, dim: builtins.int, index: Tensor) -> Tensor:
-        return _core.take_along_axis(self, index, dim)
+        """The elements that `index` names along `dim`, in its shape. Nothing broadcasts."""
+        spans = [slice(extent) for extent in index.shape]
+        spans[dim] = slice(None)
+        needed = list(index.shape)
+        needed[dim] = self.shape[dim]
+        if index.ndim != self.ndim or list((part := self[tuple(spans)]).shape) != needed:
+            raise ValueError(f"gather: an index of shape {index.shape} does not fit {self.shape}")
+        return _core.take_along_axis(part, index, dim)
 
     def masked_fill(self, mask: Tensor, value: complex) -> Tensor:
-        return ht.where(mask, value, self)
+        return ht.where(mask, value, self).type(self.dtype)
 
     def matmul(self, other: Tensor) -> Tensor:
         return self @ other

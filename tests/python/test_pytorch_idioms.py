@@ -13,3 +13,12 @@ def test_integers_make_a_tensor_of_that_shape(device):
         (2, 3),
     ]
     assert (ht.Tensor([2, 3]).tolist(), ht.Tensor(3).dtype) == ([2.0, 3.0], ht.float32)
+
+
+def test_gather_and_masked_fill_keep_shape_and_dtype(device):
+    x = ht.tensor([[1, 2, 3], [4, 5, 6]])
+    assert x.gather(1, ht.tensor([[2, 0]])).tolist() == [[3, 1]]
+    assert x.gather(-2, ht.tensor([[1], [0], [1]])).tolist() == [[4], [1], [4]]
+    with pytest.raises(ValueError, match="does not fit"):
+        x[:1].gather(1, ht.tensor([[0], [1]]))
+    assert x.masked_fill(x > 1, 0.0).dtype is ht.int64
