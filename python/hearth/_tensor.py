@@ -125,8 +125,15 @@ class Tensor(Array):
         return _core.contiguous(self)
 
     def reshape(self, *shape: Any) -> Tensor:
-        """A view where the strides allow, and otherwise a copy."""
-        return _core.reshape(self, extents(shape), None, None)
+        """A view where the strides allow, and otherwise a copy.
+
+        In an empty batch, -1 stands for what it would with one sample, as in `view(len(x), -1)`.
+        """
+        shape = extents(shape)
+        if 0 in shape and -1 in shape:
+            own, rest = (math.prod(n for n in each if n > 0) for each in (self.shape, shape))
+            shape = tuple(own // rest if n == -1 else n for n in shape)
+        return _core.reshape(self, shape, None, None)
 
     # Layers choose their own layout in memory, so a strict view would often be refused.
     view = reshape

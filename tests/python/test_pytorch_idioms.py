@@ -22,3 +22,13 @@ def test_gather_and_masked_fill_keep_shape_and_dtype(device):
     with pytest.raises(ValueError, match="does not fit"):
         x[:1].gather(1, ht.tensor([[0], [1]]))
     assert x.masked_fill(x > 1, 0.0).dtype is ht.int64
+
+
+def test_a_rank_without_samples_can_view_its_batch(device):
+    net = nn.Linear(6, 1)
+    optimizer = ht.optim.DataParallelOptimizer(ht.optim.SGD(net.parameters()))
+    model = nn.DataParallel(net, None, optimizer)
+    x = ht.ones((1, 2, 3), split=0).larray
+    model(x.view(x.size(0), -1)).mean().backward()
+    assert net.weight.grad.tolist() == [[1.0] * 6]
+    assert x[:0].view(0, -1, 2).shape == (0, 3, 2)
