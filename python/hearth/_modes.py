@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
 from contextlib import ContextDecorator
-from typing import Any
+from functools import wraps
+from typing import Any, TypeVar
 
 from hearth import _core
 from hearth._dtypes import bfloat16, canonical_heat_type
 
 __all__ = ["autocast", "is_grad_enabled", "no_grad"]
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 class _Scope(ContextDecorator):
@@ -23,6 +27,30 @@ class _Scope(ContextDecorator):
 
     def __exit__(self, *exception: object) -> None:
         self._thread.open.pop().close()
+
+    def __call__(self, function: F) -> F:
+        from inspect import isgeneratorfunction
+
+        if not isgeneratorfunction(function):
+            return super().__call__(function)
+
+        # A generator's body runs after the call, and takes turns with its caller's.
+        @wraps(function)
+        def in_turns(*args: Any, **kwargs: Any) -> Any:
+            generator = function(*args, **kwargs)
+            resume, received = generator.send, None
+            while True:
+                try:
+                    with self:
+                        produced = resume(received)
+                except StopIteration as end:
+                    return end.value
+                try:
+                    resume, received = generator.send, (yield produced)
+                except BaseException as error:
+                    resume, received = generator.throw, error
+
+        return in_turns  # type: ignore[return-value]
 
 
 class no_grad(_Scope):

@@ -32,3 +32,17 @@ def test_a_rank_without_samples_can_view_its_batch(device):
     model(x.view(x.size(0), -1)).mean().backward()
     assert net.weight.grad.tolist() == [[1.0] * 6]
     assert x[:0].view(0, -1, 2).shape == (0, 3, 2)
+
+
+def test_a_mode_holds_within_a_decorated_generator():
+    @ht.no_grad()
+    def modes():
+        received = yield ht.is_grad_enabled()
+        try:
+            yield received, ht.is_grad_enabled()
+        except KeyError:
+            yield ht.is_grad_enabled()
+
+    steps = modes()
+    assert (next(steps), ht.is_grad_enabled()) == (False, True)
+    assert (steps.send(1), steps.throw(KeyError()), list(steps)) == ((1, False), False, [])
