@@ -46,3 +46,8 @@ def test_a_mode_holds_within_a_decorated_generator():
     steps = modes()
     assert (next(steps), ht.is_grad_enabled()) == (False, True)
     assert (steps.send(1), steps.throw(KeyError()), list(steps)) == ((1, False), False, [])
+
+
+def test_appending_to_a_slice_replaces_nothing():
+    layers = [nn.ReLU(), nn.Tanh(), nn.Sigmoid(), nn.GELU()]
+    assert list(nn.Sequential(*layers[:3])[1:].append(layers[3])) == layers[1:]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
+from itertools import count
 from typing import Any, TypeVar
 
 from hearth._tensor import Tensor
@@ -64,7 +65,8 @@ class _List(_Container):
         return self.extend(values)
 
     def append(self: L, value: Any) -> L:
-        self._put(str(len(self)), value)
+        # A slice of a Sequential keeps its names, so the length may be one of them.
+        self._put(next(str(n) for n in count(len(self)) if str(n) not in self._entries), value)
         return self
 
     def extend(self: L, values: Iterable[Any]) -> L:
