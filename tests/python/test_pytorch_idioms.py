@@ -51,3 +51,12 @@ def test_a_mode_holds_within_a_decorated_generator():
 def test_appending_to_a_slice_replaces_nothing():
     layers = [nn.ReLU(), nn.Tanh(), nn.Sigmoid(), nn.GELU()]
     assert list(nn.Sequential(*layers[:3])[1:].append(layers[3])) == layers[1:]
+
+
+@pytest.mark.parametrize("name", ["maximize", "decoupled_weight_decay"])
+def test_a_group_refuses_what_would_have_no_effect(name):
+    parameters = list(nn.Linear(1, 1).parameters())
+    with pytest.raises(ValueError, match=name):
+        ht.optim.Adam([{"params": parameters, name: True}])
+    with pytest.raises(ValueError, match=name):
+        ht.optim.Adam(parameters).param_groups[0][name] = True

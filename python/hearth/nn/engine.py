@@ -50,11 +50,15 @@ def _listed_parameters(module: Module) -> Iterator[Parameter]:
 class _ConfiguredOptimizer(Optimizer):
     """The one that the configuration names. The Engine steps it."""
 
+    _steps_in_python = False
+
     def __init__(self, native: Any, groups: list[dict[str, Any]]) -> None:
         self._adopt(native, groups or [{}], {})
 
-    def step(self, closure: Any = None) -> None:
+    def step(self, closure: Any = None) -> Any:
+        loss = None if closure is None else closure()
         self._native.step()
+        return loss
 
 
 class _ConfiguredSchedule(LRScheduler):

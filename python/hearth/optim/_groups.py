@@ -20,7 +20,7 @@ _FLAGS = (
     "wd_after_momentum",
 )
 _BETAS = ("beta1", "beta2")
-_NOT_FOR_GROUPS = ("master_weights", "maximize", "state_dtype")
+_NOT_FOR_GROUPS = ("decoupled_weight_decay", "master_weights", "maximize", "state_dtype")
 
 
 def numbers_of(options: Mapping[str, Any], known: Iterable[str] = ()) -> dict[str, float]:
@@ -74,8 +74,10 @@ def refuse_unheeded(group: Mapping[str, Any]) -> None:
 class ParamGroup(MutableMapping[str, Any]):
     """Parameters that share options. Keys that the optimizer does not know are kept."""
 
-    def __init__(self, native: Any, position: int, given: Mapping[str, Any]) -> None:
-        self._native, self._position = native, position
+    def __init__(
+        self, native: Any, position: int, given: Mapping[str, Any], steps_in_python: bool
+    ) -> None:
+        self._native, self._position, self._steps_in_python = native, position, steps_in_python
         # It holds what is no number, tells which numbers are integers, and keeps the Parameters.
         self._given = dict(given)
 
@@ -94,6 +96,8 @@ class ParamGroup(MutableMapping[str, Any]):
     def __setitem__(self, name: str, value: Any) -> None:
         if name == "params":
             raise TypeError("a group's params cannot be replaced; use add_param_group")
+        if not self._steps_in_python:
+            refuse_unheeded({name: value})
         for key, x in numbers_of({name: value}, self._native.options(self._position)).items():
             self._native.set_option(self._position, key, x)
         self._given[name] = value

@@ -44,7 +44,7 @@ class Optimizer(Stateful):
         self.state = States(native)
         # A tuple, since adding to a list would not reach C++.
         self.param_groups = tuple(
-            ParamGroup(native, position, self.defaults | group)
+            ParamGroup(native, position, self.defaults | group, self._steps_in_python)
             for position, group in enumerate(groups)
         )
 
@@ -62,7 +62,7 @@ class Optimizer(Stateful):
         group = self.defaults | checked_group(param_group)
         self._native.add_param_group(native_group(group, numbers_of(self.defaults)))
         last = self._native.group_count() - 1
-        self.param_groups += (ParamGroup(self._native, last, group),)
+        self.param_groups += (ParamGroup(self._native, last, group, self._steps_in_python),)
 
     def __repr__(self) -> str:
         return "\n  ".join([f"{type(self).__name__}(", *map(repr, self.param_groups)]) + "\n)"
