@@ -18,6 +18,13 @@ void refuse_type(const char* option, const char* expected, nb::handle given) {
   if (wanted == "int" && nb::isinstance<nb::int_>(given)) {
     detail::fail<ValueError>("{} is {}, which is out of range", option, nb::repr(given).c_str());
   }
+  const HeldArray* array = held_array(given);
+  if (wanted == "Tensor" && array != nullptr && !array->is_tensor()) {
+    detail::fail<TypeError>(
+        "{} cannot be a DNDarray; use its larray, which is this rank's part. To train, give a "
+        "model in nn.DataParallel and its loss the larrays",
+        option);
+  }
   // nanobind marks what it would fill in later with these.
   const bool is_plain = wanted.find_first_of("%@") == std::string_view::npos;
   detail::fail<TypeError>("{} cannot be a {}{}{}", option, nb::inst_name(given).c_str(),

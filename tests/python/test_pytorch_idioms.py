@@ -60,3 +60,10 @@ def test_a_group_refuses_what_would_have_no_effect(name):
         ht.optim.Adam([{"params": parameters, name: True}])
     with pytest.raises(ValueError, match=name):
         ht.optim.Adam(parameters).param_groups[0][name] = True
+
+
+def test_a_loss_of_arrays_shows_the_way_out():
+    x = ht.ones((4, 2), split=0)
+    for loss in (nn.MSELoss(), nn.functional.cross_entropy):
+        with pytest.raises(TypeError, match=r"input cannot be a DNDarray; use its larray"):
+            loss(x, x)
