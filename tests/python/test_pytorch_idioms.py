@@ -67,3 +67,12 @@ def test_a_loss_of_arrays_shows_the_way_out():
     for loss in (nn.MSELoss(), nn.functional.cross_entropy):
         with pytest.raises(TypeError, match=r"input cannot be a DNDarray; use its larray"):
             loss(x, x)
+
+
+def test_replicated_arrays_become_parameters_and_buffers(device):
+    net = nn.Module()
+    net.weight = nn.Parameter(ht.zeros(2))
+    net.register_buffer("mask", ht.tril(ht.ones((2, 2))))
+    assert (net.mask + net.weight).tolist() == [[1, 0], [1, 1]]
+    with pytest.raises(ValueError, match="split array"):
+        nn.Parameter(ht.zeros(2, split=0))

@@ -14,7 +14,7 @@ from hearth._dndarray import DNDarray
 from hearth._dtypes import canonical_heat_type
 from hearth._tensor import Tensor
 from hearth.nn._table import Table
-from hearth.nn.parameter import Parameter
+from hearth.nn.parameter import Parameter, whole_on_each_rank
 from hearth.nn.sharding import shard_if_asked
 
 __all__ = ["Module"]
@@ -196,6 +196,8 @@ class Module:
         if table not in vars(self):
             raise AttributeError(f"cannot assign {name!r} before super().__init__() is called")
         kind = {"_parameters": Parameter, "_buffers": Tensor, "_modules": Module}[table]
+        if kind is Tensor:
+            value = whole_on_each_rank(repr(name), value)
         if value is not None and not isinstance(value, kind):
             raise TypeError(
                 f"{name!r} must be a {kind.__name__} or None, not a {type(value).__name__}"
@@ -246,7 +248,9 @@ class Module:
         """Adds a parameter. None holds the place, and is not listed."""
         self._register("_parameters", name, param)
 
-    def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
+    def register_buffer(
+        self, name: str, tensor: Tensor | DNDarray | None, persistent: bool = True
+    ) -> None:
         """Adds a tensor that moves with the module, and is in its state if `persistent`."""
         self._register("_buffers", name, tensor)
         others = self._transient_buffers - {name}
