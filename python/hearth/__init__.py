@@ -17,6 +17,8 @@ from typing import TYPE_CHECKING, Any
 from hearth import (
     _core,
     _creation,
+    _devices,
+    _elementwise,
     _native,
     communication as communication,
     constants as constants,
@@ -98,6 +100,12 @@ __array_api_version__ = "2024.12"
 
 newaxis = None
 
+# PyTorch's names.
+clamp = _elementwise.clip
+device = _devices.sanitize_device
+from_numpy = _creation.as_tensor
+manual_seed = random.seed
+
 _native.start()
 
 MPI_WORLD: Communicator = _core.world()
@@ -109,6 +117,7 @@ _SUBMODULES = (
     "autograd",
     "classification",
     "cluster",
+    "cuda",
     "decomposition",
     "naive_bayes",
     "nn",

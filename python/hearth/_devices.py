@@ -42,6 +42,11 @@ class Device:
         return sanitize_device, (repr(self),)
 
     @property
+    def type(self) -> str:
+        """PyTorch's name for its kind."""
+        return "cpu" if self.device_type == "cpu" else "cuda"
+
+    @property
     def torch_device(self) -> str:
         """PyTorch's name for it."""
         if self is cpu:

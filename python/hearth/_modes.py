@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from hearth import _core
 from hearth._dtypes import bfloat16, canonical_heat_type
 
-__all__ = ["autocast", "is_grad_enabled", "no_grad"]
+__all__ = ["autocast", "enable_grad", "inference_mode", "is_grad_enabled", "no_grad"]
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -58,6 +58,16 @@ class no_grad(_Scope):
 
     def __init__(self) -> None:
         super().__init__(_core.open_no_grad)
+
+
+inference_mode = no_grad
+
+
+class enable_grad(_Scope):
+    """Starts autograd's recording again, within `no_grad`."""
+
+    def __init__(self) -> None:
+        super().__init__(_core.open_with_grad)
 
 
 class autocast(_Scope):

@@ -5,7 +5,8 @@ from __future__ import annotations
 import builtins
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import hearth as ht
@@ -28,6 +29,13 @@ def _reduction(name: str) -> Callable[..., Tensor]:
 
     method.__name__ = name
     method.__doc__ = f"`hearth.{name}` of this tensor."
+    return method
+
+
+def _with_alpha(apply: Callable[[Tensor, Any], Tensor]) -> Callable[..., Tensor]:
+    def method(self: Tensor, other: Any, *, alpha: complex = 1) -> Tensor:
+        return apply(self, other if alpha == 1 else other * alpha)
+
     return method
 
 
@@ -106,7 +114,10 @@ class Tensor(Array):
         dtype: Any = None,
         non_blocking: builtins.bool = False,
     ) -> Tensor:
-        """On a device, in a dtype, or like another tensor. The tensor itself if nothing changes."""
+        """On a device, in a dtype, or like another tensor. The tensor itself if nothing changes.
+
+        `non_blocking` has no effect.
+        """
         for target in targets:
             if isinstance(target, Array):
                 device, dtype = target.device, target.dtype
@@ -119,6 +130,27 @@ class Tensor(Array):
 
     def type(self, dtype: DType) -> Tensor:
         return self.astype(dtype, copy=False)
+
+    def type_as(self, other: Array) -> Tensor:
+        return self.to(other)
+
+    def cuda(self, device: Any = None, non_blocking: builtins.bool = False) -> Tensor:
+        """On this rank's GPU, or the one of that number or name. `non_blocking` has no effect."""
+        return self.to_device(f"gpu:{device}" if isinstance(device, int) else device or "gpu")
+
+    @property
+    def is_cuda(self) -> builtins.bool:
+        return self.device is not ht.cpu
+
+    def new_full(self, size: Any, fill_value: complex, *, dtype: Any = None) -> Tensor:
+        """On this one's device, and by default of its dtype."""
+        return ht.full(size, fill_value, dtype or self.dtype, device=self.device).larray
+
+    def new_zeros(self, *size: Any, dtype: Any = None) -> Tensor:
+        return self.new_full(extents(size), False, dtype=dtype)
+
+    def new_ones(self, *size: Any, dtype: Any = None) -> Tensor:
+        return self.new_full(extents(size), True, dtype=dtype)
 
     def contiguous(self) -> Tensor:
         """In row order, which is the tensor itself if it is so already."""
@@ -169,13 +201,25 @@ class Tensor(Array):
             self, [a if b == -1 else b for a, b in zip(own, shape, strict=True)]
         )
 
+    def expand_as(self, other: Array) -> Tensor:
+        return self.expand(other.shape)
+
     def repeat(self, *counts: Any) -> Tensor:
         """`hearth.tile` of this tensor."""
         return _core.tile(self, extents(counts))
 
-    def split(self, size: builtins.int, dim: builtins.int = 0) -> tuple[Tensor, ...]:
-        """Views of `size` entries each, and a last one of the rest."""
-        return tuple(_core.split_at(self, list(range(size, self.shape[dim], size)), dim))
+    def split(
+        self, size: builtins.int | Sequence[builtins.int], dim: builtins.int = 0
+    ) -> tuple[Tensor, ...]:
+        """Views of these sizes, or of `size` entries each and a last one of the rest."""
+        if not isinstance(size, Sequence):
+            return tuple(_core.split_at(self, list(range(size, self.shape[dim], size)), dim))
+        if builtins.sum(size) != self.shape[dim] or builtins.min(size) < 0:
+            raise ValueError(f"split: the sizes {size} do not make up {self.shape[dim]} entries")
+        return tuple(_core.split_at(self, list(accumulate(size[:-1])), dim))
+
+    def unbind(self, dim: builtins.int = 0) -> tuple[Tensor, ...]:
+        return ht.unstack(self, axis=dim)
 
     def chunk(self, chunks: builtins.int, dim: builtins.int = 0) -> tuple[Tensor, ...]:
         return self.split(builtins.max(-(-self.shape[dim] // chunks), 1), dim)
@@ -195,6 +239,25 @@ class Tensor(Array):
 
     def matmul(self, other: Tensor) -> Tensor:
         return self @ other
+
+    def softmax(self, dim: builtins.int) -> Tensor:
+        return _core.functional.softmax(self, dim)
+
+    def log_softmax(self, dim: builtins.int) -> Tensor:
+        return _core.functional.log_softmax(self, dim)
+
+    def cumsum(self, dim: builtins.int) -> Tensor:
+        return ht.cumsum(self, dim)
+
+    def argsort(self, dim: builtins.int = -1, descending: builtins.bool = False) -> Tensor:
+        return ht.argsort(self, dim, descending)
+
+    def masked_fill_(self, mask: Tensor, value: complex) -> Tensor:
+        return self.copy_(self.masked_fill(mask, value))
+
+    def clamp_(self, min: Any = None, max: Any = None) -> Tensor:
+        # The backward pass keeps the operand, which must therefore not be the one written to.
+        return self.copy_((self.copy() if self.requires_grad else self).clip(min, max))
 
     def copy_(self, source: Any) -> Tensor:
         """Overwrites the elements, from any dtype and device."""
@@ -233,8 +296,13 @@ class Tensor(Array):
         return values if dim is None else Extremes(values, self.argmin(dim, keepdim))
 
     def topk(
-        self, k: builtins.int, dim: builtins.int = -1, largest: builtins.bool = True
+        self,
+        k: builtins.int,
+        dim: builtins.int = -1,
+        largest: builtins.bool = True,
+        sorted: builtins.bool = True,
     ) -> Extremes:
+        """The values and their indices. They are always in order, so `sorted` has no effect."""
         return Extremes(*_core.topk(self, k, dim, largest))
 
     def norm(
@@ -251,11 +319,16 @@ class Tensor(Array):
     sum = _reduction("sum")
     clone = Array.copy
     clamp = Array.clip
-    cuda = Array.gpu
+    mm = bmm = matmul
+    neg = unary("negative")
+    sign = unary("sign")
+    isnan = unary("isnan")
     relu = unary("relu")
     rsqrt = unary("rsqrt")
-    add = binary("add")
-    sub = binary("subtract")
+    add = _with_alpha(binary("add"))
+    add_ = _with_alpha(Array.add_)
+    sub = _with_alpha(binary("subtract"))
+    sub_ = _with_alpha(Array.sub_)
     mul = binary("multiply")
     div = binary("divide")
     pow = binary("pow")

@@ -4,6 +4,7 @@
 #include <hearth/core/dtype_functions.hpp>
 #include <hearth/core/grad_mode.hpp>
 
+#include "autograd/node.hpp"
 #include "options.hpp"
 
 HEARTH_OPTIONS(FloatInfo, bits, eps, max, min, smallest_normal, dtype)
@@ -44,6 +45,7 @@ HEARTH_BINDINGS("", m) {
   nb::class_<OpenScope>(m, "OpenScope").def("close", [](OpenScope& scope) { scope.held.reset(); });
   m.def("is_grad_enabled", &is_grad_enabled);
   m.def("open_no_grad", [] { return OpenScope{std::make_shared<NoGrad>()}; });
+  m.def("open_with_grad", [] { return OpenScope{std::make_shared<detail::WithGrad>()}; });
   m.def("open_autocast", [](DType dtype, bool enabled) {
     return OpenScope{std::make_shared<Autocast>(dtype, enabled)};
   });

@@ -76,3 +76,42 @@ def test_replicated_arrays_become_parameters_and_buffers(device):
     assert (net.mask + net.weight).tolist() == [[1, 0], [1, 1]]
     with pytest.raises(ValueError, match="split array"):
         nn.Parameter(ht.zeros(2, split=0))
+
+
+def test_common_names(device):
+    chosen = ht.device("cpu" if device is ht.cpu else "cuda")
+    assert chosen is device is ht.device(chosen.type)
+    assert ht.cuda.is_available() or device is ht.cpu
+    ht.manual_seed(5)
+    assert ht.random.get_state()["seed"] == 5
+    assert ht.utils.data.datatools.DataLoader is ht.utils.data.DataLoader
+    with ht.inference_mode():
+        with ht.enable_grad():
+            assert ht.is_grad_enabled()
+        assert not ht.is_grad_enabled()
+
+
+METHODS = [
+    lambda x: x.add(x, alpha=2).sub(x.sign(), alpha=0.5).neg(),
+    lambda x: x.clone().add_(x, alpha=2).sub_(1, alpha=3),
+    lambda x: x.clone().clamp_(-1, 2.5),
+    lambda x: x.clone().masked_fill_(x[0] > 0, 7),
+    lambda x: x.softmax(1) * x.log_softmax(0),
+    lambda x: x.split([1, 0, 2], 1)[2].cumsum(1),
+    lambda x: x.unbind(1)[1].expand_as(x.t()),
+    lambda x: x.mm(x.t()) + x.new_ones(2, 2) + x.new_zeros((2,)) + x.new_full((1,), 3),
+    lambda x: x.topk(2, 1, True, True)[0] * x.argsort(1, True)[:, :2].type_as(x),
+    lambda x: x.gather(1, x[:1, :2].argsort()),
+]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_methods_match_pytorchs(device, method):
+    torch = pytest.importorskip("torch")
+    results = []
+    for library in (ht, torch):
+        x = library.tensor([[1.0, -2.0, 3.0], [0.5, 4.0, -6.0]], requires_grad=True)
+        y = method(x)
+        y.square().sum().backward()
+        results.append((tuple(y.shape), y.flatten().tolist() + x.grad.flatten().tolist()))
+    assert results[0] == (results[1][0], pytest.approx(results[1][1], rel=1e-4, abs=1e-5))
