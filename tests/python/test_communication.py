@@ -46,6 +46,48 @@ def test_messages_and_objects():
     assert W.gather("a" * RANK) == (["a" * r for r in range(SIZE)] if RANK == 0 else None)
 
 
+def test_requests_can_be_polled(device):
+    own = ht.tensor([RANK + 1])
+    scanned, before, shared, received = (own.copy() for _ in range(4))
+    everyone, at_root, turned = (own.new_zeros(SIZE) for _ in range(3))
+    requests = [
+        W.Iscan(own, scanned),
+        W.Iexscan(own, before),
+        W.Ibcast(shared, root=SIZE - 1),
+        W.Iallgather(own, everyone),
+        W.Igather(own, at_root),
+        W.Ialltoall(ht.tensor([10 * RANK + r for r in range(SIZE)]), turned),
+        W.Irecv(received, (RANK - 1) % SIZE),
+        W.Isend(own, (RANK + 1) % SIZE),
+        W.Ibarrier(),
+    ]
+    while not ht.MPI.Request.Testall(requests):
+        pass
+    assert all(request.Test() and request.Wait() for request in requests)
+    assert (scanned.item(), before.item()) == (sum(range(RANK + 2)), sum(range(RANK + 1)))
+    assert (shared.item(), received.item()) == (SIZE, (RANK - 1) % SIZE + 1)
+    assert everyone.tolist() == list(range(1, SIZE + 1))
+    assert at_root.tolist() == (everyone.tolist() if RANK == 0 else [0] * SIZE)
+    assert turned.tolist() == [10 * r + RANK for r in range(SIZE)]
+
+
+def test_a_request_is_not_done_before_its_message_is_sent():
+    out = np.zeros(1)
+    request = W.Irecv(out, (RANK - 1) % SIZE)
+    assert not request.Test()
+    W.Barrier()
+    W.Send(np.ones(1), (RANK + 1) % SIZE)
+    assert request.Wait()
+    assert out[0] == 1
+
+
+def test_nodes():
+    pairs = W.with_ranks_per_node(2)
+    assert (pairs.node, pairs.local_rank) == divmod(RANK, 2)
+    assert (pairs.node_count, pairs.node_of(SIZE - 1)) == ((SIZE + 1) // 2, (SIZE - 1) // 2)
+    assert pairs.local_size == min(2, SIZE - 2 * pairs.node)
+
+
 def test_groups():
     half = W.Split(RANK % 2)
     assert (half.rank, W.with_ranks_per_node(1).node) == (RANK // 2, RANK)

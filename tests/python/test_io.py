@@ -5,6 +5,7 @@ import os
 import signal
 import struct
 import weakref
+from pathlib import Path
 
 import hearth as ht
 import numpy as np
@@ -31,6 +32,18 @@ def test_round_trip(device, shared_folder, extension):
     part = ht.load(str(path), dtype=ht.float32, slices=(None, slice(1, None, 2)))
     assert (part.dtype, part.split) == (ht.float32, None)
     assert_array_equal(part.numpy(), VALUES[:, 1::2])
+
+
+def test_a_file_of_the_netcdf_library(device):
+    path = Path(__file__).parents[1] / "io" / "from_netcdf.nc"
+    x = ht.load_netcdf(path, "packed", split=0)
+    assert (x.dtype, x.split, x.device) == (ht.float32, 0, device)
+    assert_array_equal(x.numpy(), [10.5, np.nan, 11.5, 12])
+    part = ht.load_netcdf(path, "short", ht.float64, 1, slices=slice(2, None))
+    assert_array_equal(part.numpy(), [[5, 6], [np.nan, np.nan]])
+    assert_array_equal(ht.load(path, variable="time").numpy(), [10, 20, np.nan, np.nan])
+    with pytest.raises(OSError, match="floating dtype"):
+        ht.load_netcdf(path, "counts", split=0)
 
 
 def test_hdf5_options_and_attributes(shared_folder):
