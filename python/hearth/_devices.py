@@ -82,6 +82,11 @@ def optional_device(device: Device | str | None) -> Device | None:
     return None if device is None else sanitize_device(device)
 
 
+def which_gpu(device: Device | str | int | None) -> Device | str:
+    """The GPU of that number or name, by default this rank's."""
+    return f"gpu:{device}" if isinstance(device, int) else device or gpu
+
+
 def get_device() -> Device:
     """The device of new arrays that name none."""
     return _core.get_device()

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import hearth as ht
 from hearth import _core
 from hearth._array import Array, Axes, extents
-from hearth._devices import Device
+from hearth._devices import Device, which_gpu
 from hearth._dtypes import DType, isdtype
 from hearth._nesting import map_arrays
 from hearth._operators import binary, unary
@@ -21,6 +21,18 @@ from hearth._operators import binary, unary
 class Extremes(NamedTuple):
     values: Tensor
     indices: Tensor
+
+
+def destination(targets: Sequence[Any], device: Any, dtype: Any) -> tuple[Any, Any]:
+    """The device and the dtype among the arguments of `to`."""
+    for target in targets:
+        if isinstance(target, Array):
+            device, dtype = target.device, target.dtype
+        elif isinstance(target, (Device, str)) or type(target).__name__ == "device":
+            device = target
+        else:
+            dtype = target
+    return device, dtype
 
 
 def _reduction(name: str) -> Callable[..., Tensor]:
@@ -118,13 +130,7 @@ class Tensor(Array):
 
         `non_blocking` has no effect.
         """
-        for target in targets:
-            if isinstance(target, Array):
-                device, dtype = target.device, target.dtype
-            elif isinstance(target, (Device, str)) or type(target).__name__ == "device":
-                device = target
-            else:
-                dtype = target
+        device, dtype = destination(targets, device, dtype)
         moved = self if device is None else self.to_device(device)
         return moved if dtype is None else moved.astype(dtype, copy=False)
 
@@ -136,7 +142,7 @@ class Tensor(Array):
 
     def cuda(self, device: Any = None, non_blocking: builtins.bool = False) -> Tensor:
         """On this rank's GPU, or the one of that number or name. `non_blocking` has no effect."""
-        return self.to_device(f"gpu:{device}" if isinstance(device, int) else device or "gpu")
+        return self.to_device(which_gpu(device))
 
     @property
     def is_cuda(self) -> builtins.bool:

@@ -17,4 +17,4 @@ def is_available() -> bool:
 
 def synchronize(device: Any = None) -> None:
     """Waits for the work that is queued on a GPU, by default this rank's."""
-    _devices.synchronize(device or _devices.gpu)
+    _devices.synchronize(_devices.which_gpu(device))

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import hearth as ht
 from hearth import _core
 from hearth._array import Array
+from hearth._devices import which_gpu
 from hearth._dndarray import DNDarray
 from hearth._dtypes import canonical_heat_type
-from hearth._tensor import Tensor
+from hearth._tensor import Tensor, destination
 from hearth.nn._table import Table
 from hearth.nn.parameter import Parameter, whole_on_each_rank
 from hearth.nn.sharding import shard_if_asked
@@ -409,13 +410,7 @@ class Module:
 
         They keep their identity, so optimizers follow. `non_blocking` has no effect.
         """
-        for target in targets:
-            if isinstance(target, Array):
-                device, dtype = target.device, target.dtype
-            elif isinstance(target, (ht.Device, str)) or type(target).__name__ == "device":
-                device = target
-            else:
-                dtype = target
+        device, dtype = destination(targets, device, dtype)
         flat = _core.training.new_mirror("")
         tensors = (*self.parameters(), *self.buffers())
         flat.reflect([(str(number), x) for number, x in enumerate(tensors)], [], [])
@@ -430,7 +425,7 @@ class Module:
 
     def cuda(self: M, device: Any = None) -> M:
         """To this rank's GPU, or to the one of that number or name."""
-        return self.to(f"gpu:{device}" if isinstance(device, int) else device or ht.gpu)
+        return self.to(which_gpu(device))
 
     gpu = cuda
 
