@@ -195,6 +195,7 @@ TEST_P(LocalSpatialLayers, DropoutTakesWholeChannels) {
   };
   check(nn::Dropout1d(0.25), {1000, 3}, float32);
   check(nn::Dropout1d(0.25), {20, 50, 3}, float16);
+  check(nn::Dropout2d(0.25), {20, 50}, float32);
   check(nn::Dropout2d(0.25), {20, 50, 3}, float32);
   check(nn::Dropout2d(0.25), {500, 2, 3, 2}, bfloat16);
   check(nn::Dropout3d(0.25), {2, 500, 2, 3, 2}, float32);

@@ -29,6 +29,7 @@ Tensor functional::dropout1d(const Tensor& x, double p, bool training) {
 }
 
 Tensor functional::dropout2d(const Tensor& x, double p, bool training) {
+  if (x.ndim() == 2) return dropout(x, p, training);
   return drop_channels("dropout2d", x, x.ndim() == 3 ? 1 : 2, p, training);
 }
 

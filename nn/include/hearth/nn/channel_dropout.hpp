@@ -10,7 +10,7 @@ namespace functional {
 
 /// For [N, C, L] or [C, L].
 Tensor dropout1d(const Tensor& x, double p = 0.5, bool training = true);
-/// For [N, C, H, W]. As in PyTorch, three axes are taken for [N, C, L].
+/// For [N, C, H, W]. As in PyTorch, three axes are taken for [N, C, L], and two for [N, C].
 Tensor dropout2d(const Tensor& x, double p = 0.5, bool training = true);
 /// For [N, C, D, H, W] or [C, D, H, W].
 Tensor dropout3d(const Tensor& x, double p = 0.5, bool training = true);

@@ -119,7 +119,7 @@ def dropout1d(
 def dropout2d(
     input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
 ) -> Tensor:
-    """Zeroes whole channels of [N, C, H, W]."""
+    """Zeroes whole channels of [N, C, H, W], [N, C, L] or [N, C]."""
     return _native.dropout2d(input, p, training)
 
 
