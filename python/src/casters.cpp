@@ -13,6 +13,7 @@ struct Registry {
   nb::object package;
   nb::object array_type = package.attr("DNDarray");
   nb::object tensor_type = package.attr("Tensor");
+  PyTypeObject* array_base = reinterpret_cast<PyTypeObject*>(nb::type<HeldArray>().ptr());
   nb::object device_type = package.attr("Device");
   nb::object cpu = package.attr("cpu");
   nb::tuple dtypes{package.attr("dtypes")};
@@ -84,10 +85,14 @@ HeldArray::HeldArray(Tensor tensor, PyObject* self) : tensor_(std::move(tensor))
   registry->tensors[identity_of(tensor_)] = self;
 }
 
-HeldArray::~HeldArray() {
-  if (self_ == nullptr) return;
-  const auto entry = registry->tensors.find(identity_of(tensor_));
-  if (entry != registry->tensors.end() && entry->second == self_) registry->tensors.erase(entry);
+HeldArray::~HeldArray() { release(); }
+
+Tensor HeldArray::release() {
+  if (const PyObject* self = std::exchange(self_, nullptr)) {
+    const auto entry = registry->tensors.find(identity_of(tensor_));
+    if (entry != registry->tensors.end() && entry->second == self) registry->tensors.erase(entry);
+  }
+  return std::move(tensor_);
 }
 
 DNDarray HeldArray::array() const {
@@ -103,9 +108,7 @@ nb::handle package() { return registry->package; }
 const Communicator& local_comm() { return registry->local; }
 
 HeldArray* held_array(nb::handle object) {
-  const bool is_usual =
-      object.type().is(registry->array_type) || object.type().is(registry->tensor_type);
-  if (!is_usual && !nb::isinstance<HeldArray>(object)) return nullptr;
+  if (!PyObject_TypeCheck(object.ptr(), registry->array_base)) return nullptr;
   return nb::inst_ready(object) ? nb::inst_ptr<HeldArray>(object) : nullptr;
 }
 
@@ -177,8 +180,8 @@ bool load(nb::handle object, Shape& value) {
     return plain.is_valid() ? !is_of_numpy(plain) && load(plain, value) : cleared();
   }
   if (!PyTuple_Check(object.ptr()) && !PyList_Check(object.ptr())) return append(object);
-  for (const nb::handle entry : object) {
-    if (!append(entry)) return false;
+  for (Index i = 0; i < PySequence_Fast_GET_SIZE(object.ptr()); ++i) {
+    if (!append(nb::borrow(PySequence_Fast_GET_ITEM(object.ptr(), i)))) return false;
   }
   return true;
 }

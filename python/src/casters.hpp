@@ -30,6 +30,8 @@ class HeldArray {
   const Tensor& local() const { return array_ ? array_->local() : tensor_; }
   const Shape& shape() const { return array_ ? array_->shape() : tensor_.shape(); }
   DNDarray array() const;
+  /// Gives up the tensor, for an object that nothing refers to any more.
+  Tensor release();
   void rebind(DNDarray array) { array_.value() = std::move(array); }
 
  private:

@@ -153,6 +153,12 @@ HEARTH_BINDINGS("", m) {
            [](const Operation& operation, const nb::args& operands) {
              return evaluate(operation.formula(), operands);
            })
+      .def("consume",
+           [](const Operation& operation, HeldArray& temporary) {
+             Tensor operand = temporary.release();
+             const Unlocked scope;
+             return detail::evaluate(operation.formula(), std::move(operand));
+           })
       .def("apply_in_place", [](const Operation& operation, const nb::args& operands) {
         return evaluate(operation.formula(), operands, true);
       });

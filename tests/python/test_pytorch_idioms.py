@@ -115,3 +115,15 @@ def test_methods_match_pytorchs(device, method):
         y.square().sum().backward()
         results.append((tuple(y.shape), y.flatten().tolist() + x.grad.flatten().tolist()))
     assert results[0] == (results[1][0], pytest.approx(results[1][1], rel=1e-4, abs=1e-5))
+
+
+def test_an_activation_overwrites_only_what_nothing_else_sees(device):
+    relu = ht.nn.functional.relu
+    x = ht.tensor([-1.0, 2.0], requires_grad=True)
+    named, listed = x * 1, [x * 1]
+    results = [relu(named), relu(named[:]), relu(listed[0]), *map(relu, listed), relu(x * 1)]
+    assert [y.tolist() for y in results] == [[0, 2]] * 5
+    assert named.tolist() == listed[0].tolist() == [-1, 2]
+    # The derivative of exp needs the value that relu is given.
+    ht.nn.functional.tanh(ht.exp(x)).sum().backward()
+    assert ht.allclose(x.grad, ht.exp(x) / ht.cosh(ht.exp(x)) ** 2, atol=1e-5)

@@ -114,17 +114,20 @@ class Module:
         If the first argument is the only DNDarray, `forward` gets this rank's samples of it, and
         the result is cut as it is. A backward pass then sums the parameters' gradients over ranks.
         """
-        if args and isinstance(args[0], DNDarray):
+        if args and type(args[0]) is not Tensor and isinstance(args[0], DNDarray):
             rest = args[1:]
             if not any(isinstance(x, DNDarray) for x in (*rest, *kwargs.values())):
                 return self._call_on_array(args[0], rest, kwargs)
         # The mirror also keeps a checkpoint's second run from writing to buffers.
         if self._is_wrapped or (self._buffers._entries and _core.training.is_recomputing()):
             return self._call_through(self._mirrored(), args, kwargs)
-        return self._run(args, kwargs)
+        if self._pre_hooks or self._post_hooks:
+            return self._run(args, kwargs)
+        return self.forward(*args, **kwargs)
 
     def _call_through(self, native: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        return native.call(lambda _: self._run(args, kwargs), batch_among((*args, kwargs)))
+        batch = args[0] if args and type(args[0]) is Tensor else batch_among((*args, kwargs))
+        return native.call(lambda _: self._run(args, kwargs), batch)
 
     def _call_on_array(self, x: DNDarray, rest: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         def forward(shard: Tensor) -> Tensor:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from sys import getrefcount
 from typing import Any
 
 import hearth as ht
 from hearth import _core
+from hearth._temporaries import SOLE_REFERENCE
 from hearth._tensor import Tensor
 
 __all__ = [
@@ -30,20 +32,27 @@ __all__ = [
 ]
 
 _native = _core.functional
+_relu, _sigmoid, _tanh = (_core.operations[name].consume for name in ("relu", "sigmoid", "tanh"))
 
 
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
     """max(x, 0)."""
+    if getrefcount(input) == SOLE_REFERENCE and type(input) is Tensor:
+        return _relu(input)
     return ht.relu(input)
 
 
 def sigmoid(input: Tensor) -> Tensor:
     """1 / (1 + exp(-x))."""
+    if getrefcount(input) == SOLE_REFERENCE and type(input) is Tensor:
+        return _sigmoid(input)
     return ht.sigmoid(input)
 
 
 def tanh(input: Tensor) -> Tensor:
     """The hyperbolic tangent."""
+    if getrefcount(input) == SOLE_REFERENCE and type(input) is Tensor:
+        return _tanh(input)
     return ht.tanh(input)
 
 

@@ -25,11 +25,9 @@ _native = _core.functional
 
 
 def _padded(
-    input: Tensor, weight: Tensor, stride: Size, padding: Size | str, dilation: Size
+    input: Tensor, weight: Tensor, stride: Size, padding: str, dilation: Size
 ) -> tuple[Tensor, Size]:
-    """The input and the padding in numbers, for one that may be "valid" or "same"."""
-    if not isinstance(padding, str):
-        return input, padding
+    """The input and the padding in numbers, for one that is "valid" or "same"."""
     if padding == "valid":
         return input, 0
     if padding != "same":
@@ -50,7 +48,8 @@ def conv1d(
     groups: int = 1,
 ) -> Tensor:
     """Of [N, C, L] or [C, L], with a weight of [out, in / groups, L]."""
-    input, padding = _padded(input, weight, stride, padding, dilation)
+    if isinstance(padding, str):
+        input, padding = _padded(input, weight, stride, padding, dilation)
     return _native.conv1d(input, weight, bias, stride, padding, dilation, groups)
 
 
@@ -64,7 +63,8 @@ def conv2d(
     groups: int = 1,
 ) -> Tensor:
     """Of [N, C, H, W] or [C, H, W], with a weight of [out, in / groups, H, W]."""
-    input, padding = _padded(input, weight, stride, padding, dilation)
+    if isinstance(padding, str):
+        input, padding = _padded(input, weight, stride, padding, dilation)
     return _native.conv2d(input, weight, bias, stride, padding, dilation, groups)
 
 
@@ -78,7 +78,8 @@ def conv3d(
     groups: int = 1,
 ) -> Tensor:
     """Of [N, C, D, H, W] or [C, D, H, W], with a weight of [out, in / groups, D, H, W]."""
-    input, padding = _padded(input, weight, stride, padding, dilation)
+    if isinstance(padding, str):
+        input, padding = _padded(input, weight, stride, padding, dilation)
     return _native.conv3d(input, weight, bias, stride, padding, dilation, groups)
 
 
