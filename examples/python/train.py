@@ -30,7 +30,8 @@ class LeNet(nn.Module):
         x = F.max_pool2d(F.relu(self.conv1(images)), 2)
         x = F.max_pool2d(F.relu(self.conv2(x)), 2)
         x = F.relu(self.fc1(x.flatten(1)))
-        return self.fc3(F.relu(self.fc2(x)))
+        logits: ht.Tensor = self.fc3(F.relu(self.fc2(x)))
+        return logits
 
 
 def parse_options() -> argparse.Namespace:

@@ -418,7 +418,7 @@ def modf(x: A, /) -> tuple[A, A]:
     return _evaluate(parts[0], x), _evaluate(parts[1], x)
 
 
-def fuse(function: Callable[..., Any], /, *operands: Any) -> Any:
+def fuse(function: Callable[..., Any], /, *operands: A | complex) -> A:
     """Evaluates an elementwise expression in one pass over memory.
 
     `function` runs once, with a stand-in for each array: `fuse(lambda a, b: a + 2 * b, x, y)`.
