@@ -7,8 +7,10 @@ build=$root/build
 # cmake/Dependencies.cmake makes the same choice, and says why.
 if grep -qsx UBUNTU_CODENAME=noble /etc/os-release; then
   mpi_packages=(openmpi-bin libopenmpi-dev libhdf5-openmpi-dev)
+  mpicc=mpicc.openmpi
 else
   mpi_packages=(mpich libmpich-dev libhdf5-mpich-dev)
+  mpicc=mpicc.mpich
 fi
 build_packages=(
   g++ cmake ninja-build "${mpi_packages[@]}" zlib1g-dev libdnnl-dev libopenblas-openmp-dev
@@ -54,9 +56,11 @@ python_tools() {
   local tools=$build/$1-tools requirements=$root/scripts/$1-requirements.txt
   cmp -s "$requirements" "$tools/installed.txt" && return
   python3 -c 'import ensurepip' 2>/dev/null || install_missing python3-venv
-  say "installing into $tools: $(xargs <"$requirements")"
-  python3 -m venv "$tools"
-  "$tools/bin/pip" install -q --disable-pip-version-check -r "$requirements"
+  say "installing into $tools: $(grep == "$requirements" | xargs)"
+  python3 -m venv --clear "$tools"
+  # For mpi4py, which is compiled. A cached build might be for another MPI.
+  MPI4PY_BUILD_MPICC=$(command -v "$mpicc" || echo mpicc) CFLAGS=-O0 \
+    "$tools/bin/pip" install -q --disable-pip-version-check --no-cache-dir -r "$requirements"
   cp "$requirements" "$tools/installed.txt"
 }
 
