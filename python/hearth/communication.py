@@ -286,6 +286,7 @@ class CommunicationStats(NamedTuple):
     internode_bytes: int
     nccl_bytes: int
     wait_seconds: float
+    messages: int
 
     def __sub__(self, earlier: CommunicationStats) -> CommunicationStats:
         return CommunicationStats(*map(operator.sub, self, earlier))

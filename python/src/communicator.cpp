@@ -5,7 +5,8 @@
 #include "options.hpp"
 
 HEARTH_ENUM(Reduce, "sum", "prod", "min", "max", "and", "or")
-HEARTH_OPTIONS(CommunicationStats, intranode_bytes, internode_bytes, nccl_bytes, wait_seconds)
+HEARTH_OPTIONS(CommunicationStats, intranode_bytes, internode_bytes, nccl_bytes, wait_seconds,
+               messages)
 
 namespace hearth::python {
 namespace {

@@ -60,6 +60,51 @@ CommunicationStats sent_by_all(const std::function<void()>& work) {
   return {bytes[0], bytes[1], bytes[2]};
 }
 
+/// Each collective that can be relayed, on data too long for the roll call.
+std::vector<Tensor> results_of_short_blocks(const Communicator& comm) {
+  const Index count = 64 * comm.size() + 17;
+  const auto own = [&] {
+    return Tensor::from_vector(random_values(count, comm.rank()), {}, {float32, cpu});
+  };
+  std::vector<Tensor> results = {own(), own(), own(), own(), own()};
+  comm.allreduce(results[0]);
+  comm.weighted_sum(results[1], weight_of(comm.rank()), bfloat16);
+  comm.reduce(results[2], Reduce::Max, comm.size() / 2);
+  comm.scan(results[3]);
+  comm.exscan(results[4]);
+  results.push_back(comm.reduce_scatter(own()));
+  results.push_back(comm.alltoall(own().narrow(0, 0, 3 * comm.size()).reshape({-1, 3})));
+  return results;
+}
+
+TEST(CommRelay, ChangesNoBitAndSendsFewerMessages) {
+  const Communicator world;
+  detail::CommLimits limits = detail::comm_limits();
+  limits.segment_bytes = 0;
+  limits.roll_call_bytes = 0;
+  limits.relay_radix = world.size();
+  const ScopedLimits direct(limits);
+  for (const int ranks_per_node : {world.size(), 1, 2}) {
+    const Communicator comm = world.with_ranks_per_node(ranks_per_node);
+    const Index start = communication_stats().messages;
+    const std::vector<Tensor> expected = results_of_short_blocks(comm);
+    const Index direct_messages = communication_stats().messages - start;
+    for (const int radix : {2, 3}) {
+      limits.relay_radix = radix;
+      const ScopedLimits relayed(limits);
+      const Index before = communication_stats().messages;
+      const std::vector<Tensor> found = results_of_short_blocks(comm);
+      const Index messages = communication_stats().messages - before;
+      for (std::size_t i = 0; i < found.size(); ++i) {
+        EXPECT_EQ(found[i].tolist<double>(), expected[i].tolist<double>()) << i;
+      }
+      if (world.size() > 2 * radix && limits.message_bytes > 1 << 20) {
+        EXPECT_LT(messages, direct_messages);
+      }
+    }
+  }
+}
+
 TEST(CommDeclaredNodes, HoldForCommunicatorsMadeFromThem) {
   const Communicator world;
   const Communicator pairs = world.with_ranks_per_node(2);

@@ -101,10 +101,11 @@ Request launch_collective(const std::shared_ptr<Collective>& collective) {
   return progress::launch(collective);
 }
 
-Task move_pieces(Collective& collective, std::vector<Bytes> outgoing, std::vector<Bytes> incoming) {
+Task move_pieces(Collective& collective, std::vector<Bytes> outgoing, std::vector<Bytes> incoming,
+                 std::optional<Index> longest) {
   outgoing = collective.resolve(std::move(outgoing));
   incoming = collective.resolve(std::move(incoming));
-  co_await collective.mover().exchange(outgoing, incoming);
+  co_await collective.mover().exchange(outgoing, incoming, longest);
 }
 
 void refuse_collective(const std::shared_ptr<Collective>& collective,

@@ -90,7 +90,8 @@ auto blocking(const Start& start) {
 }
 
 /// The body of a collective that sends `outgoing[r]` to each rank r, and fills `incoming[r]`.
-Task move_pieces(Collective& collective, std::vector<Bytes> outgoing, std::vector<Bytes> incoming);
+Task move_pieces(Collective& collective, std::vector<Bytes> outgoing, std::vector<Bytes> incoming,
+                 std::optional<Index> longest = std::nullopt);
 
 // Checks of arguments. They name the collective in their errors.
 

@@ -61,18 +61,18 @@ Task explain_mismatch(Collective& collective, std::vector<Load>& sent,
 
 /// Each rank's entry holds the digests of what it sends, less those of what it expects. They add up
 /// to 0 when all pairs agree, which checks every pair without a message between them.
-Task run(Collective& collective, Side outgoing, Side incoming) {
+Task run(Collective& collective, Side outgoing, Side incoming, std::optional<Index> longest) {
   std::uint64_t balance = 0;
   for (int r = 0; r < collective.group->size; ++r) balance += collective.transport().entry(r).value;
   if (balance == 0) {
-    co_await move_pieces(collective, outgoing.data, incoming.data);
+    co_await move_pieces(collective, outgoing.data, incoming.data, longest);
   } else {
     co_await explain_mismatch(collective, outgoing.loads, incoming.loads);
   }
 }
 
 void plan(Collective& collective, const std::vector<Tensor>& outgoing,
-          const std::vector<Tensor>& incoming) {
+          const std::vector<Tensor>& incoming, std::optional<Index> longest = std::nullopt) {
   const int rank = collective.group->rank;
   const int size = collective.group->size;
   const Load kept(outgoing[rank]);
@@ -105,7 +105,7 @@ void plan(Collective& collective, const std::vector<Tensor>& outgoing,
   };
   collective.suits_gpus = true;
   Side sent = side(outgoing, true);
-  collective.body = run(collective, std::move(sent), side(incoming, false));
+  collective.body = run(collective, std::move(sent), side(incoming, false), longest);
 }
 
 std::vector<Tensor> cut_rows(const Tensor& x, const Counts& counts) {
@@ -131,7 +131,9 @@ Pending<Tensor> start_alltoall(const Communicator& comm, const char* name, const
     result = Tensor::empty(with_rows(checked_total(collective, recv_counts), row),
                            {x.dtype(), x.device()});
     collective.buffers.note_device(x);
-    plan(collective, cut_rows(x, send_counts), cut_rows(result, recv_counts));
+    std::optional<Index> longest;
+    if (std::string_view(name) == "alltoall") longest = product(row) * itemsize(x.dtype());
+    plan(collective, cut_rows(x, send_counts), cut_rows(result, recv_counts), longest);
   });
   return {std::move(request), std::move(result)};
 }

@@ -121,6 +121,7 @@ Task GpuMover::reduce(const Reduction& reduction) {
   }
   stats::count_sent_in_node(reduction.bytes_sent(rank()));
   stats::count_carried_by_nccl(reduction.bytes_sent(rank()));
+  stats::count_messages(1);
   job_->steps.emplace_back([=](GpuLink& link) { link.sum_over_ranks(data, count, dtype); });
   return {};
 }

@@ -17,6 +17,11 @@ struct CommLimits {
   Index warning_seconds = 600;
   Index timeout_seconds = never;
   bool uses_nccl = true;
+  /// The data of all ranks together that may ride in a roll call over MPI. Up to this, latency
+  /// counts more than the bytes moved.
+  Index roll_call_bytes = 32 << 10;
+  /// Short blocks among more than twice this many ranks are relayed; see relay.hpp.
+  int relay_radix = 8;
 };
 
 CommLimits& comm_limits();

@@ -1,8 +1,11 @@
 #include "comm/mover.hpp"
 
+#include <numeric>
+
 #include "comm/by_nodes.hpp"
 #include "comm/limits.hpp"
 #include "comm/reduction.hpp"
+#include "comm/relay.hpp"
 #include "comm/stats.hpp"
 
 namespace hearth::detail {
@@ -37,10 +40,21 @@ Task Mover::transfer(Parcels outgoing, Parcels incoming) {
   const std::size_t waves = std::max(sent.size(), received.size());
   sent.resize(waves);
   received.resize(waves);
-  for (std::size_t wave = 0; wave < waves; ++wave) co_await carry(sent[wave], received[wave]);
+  for (std::size_t wave = 0; wave < waves; ++wave) {
+    stats::count_messages(std::ssize(sent[wave]));
+    co_await carry(sent[wave], received[wave]);
+  }
 }
 
-Task Mover::exchange(const std::vector<Bytes>& outgoing, const std::vector<Bytes>& incoming) {
+Task Mover::exchange(const std::vector<Bytes>& outgoing, const std::vector<Bytes>& incoming,
+                     std::optional<Index> longest) {
+  copy(incoming[rank()], outgoing[rank()]);
+  if (longest && is_worth_relaying(*this, size(), *longest)) {
+    std::vector<int> everyone(size());
+    std::iota(everyone.begin(), everyone.end(), 0);
+    co_await relay(*this, everyone, outgoing, incoming, *longest);
+    co_return;
+  }
   Parcels sent;
   Parcels received;
   // Each rank starts at another peer, so that none is the target of all at once.
@@ -50,7 +64,6 @@ Task Mover::exchange(const std::vector<Bytes>& outgoing, const std::vector<Bytes
     received.push_back({source, incoming[source]});
     sent.push_back({destination, outgoing[destination]});
   }
-  copy(incoming[rank()], outgoing[rank()]);
   co_await transfer(std::move(sent), std::move(received));
 }
 
@@ -122,7 +135,7 @@ Task Mover::reduce(const Reduction& reduction) {
       chunks[r] = r == rank() ? Bytes() : chunk(reduction.slice(r), round, length);
       boxes[r] = r == rank() ? Bytes() : box(r);
     }
-    co_await exchange(chunks, boxes);
+    co_await exchange(chunks, boxes, length);
     co_yield Step::busy;
     reduction.combine_chunk(*this, round, length, inbox.bytes);
     for (int r = 0; r < size(); ++r) {
@@ -130,7 +143,7 @@ Task Mover::reduce(const Reduction& reduction) {
       const bool sent = r != rank() && reduction.overwrites(r);
       boxes[r] = sent ? box(reduction.result_box(rank(), r)) : Bytes();
     }
-    co_await exchange(boxes, chunks);
+    if (!reduction.scatters()) co_await exchange(boxes, chunks, length);
   }
 }
 

@@ -32,6 +32,8 @@ class Mover {
   int rank() const { return layout_.rank(); }
   int size() const { return layout_.size(); }
 
+  virtual bool is_on_host() const { return false; }
+
   /// Parcels between two ranks are matched in order. Empty ones, and a rank's own, are passed over.
   Task transfer(Parcels outgoing, Parcels incoming);
   virtual void copy(Bytes target, Bytes source) = 0;
@@ -43,8 +45,9 @@ class Mover {
   /// Ends a slow phase, so that other work need not queue behind what follows. All ranks call it.
   virtual Task pace() { return {}; }
 
-  /// Both have an entry for every rank.
-  Task exchange(const std::vector<Bytes>& outgoing, const std::vector<Bytes>& incoming);
+  /// Both have an entry for every rank. `longest` bounds the entries, if all ranks know a bound.
+  Task exchange(const std::vector<Bytes>& outgoing, const std::vector<Bytes>& incoming,
+                std::optional<Index> longest = std::nullopt);
   /// The data enters each node once.
   Task broadcast(Bytes data, int root);
   /// `pieces` lie back to back, and this rank's is filled from `own`.

@@ -50,6 +50,7 @@ class Transfer : public Operation {
     envelope.dtype = dtype_;
     const std::size_t header = offsetof(Envelope, enclosed);
     stats::count_sent(group->layout, other_, Index{header} + std::ssize(data));
+    stats::count_messages(1);
     Messages announcement(group->comm);
     Messages messages(group->comm);
     std::vector<std::byte> copy;
@@ -68,6 +69,7 @@ class Transfer : public Operation {
         copy.assign(data.begin(), data.end());
         data = copy;
       }
+      stats::count_messages(message_count(data));
       messages.send(data, other_, envelope.payload_tag);
       while (!to_self && !messages.test()) {
         unanswered = !announcement.test();

@@ -7,7 +7,7 @@
 namespace hearth::detail {
 namespace {
 
-/// Up to this, latency counts more than the bytes moved.
+/// An allgather of at most this from each rank is left to MPI, which has trees for it.
 constexpr Index short_bytes = 32 << 10;
 /// Up to this many ranks, a message to each is as quick as a tree.
 constexpr int few_ranks = 4;
@@ -15,7 +15,7 @@ constexpr int few_ranks = 4;
 }  // namespace
 
 std::size_t Transport::payload_limit() const {
-  return round_up(ceil_div(short_bytes, size()), Reduction::cache_line);
+  return round_up(ceil_div(comm_limits().roll_call_bytes, size()), Reduction::cache_line);
 }
 
 // Bruck's allgather. Unlike MPI's, it needs no agreement on lengths, which the records carry.
@@ -43,6 +43,7 @@ Task Transport::roll_call(const Entry& entry, Bytes payload) {
     const int destination = (rank() + size() - known) % size();
     messages.send_whole(known_records, destination, collective_tag);
     stats::count_sent(layout(), destination, std::ssize(known_records));
+    stats::count_messages(1);
     co_await messages.finish();
   }
   index(size());
@@ -66,6 +67,7 @@ Task Transport::allgather(Bytes own, const std::vector<Bytes>& pieces) {
     offsets[r] = r == 0 ? 0 : offsets[r - 1] + lengths[r - 1];
     stats::count_sent(layout(), r, std::ssize(own));
   }
+  stats::count_messages(1);
   copy_bytes(pieces[rank()], own);
   MPI_Request request = MPI_REQUEST_NULL;
   check_mpi(MPI_Iallgatherv(MPI_IN_PLACE, 0, MPI_BYTE, whole, lengths.data(), offsets.data(),

@@ -33,6 +33,7 @@ class Transport : public Mover {
     return reinterpret_cast<const std::byte*>(records_[rank] + 1);
   }
 
+  bool is_on_host() const override { return true; }
   void copy(Bytes target, Bytes source) override { copy_bytes(target, source); }
   void combine(const CombineRule& rule, const PerRank<const std::byte*>& inputs,
                const PerRank<double>& weights, const PerRank<std::byte*>& outputs,

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "base/shapes.hpp"
+#include "comm/relay.hpp"
 #include "comm/stats.hpp"
 
 namespace hearth::detail {
@@ -150,6 +151,10 @@ class Round {
   Task swap_with_holders(const Outgoing& outgoing, const Incoming& incoming) {
     const Index longest =
         std::min(reduction_.message_elements.value_or(lane_length_), lane_length_);
+    if (longest == lane_length_ &&
+        is_worth_relaying(*mover_, nodes_.node_count(), cell_length_ * itemsize(wire_))) {
+      return relay_to_holders(outgoing, incoming);
+    }
     const auto add = [limit = longest * itemsize(wire_)](Parcels& parcels, int peer, Bytes data) {
       for (Index i = 0; i * limit < std::ssize(data); ++i) {
         parcels.push_back({peer, chunk(data, i, limit)});
@@ -165,6 +170,22 @@ class Round {
       }
     }
     return mover_->transfer(std::move(sent), std::move(received));
+  }
+
+  /// All ranks take their lanes in rising order, so none waits in a circle.
+  template <class Outgoing, class Incoming>
+  Task relay_to_holders(Outgoing outgoing, Incoming incoming) {
+    for (Index lane = first_lane_; lane < last_lane_; ++lane) {
+      std::vector<int> holders;
+      std::vector<Bytes> sent;
+      std::vector<Bytes> received;
+      for (int node = 0; node < nodes_.node_count(); ++node) {
+        holders.push_back(lanes_.holder(lane, node));
+        sent.push_back(outgoing(lane, node));
+        received.push_back(node == nodes_.node() ? Bytes() : incoming(lane, node));
+      }
+      co_await relay(*mover_, holders, sent, received, cell_length_ * itemsize(wire_));
+    }
   }
 
   Task combine_across_nodes() {

@@ -27,12 +27,11 @@ struct CommunicationStats {
   Index nccl_bytes = 0;
   /// Spent by the host in blocking calls and in `wait`. A GPU's own waiting is not in it.
   double wait_seconds = 0;
-
-  friend CommunicationStats operator-(const CommunicationStats& a, const CommunicationStats& b) {
-    return {a.intranode_bytes - b.intranode_bytes, a.internode_bytes - b.internode_bytes,
-            a.nccl_bytes - b.nccl_bytes, a.wait_seconds - b.wait_seconds};
-  }
+  /// Handed to MPI or NCCL. Shared memory needs none.
+  Index messages = 0;
 };
+
+CommunicationStats operator-(const CommunicationStats& a, const CommunicationStats& b);
 
 /// Not collective.
 CommunicationStats communication_stats();
