@@ -5,7 +5,7 @@ target_include_directories(hearth_core SYSTEM PRIVATE
 target_link_libraries(hearth_core PRIVATE
   MPI::MPI_C OpenMP::OpenMP_CXX Threads::Threads ${CMAKE_DL_LIBS}
   ${HEARTH_DNNL_LIBRARY} ${HEARTH_OPENBLAS_LIBRARY} ${HEARTH_LAPACKE_LIBRARY}
-  ${HEARTH_VQSORT_LIBRARY} ${HEARTH_HWY_LIBRARY})
+  ${HEARTH_VQSORT_LIBRARY} ${HEARTH_HWY_LIBRARY} nlohmann_json::nlohmann_json)
 target_compile_definitions(hearth_core PRIVATE MPICH_SKIP_MPICXX OMPI_SKIP_MPICXX)
 
 # These let loops vectorise, and unlike -ffast-math change no NaN, infinity or signed zero.

@@ -32,6 +32,7 @@
 #include <hearth/core/statistics.hpp>
 #include <hearth/core/stop_signal.hpp>
 #include <hearth/core/tensor_functions.hpp>
+#include <hearth/core/trace_region.hpp>
 #include <hearth/io/checkpoint.hpp>
 #include <hearth/io/csv.hpp>
 #include <hearth/io/files.hpp>

@@ -11,7 +11,14 @@ from typing import Any, TypeVar
 from hearth import _core
 from hearth._dtypes import bfloat16, canonical_heat_type
 
-__all__ = ["autocast", "enable_grad", "inference_mode", "is_grad_enabled", "no_grad"]
+__all__ = [
+    "autocast",
+    "enable_grad",
+    "inference_mode",
+    "is_grad_enabled",
+    "no_grad",
+    "trace_region",
+]
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -81,6 +88,15 @@ class autocast(_Scope):
             raise TypeError("autocast: the first argument is a device type; use dtype=")
         lowered = canonical_heat_type(dtype)
         super().__init__(lambda: _core.open_autocast(lowered, enabled))
+
+
+class trace_region(_Scope):
+    """Names a `with` block or a decorated function in the timeline of HEARTH_TRACE."""
+
+    def __init__(self, name: str) -> None:
+        if not isinstance(name, str):
+            raise TypeError(f"trace_region: the name is a string, not {type(name).__name__}")
+        super().__init__(lambda: _core.open_trace_region(name))
 
 
 def is_grad_enabled() -> bool:

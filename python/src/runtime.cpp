@@ -3,6 +3,7 @@
 #include <hearth/core/autocast.hpp>
 #include <hearth/core/dtype_functions.hpp>
 #include <hearth/core/grad_mode.hpp>
+#include <hearth/core/trace_region.hpp>
 
 #include "autograd/node.hpp"
 #include "options.hpp"
@@ -46,6 +47,8 @@ HEARTH_BINDINGS("", m) {
   m.def("is_grad_enabled", &is_grad_enabled);
   m.def("open_no_grad", [] { return OpenScope{std::make_shared<NoGrad>()}; });
   m.def("open_with_grad", [] { return OpenScope{std::make_shared<detail::WithGrad>()}; });
+  m.def("open_trace_region",
+        [](const std::string& name) { return OpenScope{std::make_shared<TraceRegion>(name)}; });
   m.def("open_autocast", [](DType dtype, bool enabled) {
     return OpenScope{std::make_shared<Autocast>(dtype, enabled)};
   });

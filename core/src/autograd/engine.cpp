@@ -6,6 +6,7 @@
 
 #include "autograd/node.hpp"
 #include "base/check.hpp"
+#include "base/timeline.hpp"
 #include "capture/recording.hpp"
 
 namespace hearth::detail {
@@ -216,6 +217,7 @@ class BackwardPass final : public PassServices {
 }  // namespace
 
 void run_backward(const Tensor& root, Tensor gradient, bool retain_graph) {
+  const timeline::Span span("backward", timeline::Category::region);
   const NoGrad no_grad;
   // A node of its own in front, so that a root which is a leaf is no special case.
   Node start("backward", {&root, 1});

@@ -71,6 +71,7 @@ Task Collective::agree() {
   entry.digest = entry.refused ? digest_of(refusal) : call.digest();
   co_await transport().roll_call(entry, payload);
   unanswered = false;
+  if (started != 0) joined = timeline::now();
   const int dissenter = find_rank(transport(), [&](const Entry& other) {
     return other.refused || other.digest != entry.digest;
   });

@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "base/check.hpp"
+#include "base/timeline.hpp"
 #include "comm/messages.hpp"
 
 namespace hearth::detail {
@@ -75,6 +76,7 @@ Notice decode(Bytes data) {
 void flush_output() {
   std::cout.flush();
   std::fflush(stdout);
+  timeline::flush();
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <exception>
 
+#include "base/timeline.hpp"
 #include "comm/buffers.hpp"
 #include "comm/group.hpp"
 
@@ -23,6 +24,7 @@ class Operation {
   /// Ends the part that the caller waits for. The task then awaits what this returns.
   Task complete() {
     Task rest = error ? Task() : buffers.release();
+    if (started != 0) add_to_timeline();
     done.store(true, std::memory_order_release);
     return rest;
   }
@@ -48,6 +50,12 @@ class Operation {
   int exceptions_at_start = std::uncaught_exceptions();
   std::atomic<bool> abandoned = false;
   std::atomic<bool> done = false;
+  /// For the timeline: when it was launched, and when the last rank joined it; or 0.
+  timeline::Time started = 0;
+  timeline::Time joined = 0;
+
+ private:
+  void add_to_timeline() const;
 };
 
 }  // namespace hearth::detail

@@ -131,6 +131,7 @@ void run_in_background(Engine& e) {
     if (now - last_notices > 500ms) {
       last_notices = now;
       notices::receive();
+      timeline::flush();
     }
     if (const std::uint64_t count = e.launches; std::exchange(launches, count) != count) {
       last_launch = now;
@@ -268,6 +269,7 @@ bool stop() {
 
 Request launch(std::shared_ptr<Operation> operation) {
   Engine& e = engine();
+  if (timeline::is_on()) operation->started = timeline::now();
   bool wakes = false;
   {
     const std::lock_guard lock(e.mutex);
@@ -295,9 +297,11 @@ Step poll() {
 
 void wait(const Operation& operation) {
   WaitWatch watch(operation);
+  timeline::Span span("wait", timeline::Category::waiting);
   poll_until([&] { return operation.done.load(std::memory_order_acquire); },
              [&](Clock::duration stall) {
                if (stall < 100ms) return;
+               span.reveal([&] { return operation.describe(); });
                allow_giving_up(operation);
                watch.check(stall, !engine().several_callers);
                if (operation.unanswered) std::this_thread::sleep_for(50us);
@@ -306,6 +310,7 @@ void wait(const Operation& operation) {
 }
 
 void drain(const Group& group) {
+  const timeline::Span span("wait", timeline::Category::waiting);
   poll_until([&] { return group.finished == group.entered; }, [](Clock::duration) {});
 }
 

@@ -16,6 +16,7 @@
 #include "comm/messages.hpp"
 #include "comm/notices.hpp"
 #include "comm/progress.hpp"
+#include "runtime/job_trace.hpp"
 #include "runtime/placement.hpp"
 
 namespace hearth {
@@ -45,6 +46,7 @@ bool all_ranks(Kind kind) { return notices::count(kind) == Group::world()->size;
 void shut_down(bool finalizes) {
   if (!progress::stop()) fail_job("CommError: the Environment ended during a collective");
   gpu_queue::close();
+  job_trace::finish();
   const bool spans_nodes = Group::world()->layout.node_count() > 1;
   if (spans_nodes) {
     MPI_Request request = MPI_REQUEST_NULL;
@@ -236,6 +238,7 @@ void open_runtime(int* argc, char*** argv) {
   Group::open_world(world, node_keys);
   runtime.state = State::open;
   if (bad_setting) std::rethrow_exception(bad_setting);
+  job_trace::start();
 }
 
 /// If this throws once MPI runs, the handlers end it.

@@ -1,12 +1,14 @@
 #include "files/file_task.hpp"
 
 #include "base/check.hpp"
+#include "base/timeline.hpp"
 #include "comm/agreement.hpp"
 
 namespace hearth::detail {
 
 void FileTask::together(const std::function<void()>& work) const {
   comm.fail_together([&] {
+    const timeline::Span span(op, timeline::Category::files);
     try {
       work();
     } catch (const IOError& error) {

@@ -7,6 +7,7 @@
 #include "backend/cpu/threads.hpp"
 #include "backend/layer_kernels.hpp"
 #include "base/shapes.hpp"
+#include "base/timeline.hpp"
 
 namespace hearth::detail::host {
 namespace {
@@ -198,6 +199,7 @@ class CpuLayerKernels final : public LayerKernels {
   Index mask_bytes(Index rows, Index channels) override { return rows * channels; }
 
   void channel_norm(const ChannelNormCall& call) override {
+    const timeline::Span span("channel_norm");
     static constexpr std::array forms{normalize<false, false>, normalize<false, true>,
                                       normalize<true, false>, normalize<true, true>};
     const Spans spans(call.norm);
@@ -206,6 +208,7 @@ class CpuLayerKernels final : public LayerKernels {
   }
 
   void channel_norm_backward(const ChannelNormBackwardCall& call) override {
+    const timeline::Span span("channel_norm_backward");
     static constexpr std::array forms{differentiate<false, false>, differentiate<false, true>,
                                       differentiate<true, false>, differentiate<true, true>};
     forms[form_of(call.norm, call.dresidual)](call, Spans(call.norm));

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "base/timeline.hpp"
+
 namespace hearth::detail::host {
 namespace {
 
@@ -28,6 +30,12 @@ bool is_direct(const ConvShape& shape) {
          (shape.batch >= 8 && shape.in_channels < 16 && shape.out_channels <= 32);
 }
 
+template <class Call>
+void run(const char* name, void (*kernel)(const Call&), const Call& call) {
+  const timeline::Span span(name);
+  kernel(call);
+}
+
 class CpuBackend final : public Backend {
  public:
   CachingAllocator& memory() override { return host::memory(); }
@@ -39,31 +47,37 @@ class CpuBackend final : public Backend {
   FourierKernels& fourier() override { return fourier_kernels(); }
   DistanceKernels& distances() override { return distance_kernels(); }
 
-  void map(const MapCall& call) override { host::map(call); }
-  void reduce(const ReduceCall& call) override { host::reduce(call); }
-  void scan(const ScanCall& call) override { host::scan(call); }
-  void count(const CountCall& call) override { host::count(call); }
-  void compact(const CompactCall& call) override { host::compact(call); }
-  void take(const TakeCall& call) override { host::take(call); }
-  void put(const PutCall& call) override { host::put(call); }
-  void sort(const SortCall& call) override { host::sort(call); }
-  void search(const SearchCall& call) override { host::search(call); }
-  void tally(const TallyCall& call) override { host::tally(call); }
+  void map(const MapCall& call) override { run("map", host::map, call); }
+  void reduce(const ReduceCall& call) override { run("reduce", host::reduce, call); }
+  void scan(const ScanCall& call) override { run("scan", host::scan, call); }
+  void count(const CountCall& call) override { run("count", host::count, call); }
+  void compact(const CompactCall& call) override { run("compact", host::compact, call); }
+  void take(const TakeCall& call) override { run("take", host::take, call); }
+  void put(const PutCall& call) override { run("put", host::put, call); }
+  void sort(const SortCall& call) override { run("sort", host::sort, call); }
+  void search(const SearchCall& call) override { run("search", host::search, call); }
+  void tally(const TallyCall& call) override { run("tally", host::tally, call); }
   bool multiplies(DType /*dtype*/) override { return false; }
-  void matmul(const MatmulCall& call) override { host::matmul(call); }
-  void max_pool(const PoolCall& call) override { host::max_pool(call); }
-  void max_pool_backward(const PoolCall& call) override { host::max_pool_backward(call); }
-  void cross_entropy(const CrossEntropyCall& call) override { host::cross_entropy(call); }
-  void update(const UpdateCall& call) override { host::update(call); }
+  void matmul(const MatmulCall& call) override { run("matmul", host::matmul, call); }
+  void max_pool(const PoolCall& call) override { run("max_pool", host::max_pool, call); }
+  void max_pool_backward(const PoolCall& call) override {
+    run("max_pool_backward", host::max_pool_backward, call);
+  }
+  void cross_entropy(const CrossEntropyCall& call) override {
+    run("cross_entropy", host::cross_entropy, call);
+  }
+  void update(const UpdateCall& call) override { run("update", host::update, call); }
 
   ImageLayout conv_layout(const ConvShape& shape) override {
     return is_direct(shape) ? ImageLayout::chwn : ImageLayout::nhwc;
   }
   void conv(const ConvCall& call) override {
+    const timeline::Span span("conv");
     if (suits_winograd(call.shape)) return winograd_conv(call);
     is_direct(call.shape) ? direct_conv(call) : onednn_conv(call);
   }
   void conv_backward(const ConvBackwardCall& call) override {
+    const timeline::Span span("conv_backward");
     if (suits_winograd(call.shape)) return winograd_conv_backward(call);
     is_direct(call.shape) ? direct_conv_backward(call) : onednn_conv_backward(call);
   }

@@ -4,6 +4,7 @@
 #include "backend/cpu/distance_labels.hpp"
 #include "backend/cpu/streaming.hpp"
 #include "base/dispatch.hpp"
+#include "base/timeline.hpp"
 
 namespace hearth::detail::host {
 namespace {
@@ -156,6 +157,7 @@ void shortlist_row(const ShortlistCall& call, Index row) {
 class HostDistances final : public DistanceKernels {
  public:
   void pairwise(const PairwiseCall& call) override {
+    const timeline::Span span("pairwise");
     const RowPairs& pairs = call.pairs;
     dispatch_among<float, double>("distances", pairs.dtype, [&]<class T>() {
       const Strips<T> strips(pairs);
@@ -173,6 +175,7 @@ class HostDistances final : public DistanceKernels {
   }
 
   void nearest(const NearestCall& call) override {
+    const timeline::Span span("nearest");
     const RowPairs& pairs = call.pairs;
     const bool adds = call.totals != nullptr;
     const Index parts = adds ? call.parts : parts_for(pairs);
@@ -188,6 +191,7 @@ class HostDistances final : public DistanceKernels {
   }
 
   void shortlist(const ShortlistCall& call) override {
+    const timeline::Span span("shortlist");
     dispatch_among<float, double>("distances", call.dtype, [&]<class T>() {
       parallel_for(call.rows, call.columns, [&](Index begin, Index end) {
         with_best_isa([&]<int Bytes>() {

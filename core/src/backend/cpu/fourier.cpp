@@ -17,6 +17,7 @@
 #include "backend/cpu/threads.hpp"
 #include "backend/recent_plans.hpp"
 #include "base/shapes.hpp"
+#include "base/timeline.hpp"
 #endif
 
 namespace hearth::detail::host {
@@ -191,6 +192,7 @@ class CpuFourier final : public FourierKernels {
   bool prefers_short_lines(Index length) const override { return length >= Index{1} << 19; }
 
   void transform(const FourierCall& call) override {
+    const timeline::Span span("fft");
     const FourierCall tiled = call.inner == 1 ? call.mirrored() : call;
     call.dtype == complex64 ? transform_in_tiles<float>(tiled) : transform_in_tiles<double>(tiled);
   }

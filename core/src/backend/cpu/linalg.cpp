@@ -14,6 +14,7 @@
 #include "backend/cpu/threads.hpp"
 #include "backend/linalg_kernels.hpp"
 #include "base/dispatch.hpp"
+#include "base/timeline.hpp"
 
 namespace hearth::detail::host {
 namespace {
@@ -94,6 +95,7 @@ void triangular_solve(const Matrices& t, Triangle triangle, const Matrices& b, b
 class Lapack final : public LinalgKernels {
  public:
   void lu(const Matrices& a, int* pivots) override {
+    const timeline::Span span("lu");
     const Sizes sizes(a);
     for_each(a, [&]<class T>(Index i) {
       routine<T>(LAPACKE_sgetrf_work, LAPACKE_dgetrf_work, LAPACKE_cgetrf_work,
@@ -103,6 +105,7 @@ class Lapack final : public LinalgKernels {
   }
 
   void swap_rows(const Matrices& a, const int* pivots, Index first, Index end) override {
+    const timeline::Span span("swap_rows");
     dispatch_among<float, double, Index, std::complex<float>, std::complex<double>>(
         "linalg", a.dtype, [&]<class T>() {
           parallel_for(a.count * a.columns, end - first, [&](Index begin, Index stop) {
@@ -117,6 +120,7 @@ class Lapack final : public LinalgKernels {
   }
 
   void cholesky(const Matrices& a, int* status) override {
+    const timeline::Span span("cholesky");
     const Sizes sizes(a);
     for_each(a, [&]<class T>(Index i) {
       status[i] = routine<T>(LAPACKE_spotrf_work, LAPACKE_dpotrf_work, LAPACKE_cpotrf_work,
@@ -126,14 +130,17 @@ class Lapack final : public LinalgKernels {
   }
 
   void divide_left(const Matrices& t, Triangle triangle, const Matrices& b) override {
+    const timeline::Span span("divide_left");
     triangular_solve(t, triangle, b, false);
   }
   void divide_by_adjoint(const Matrices& t, const Matrices& b) override {
+    const timeline::Span span("divide_by_adjoint");
     triangular_solve(t, {}, b, true);
   }
 
   void subtract_product(const Matrices& c, const Matrices& a, const Matrices& b,
                         bool adjoint) override {
+    const timeline::Span span("subtract_product");
     const Sizes sizes(c);
     const Sizes left(a);
     const Sizes right(b);
@@ -148,6 +155,7 @@ class Lapack final : public LinalgKernels {
   }
 
   bool gram(const Matrices& a, void* out) override {
+    const timeline::Span span("gram");
     // Past this, the totals no longer stay in the cache from block to block.
     constexpr Index most_rows = 1024;
     if (a.rows > most_rows) return false;
@@ -156,6 +164,7 @@ class Lapack final : public LinalgKernels {
   }
 
   void householder(const Matrices& a, void* tau) override {
+    const timeline::Span span("householder");
     const Sizes sizes(a);
     const auto count = static_cast<int>(a.diagonal());
     const int block = std::min(count, reflection_block);
@@ -179,6 +188,7 @@ class Lapack final : public LinalgKernels {
   }
 
   void reflect(const Matrices& packed, const void* tau, const Matrices& c, bool adjoint) override {
+    const timeline::Span span("reflect");
     const Sizes sizes(c);
     const Sizes reflections(packed);
     const int work_count = library_size((c.columns + largest_block + 1) * largest_block);
@@ -195,6 +205,7 @@ class Lapack final : public LinalgKernels {
   }
 
   RightVectors svd(const SvdCall& call) override {
+    const timeline::Span span("svd");
     const Matrices& a = call.a;
     const int n = library_size(a.rows);
     const char job = call.u != nullptr ? 'S' : 'N';
@@ -218,6 +229,7 @@ class Lapack final : public LinalgKernels {
   }
 
   void eigh(const Matrices& a, void* values, bool with_vectors, int* status) override {
+    const timeline::Span span("eigh");
     const Sizes sizes(a);
     for_each(a, [&]<class T>(Index i) {
       status[i] = routine<T>(LAPACKE_ssyevd, LAPACKE_dsyevd, LAPACKE_cheevd, LAPACKE_zheevd)(

@@ -39,7 +39,8 @@ Context::Context(int index)
                     attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)),
       multiprocessors_(attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)),
       memory_(device_source(index)),
-      staging_memory_(staging_source()) {}
+      staging_memory_(staging_source()),
+      clock_(*this, index) {}
 
 int Context::attribute(CUdevice_attribute which) const {
   int value = 0;

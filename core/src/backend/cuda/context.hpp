@@ -6,6 +6,7 @@
 
 #include "backend/caching_allocator.hpp"
 #include "backend/cuda/driver.hpp"
+#include "backend/cuda/kernel_clock.hpp"
 
 namespace hearth::detail::cuda {
 
@@ -25,6 +26,8 @@ class Context {
   CachingAllocator& memory() { return memory_; }
   /// Pinned, and mapped into the GPU's address space.
   CachingAllocator& staging_memory() { return staging_memory_; }
+
+  KernelClock& clock() { return clock_; }
 
   bool is_device(const void* pointer) const;
   bool is_device_or_staging(const void* pointer) const;
@@ -49,6 +52,7 @@ class Context {
   std::vector<std::function<CUresult()>> frees_;
   CachingAllocator memory_;
   CachingAllocator staging_memory_;
+  KernelClock clock_;
 };
 
 int device_count();

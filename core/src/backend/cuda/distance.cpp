@@ -49,7 +49,7 @@ class GpuDistances final : public DistanceKernels {
   explicit GpuDistances(SharedLauncher launcher) : launcher_(launcher) {}
 
   void pairwise(const PairwiseCall& call) override {
-    const auto turn = launcher_.take_turn();
+    const auto turn = launcher_.take_turn("pairwise");
     const RowPairs& pairs = call.pairs;
     const int across = threads_across(pairs);
     const Kernel& kernel = launcher_.gpu.kernel(
@@ -63,12 +63,12 @@ class GpuDistances final : public DistanceKernels {
   }
 
   Index parts_for(const RowPairs& pairs) override {
-    const auto turn = launcher_.take_turn();
+    const auto turn = launcher_.take_turn("parts_for");
     return ceil_div(pairs.rows, plan_sums(launcher_.gpu, pairs).part_rows);
   }
 
   void nearest(const NearestCall& call) override {
-    const auto turn = launcher_.take_turn();
+    const auto turn = launcher_.take_turn("nearest");
     Launcher& gpu = launcher_.gpu;
     const RowPairs& pairs = call.pairs;
     const auto launch = [&](const Kernel& kernel, Index blocks, Index part_rows) {
@@ -96,7 +96,7 @@ class GpuDistances final : public DistanceKernels {
 
   void shortlist(const ShortlistCall& call) override {
     static_assert(longest_shortlist <= warp_size);
-    const auto turn = launcher_.take_turn();
+    const auto turn = launcher_.take_turn("shortlist");
     const ShortlistArguments arguments{call.candidates, call.distances, call.indices, call.rows,
                                        call.columns,    call.count,     call.first};
     launcher_.gpu.launch(launcher_.gpu.kernel(kernels::shortlist, {call.dtype}),

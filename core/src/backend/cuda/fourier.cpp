@@ -116,7 +116,7 @@ class GpuFourier final : public FourierKernels {
   void transform(const FourierCall& whole) override {
     // Bounds the work area, and keeps clear of cuFFT's limits on calls of 2^32 elements.
     constexpr Index elements_per_batch = Index{1} << 27;
-    const auto turn = launcher_.take_turn();
+    const auto turn = launcher_.take_turn("fft");
     // A plan has one axis of lines, so the shorter one is a loop.
     const FourierCall call = whole.outer > whole.inner ? whole.mirrored() : whole;
     const Index batch = std::max<Index>(elements_per_batch / call.length, 1);

@@ -14,10 +14,14 @@ struct SharedLauncher {
   struct Turn {
     std::lock_guard<std::mutex> lock;
     CurrentContext current;
+    KernelClock::Span span;
   };
 
-  /// Takes the lock and makes the GPU current, until the end of the scope.
-  [[nodiscard]] Turn take_turn() const { return {std::lock_guard(mutex), gpu.context().select()}; }
+  /// Takes the lock and makes the GPU current, until the end of the scope. `name` is for the
+  /// timeline.
+  [[nodiscard]] Turn take_turn(const char* name) const {
+    return {std::lock_guard(mutex), gpu.context().select(), gpu.time(name)};
+  }
 
   Launcher& gpu;
   std::mutex& mutex;

@@ -46,6 +46,11 @@ class Launcher {
   CudaStream& stream() { return recorder_.stream(); }
   CudaRecorder& recorder() { return recorder_; }
 
+  KernelClock::Span time(const char* name) {
+    const bool runs_now = timeline::is_on() && !recorder_.is_recording();
+    return {context_.clock(), name, runs_now ? stream_.handle() : nullptr};
+  }
+
   const Kernel& kernel(const KernelTemplate& which, TemplateArguments arguments);
   const Kernel& kernel(const Program& program, const MapVariant& variant);
 

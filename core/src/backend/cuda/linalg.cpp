@@ -53,7 +53,7 @@ class Cusolver final : public LinalgKernels {
   explicit Cusolver(SharedLauncher launcher) : shared_(launcher) {}
 
   void lu(const Matrices& a, int* pivots) override {
-    const auto turn = shared_.take_turn();
+    const auto turn = shared_.take_turn("lu");
     const auto [m, n, leading] = sizes(a);
     const Buffer status = room(a.count, int32);
     if (goes_as_stack(a) && m == n) {
@@ -71,13 +71,13 @@ class Cusolver final : public LinalgKernels {
   }
 
   void swap_rows(const Matrices& a, const int* pivots, Index first, Index end) override {
-    const auto turn = shared_.take_turn();
+    const auto turn = shared_.take_turn("swap_rows");
     const SwapRowsArguments arguments{columns_of(a), pivots, first, end};
     launch(gpu().kernel(kernels::swap_rows, {a.dtype}), arguments);
   }
 
   void cholesky(const Matrices& a, int* status) override {
-    const auto turn = shared_.take_turn();
+    const auto turn = shared_.take_turn("cholesky");
     const auto [m, n, leading] = sizes(a);
     if (goes_as_stack(a)) {
       HEARTH_SOLVER(cusolverDnCpotrfBatched, a.dtype, lower, n, Elements{addresses(a).data()},
@@ -95,7 +95,7 @@ class Cusolver final : public LinalgKernels {
   }
 
   void divide_left(const Matrices& t, Triangle triangle, const Matrices& b) override {
-    const auto turn = shared_.take_turn();
+    const auto turn = shared_.take_turn("divide_left");
     const auto [m, n, leading] = sizes(b);
     const auto half = triangle.upper ? CUBLAS_FILL_MODE_UPPER : lower;
     const auto diagonal = triangle.unit_diagonal ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT;
@@ -113,7 +113,7 @@ class Cusolver final : public LinalgKernels {
   }
 
   void divide_by_adjoint(const Matrices& t, const Matrices& b) override {
-    const auto turn = shared_.take_turn();
+    const auto turn = shared_.take_turn("divide_by_adjoint");
     const auto [m, n, leading] = sizes(b);
     HEARTH_BLAS(cublasCtrsm_v2, b.dtype, CUBLAS_SIDE_RIGHT, lower, flip(true, b.dtype),
                 CUBLAS_DIAG_NON_UNIT, m, n, one_.as(b.dtype), Elements{t.data},
@@ -122,7 +122,7 @@ class Cusolver final : public LinalgKernels {
 
   void subtract_product(const Matrices& c, const Matrices& a, const Matrices& b,
                         bool adjoint) override {
-    const auto turn = shared_.take_turn();
+    const auto turn = shared_.take_turn("subtract_product");
     const auto [m, n, leading] = sizes(c);
     HEARTH_BLAS(cublasCgemm_v2, c.dtype, CUBLAS_OP_N, flip(adjoint, c.dtype), m, n,
                 library_size(a.columns), minus_one_.as(c.dtype), Elements{a.data},
@@ -131,7 +131,7 @@ class Cusolver final : public LinalgKernels {
   }
 
   void householder(const Matrices& a, void* tau) override {
-    const auto turn = shared_.take_turn();
+    const auto turn = shared_.take_turn("householder");
     const auto [m, n, leading] = sizes(a);
     const Matrices scales{tau, a.dtype, a.count, a.diagonal(), 1, a.diagonal(), a.diagonal()};
     if (goes_as_stack(a)) {
@@ -151,7 +151,7 @@ class Cusolver final : public LinalgKernels {
   }
 
   void reflect(const Matrices& packed, const void* tau, const Matrices& c, bool adjoint) override {
-    const auto turn = shared_.take_turn();
+    const auto turn = shared_.take_turn("reflect");
     if (goes_as_stack(packed)) {
       const ReflectArguments arguments{columns_of(c),  packed.data,    tau,
                                        packed.columns, packed.leading, packed.stride};
@@ -178,7 +178,7 @@ class Cusolver final : public LinalgKernels {
   }
 
   RightVectors svd(const SvdCall& call) override {
-    const auto turn = shared_.take_turn();
+    const auto turn = shared_.take_turn("svd");
     if (call.is_retry || call.a.rows > largest_jacobi) {
       svd_by_iteration(call);
       return RightVectors::adjoint_of_v;
@@ -197,7 +197,7 @@ class Cusolver final : public LinalgKernels {
   }
 
   void eigh(const Matrices& a, void* values, bool with_vectors, int* status) override {
-    const auto turn = shared_.take_turn();
+    const auto turn = shared_.take_turn("eigh");
     const auto [m, n, leading] = sizes(a);
     int count = 0;
     if (goes_as_stack(a, largest_jacobi_stack)) {

@@ -30,26 +30,31 @@ class CudaBackend final : public Backend, public GpuLayerKernels {
   FourierKernels& fourier() override { return *fourier_; }
   DistanceKernels& distances() override { return *distances_; }
 
-  void map(const MapCall& call) override { run(cuda::map, call); }
-  void reduce(const ReduceCall& call) override { run(cuda::reduce, call); }
-  void scan(const ScanCall& call) override { run(cuda::scan, call); }
-  void count(const CountCall& call) override { run(cuda::count, call); }
-  void compact(const CompactCall& call) override { run(cuda::compact, call); }
-  void take(const TakeCall& call) override { run(cuda::take, call); }
-  void put(const PutCall& call) override { run(cuda::put, call); }
-  void sort(const SortCall& call) override { run(cuda::sort, call); }
-  void search(const SearchCall& call) override { run(cuda::search, call); }
-  void tally(const TallyCall& call) override { run(cuda::tally, call); }
-  void max_pool(const PoolCall& call) override { run(cuda::max_pool, call); }
-  void max_pool_backward(const PoolCall& call) override { run(cuda::max_pool_backward, call); }
-  void cross_entropy(const CrossEntropyCall& call) override { run(cuda::cross_entropy, call); }
-  void update(const UpdateCall& call) override { run(updater_, &Updater::update, call); }
+  void map(const MapCall& call) override { run("map", cuda::map, call); }
+  void reduce(const ReduceCall& call) override { run("reduce", cuda::reduce, call); }
+  void scan(const ScanCall& call) override { run("scan", cuda::scan, call); }
+  void count(const CountCall& call) override { run("count", cuda::count, call); }
+  void compact(const CompactCall& call) override { run("compact", cuda::compact, call); }
+  void take(const TakeCall& call) override { run("take", cuda::take, call); }
+  void put(const PutCall& call) override { run("put", cuda::put, call); }
+  void sort(const SortCall& call) override { run("sort", cuda::sort, call); }
+  void search(const SearchCall& call) override { run("search", cuda::search, call); }
+  void tally(const TallyCall& call) override { run("tally", cuda::tally, call); }
+  void max_pool(const PoolCall& call) override { run("max_pool", cuda::max_pool, call); }
+  void max_pool_backward(const PoolCall& call) override {
+    run("max_pool_backward", cuda::max_pool_backward, call);
+  }
+  void cross_entropy(const CrossEntropyCall& call) override {
+    run("cross_entropy", cuda::cross_entropy, call);
+  }
+  void update(const UpdateCall& call) override { run("update", updater_, &Updater::update, call); }
 
   bool multiplies(DType dtype) override {
     return dtype == float16 || context_.architecture() >= 80;
   }
   void matmul(const MatmulCall& call) override {
-    is_small_matmul(call) ? run(small_matmul, call) : run(cublas_, &Cublas::matmul, call);
+    is_small_matmul(call) ? run("matmul", small_matmul, call)
+                          : run("matmul", cublas_, &Cublas::matmul, call);
   }
 
   // Channels-last pays on tensor cores, which full float32 does not use.
@@ -77,53 +82,57 @@ class CudaBackend final : public Backend, public GpuLayerKernels {
     if (call.dweight != nullptr) {
       run_pass(weights);
     } else if (call.dbias != nullptr) {
-      run(conv_bias_gradient, weights);
+      run("conv_backward", conv_bias_gradient, weights);
     }
   }
 
   Index mask_bytes(Index rows, Index channels) override { return cuda::mask_bytes(rows, channels); }
-  void channel_norm(const ChannelNormCall& call) override { run(cuda::channel_norm, call); }
+  void channel_norm(const ChannelNormCall& call) override {
+    run("channel_norm", cuda::channel_norm, call);
+  }
   void channel_norm_backward(const ChannelNormBackwardCall& call) override {
-    run(cuda::channel_norm_backward, call);
+    run("channel_norm_backward", cuda::channel_norm_backward, call);
   }
-  void row_norm(const RowNormCall& call) override { run(cuda::row_norm, call); }
+  void row_norm(const RowNormCall& call) override { run("row_norm", cuda::row_norm, call); }
   void row_norm_backward(const RowNormBackwardCall& call) override {
-    run(cuda::row_norm_backward, call);
+    run("row_norm_backward", cuda::row_norm_backward, call);
   }
-  void wide_loss(const WideLossCall& call) override { run(cuda::wide_loss, call); }
+  void wide_loss(const WideLossCall& call) override { run("wide_loss", cuda::wide_loss, call); }
   void wide_loss_backward(const WideLossCall& call) override {
-    run(cuda::wide_loss_backward, call);
+    run("wide_loss_backward", cuda::wide_loss_backward, call);
   }
-  void embedding(const EmbeddingCall& call) override { run(cuda::embedding, call); }
+  void embedding(const EmbeddingCall& call) override { run("embedding", cuda::embedding, call); }
   void embedding_backward(const EmbeddingCall& call) override {
-    run(cuda::embedding_backward, call);
+    run("embedding_backward", cuda::embedding_backward, call);
   }
 
   bool attends(const AttentionCall& call, bool with_backward) override {
-    return context_.architecture() >= 80 && run(cudnn_, &Cudnn::attends, call, with_backward);
+    return context_.architecture() >= 80 &&
+           run("plan attention", cudnn_, &Cudnn::attends, call, with_backward);
   }
-  void attention(const AttentionCall& call) override { run(cudnn_, &Cudnn::attention, call); }
+  void attention(const AttentionCall& call) override {
+    run("attention", cudnn_, &Cudnn::attention, call);
+  }
   void attention_backward(const AttentionCall& call) override {
-    run(cudnn_, &Cudnn::attention_backward, call);
+    run("attention_backward", cudnn_, &Cudnn::attention_backward, call);
   }
 
  private:
   void run_pass(const ConvPassCall& call) {
-    is_direct_conv(call) ? run(direct_conv, call) : run(cudnn_, &Cudnn::conv, call);
+    const char* name = call.pass == ConvPass::forward ? "conv" : "conv_backward";
+    is_direct_conv(call) ? run(name, direct_conv, call) : run(name, cudnn_, &Cudnn::conv, call);
   }
 
   template <class Call>
-  void run(void (*operation)(Launcher&, const Call&), const Call& call) {
-    const std::lock_guard lock(mutex_);
-    const auto current = context_.select();
+  void run(const char* name, void (*operation)(Launcher&, const Call&), const Call& call) {
+    const auto turn = SharedLauncher{launcher_, mutex_}.take_turn(name);
     operation(launcher_, call);
   }
 
   template <class Library, class Result, class... Parameters, class... Arguments>
-  Result run(std::optional<Library>& library, Result (Library::*operation)(Parameters...),
-             const Arguments&... arguments) {
-    const std::lock_guard lock(mutex_);
-    const auto current = context_.select();
+  Result run(const char* name, std::optional<Library>& library,
+             Result (Library::*operation)(Parameters...), const Arguments&... arguments) {
+    const auto turn = SharedLauncher{launcher_, mutex_}.take_turn(name);
     if (!library) library.emplace(launcher_);
     return (*library.*operation)(arguments...);
   }

@@ -40,6 +40,7 @@ class CudaGraph final : public KernelGraph {
 
   void launch() override {
     const auto current = context_.select();
+    const KernelClock::Span span(context_.clock(), "captured step", stream_.handle());
     check(driver().cuGraphLaunch(handle_, stream_.handle()), "launch a captured step");
   }
 

@@ -24,6 +24,7 @@ class CudaEvent final : public Event {
 
   void synchronize() override {
     const auto current = context_.select();
+    const timeline::Span span("wait for the GPU", timeline::Category::waiting);
     check(driver().cuEventSynchronize(handle_), "finish queued work");
   }
 
@@ -73,6 +74,7 @@ void CudaStream::wait(Event& event) {
 
 void CudaStream::synchronize() {
   const auto current = context_.select();
+  const timeline::Span span("wait for the GPU", timeline::Category::waiting);
   check(driver().cuStreamSynchronize(handle_), "finish queued work");
   if (after_waiting_) after_waiting_();
 }

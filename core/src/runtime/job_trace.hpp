@@ -1,0 +1,13 @@
+#pragma once
+
+// HEARTH_TRACE. Each rank records into a file of its own, which outlives a crash, and rank 0 joins
+// them at the end. So the ranks need no file system in common.
+
+namespace hearth::detail::job_trace {
+
+/// Rank 0's settings hold for all. Collective.
+void start();
+/// For when no operation is in flight any more. A failure is a warning. Collective.
+void finish();
+
+}  // namespace hearth::detail::job_trace
