@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <hearth/hearth.hpp>
 #include <numeric>
@@ -26,9 +27,9 @@ auto array_case(const ht::Shape& shape, int operands, Operation operation, Refer
                 Sample sample = last_column) {
   return [=](const Options& options) {
     ht::Shape scaled = shape;
-    scaled[0] *= options.scale;
+    scaled[0] = options.rows(shape[0]);
     Arrays arrays;
-    for (int i = 0; i < operands; ++i) arrays.push_back(ht::random::rand(scaled, {.split = 0}));
+    for (int i = 0; i < operands; ++i) arrays.push_back(ht::random::rand(scaled, options.split(0)));
     const auto check = [=] {
       Values inputs;
       for (const ht::DNDarray& x : arrays) {
@@ -86,6 +87,28 @@ Values middle(const Values& v) {
   return {(sorted[(v.size() - 1) / 2] + sorted[v.size() / 2]) / 2};
 }
 
+/// A sum that the order of the elements does not change, and any other change does.
+std::uint64_t fingerprint(const ht::DNDarray& x) {
+  std::uint64_t total = 0;
+  for (const float value : x.tolist<float>(true)) {
+    const std::uint64_t bits = std::bit_cast<std::uint32_t>(value) * 0x9e3779b97f4a7c15U;
+    total += bits ^ (bits >> 29U);
+  }
+  x.comm().allreduce(ht::Tensor::from_memory(&total, {}, ht::uint64));
+  return total;
+}
+
+/// Its check gathers nothing, so it serves at any size.
+Workload sort_case(const Options& options) {
+  const auto x = ht::random::rand({options.rows(2'000'000)}, options.split(0));
+  const auto check = [=] {
+    const ht::DNDarray y = ht::sort(x);
+    const bool rises = ht::all(y[ht::Slice{0, -1}] <= y[ht::Slice{1}]).item<bool>();
+    return rises && fingerprint(y) == fingerprint(x);
+  };
+  return {[=] { ht::sort(x); }, check};
+}
+
 }  // namespace
 
 Cases array_cases() {
@@ -108,6 +131,10 @@ Cases array_cases() {
       {"sum0", array_case(
                    table, 1, [](const Arrays& x) { return ht::sum(x[0], 0); }, summed)},
       {"std0", array_case(table, 1, spread, deviation)},
+      {"moments",
+       array_case(
+           table, 1, [](const Arrays& x) { return ht::mean(x[0], 0) + ht::stddev(x[0], 0); },
+           [](const Values& v) { return Values{average(v) + deviation(v)[0]}; })},
       {"std0-large", array_case({20'000, 12'500}, 1, spread, deviation)},
       {"cumsum", array_case(
                      large, 1, [](const Arrays& x) { return ht::cumulative_sum(x[0]); },
@@ -128,9 +155,7 @@ Cases array_cases() {
                         return x[0].reshape({-1, 4, 8000}, 1);
                       },
                       same)},
-      {"sort",
-       array_case(
-           {2'000'000}, 1, [](const Arrays& x) { return ht::sort(x[0]); }, ascending, everything)},
+      {"sort", sort_case},
       {"argsort", array_case(
                       {2'000'000}, 1, [](const Arrays& x) { return ht::argsort(x[0]); },
                       stable_order, everything)},

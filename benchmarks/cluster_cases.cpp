@@ -38,7 +38,7 @@ bool are_distances(const ht::DNDarray& distances, const ht::DNDarray& x) {
 }
 
 Workload cdist_case(const Options& options) {
-  const auto x = ht::random::rand({10000 * options.scale, 18}, {.split = 0});
+  const auto x = ht::random::rand({options.rows(10000, 2), 18}, options.split(0));
   return {[=] { ht::ml::cdist(x); }, [=] { return are_distances(ht::ml::cdist(x), x); }};
 }
 
@@ -72,7 +72,7 @@ double plain_kmeans(const ht::DNDarray& x, const ht::DNDarray& start, ht::Index 
 Workload kmeans_case(const Options& options) {
   constexpr ht::Index clusters = 8;
   constexpr ht::Index iterations = 30;
-  const auto x = ht::random::rand({1'000'000 * options.scale, 32}, {.split = 0});
+  const auto x = ht::random::rand({options.rows(1'000'000), 32}, options.split(0));
   const auto start = x[ht::Slice{0, clusters}].resplit();
   const auto model = std::make_shared<ht::ml::KMeans>(ht::ml::ClusterOptions{
       .n_clusters = clusters, .init = start, .max_iter = iterations, .tol = 0});

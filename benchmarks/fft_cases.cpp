@@ -15,8 +15,8 @@ namespace ht = hearth;
 using Complex = std::complex<double>;
 
 /// The factors of term `k` of a transform of `n` points.
-ht::DNDarray wave(ht::Index n, ht::Index k, std::optional<int> split) {
-  const auto steps = (ht::arange(n, {.split = split}) * k % n).astype(ht::float64);
+ht::DNDarray wave(ht::Index n, ht::Index k, const ht::ArrayOptions& placement) {
+  const auto steps = (ht::arange(n, placement) * k % n).astype(ht::float64);
   return exp(steps * Complex(0, -2 * std::numbers::pi / static_cast<double>(n)));
 }
 
@@ -29,27 +29,28 @@ bool is_transform(const ht::DNDarray& term, const ht::DNDarray& summands, const 
 }
 
 Workload vector_case(const Options& options) {
-  const ht::Index n = (ht::Index{1} << 24) * options.scale;
-  const auto x =
-      ht::random::randn({n}, {.split = 0}) + ht::random::randn({n}, {.split = 0}) * Complex(0, 1);
+  const ht::Index n = options.rows(ht::Index{1} << 24);
+  const auto x = ht::random::randn({n}, options.split(0)) +
+                 ht::random::randn({n}, options.split(0)) * Complex(0, 1);
   return {[=] { ht::fft::fft(x); },
           [=] {
-            constexpr ht::Index k = 1234567;
+            const ht::Index k = 1234567 % n;
             const auto y = ht::fft::fft(x);
-            return is_transform(y[k], x * wave(n, k, 0), ht::fft::ifft(y), x);
+            return is_transform(y[k], x * wave(n, k, options.split(0)), ht::fft::ifft(y), x);
           }};
 }
 
 Workload matrix_case(const Options& options) {
   constexpr ht::Index side = 4096;
-  const ht::Index rows = side * options.scale;
-  const auto x = ht::random::randn({rows, side}, {.split = 0});
+  const ht::Index rows = options.rows(side);
+  const auto x = ht::random::randn({rows, side}, options.split(0));
   return {[=] { ht::fft::rfftn(x); },
           [=] {
-            constexpr ht::Index j = 3001;
+            const ht::Index j = 3001 % rows;
             constexpr ht::Index k = 1234;
             const auto y = ht::fft::rfftn(x);
-            const auto summands = sum(x * wave(side, k, std::nullopt), 1) * wave(rows, j, 0);
+            const auto summands = sum(x * wave(side, k, options.split(std::nullopt)), 1) *
+                                  wave(rows, j, options.split(0));
             return is_transform(y[j][k], summands, ht::fft::irfftn(y), x);
           }};
 }

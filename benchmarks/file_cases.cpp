@@ -12,14 +12,14 @@ namespace ht = hearth;
 
 /// 400 MB, or as text 100 MB.
 ht::Shape shape_for(const Options& options, const std::string& extension) {
-  if (extension == ".csv") return {475'000 * options.scale, 20};
-  return {100'000 * options.scale, 1000};
+  if (extension == ".csv") return {options.rows(475'000), 20};
+  return {options.rows(100'000), 1000};
 }
 
 /// An array, and a file for it in the temporary folder that lasts as long as the case.
 struct Subject {
   Subject(const Options& options, const std::string& extension, int split)
-      : array(ht::random::rand(shape_for(options, extension), {.split = split})),
+      : array(ht::random::rand(shape_for(options, extension), options.split(split))),
         path(array.comm().broadcast(std::filesystem::temp_directory_path() /
                                     ("hearth-bench-" + std::to_string(getpid()) + extension))) {}
   Subject(const Subject&) = delete;
@@ -30,7 +30,8 @@ struct Subject {
     if (array.comm().rank() == 0) unlink(path.c_str());
   }
   ht::DNDarray load() const {
-    return ht::io::load(path, {.split = array.split(), .dtype = array.dtype()});
+    return ht::io::load(path,
+                        {.split = array.split(), .dtype = array.dtype(), .comm = array.comm()});
   }
   bool is_stored() const { return ht::all(load() == array).item<bool>(); }
 
@@ -65,8 +66,10 @@ Workload stream_case(const Options& options) {
   ht::io::save(subject->array, subject->path);
   const auto loader = std::make_shared<ht::nn::StreamingLoader>(
       subject->path, std::vector<std::string>{"data"},
-      ht::nn::StreamingOptions{
-          .batch_size = options.batch_size.value_or(64), .shuffle = true, .window_size = 16'000});
+      ht::nn::StreamingOptions{.batch_size = options.batch_size.value_or(64),
+                               .shuffle = true,
+                               .window_size = 16'000,
+                               .comm = options.comm});
   const auto run = [=] {
     for ([[maybe_unused]] const ht::nn::Batch& batch : *loader) continue;
   };

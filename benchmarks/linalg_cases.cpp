@@ -11,7 +11,7 @@ namespace ht = hearth;
 namespace la = hearth::linalg;
 
 ht::DNDarray tall_matrix(const Options& options) {
-  return ht::random::rand({200'000 * options.scale, 100}, {.split = 0});
+  return ht::random::rand({options.rows(200'000), 100}, options.split(0));
 }
 
 bool is_near(const ht::DNDarray& found, const ht::DNDarray& expected) {
@@ -21,7 +21,7 @@ bool is_near(const ht::DNDarray& found, const ht::DNDarray& expected) {
 bool is_factored(const ht::DNDarray& x, const ht::DNDarray& basis, const ht::DNDarray& rest) {
   const ht::DNDarray wide = basis.astype(ht::float64);
   return is_near(matmul(basis, rest), x) &&
-         is_near(matmul(matrix_transpose(wide), wide), ht::eye(x.shape(1)));
+         is_near(matmul(matrix_transpose(wide), wide), ht::eye(x.shape(1), {.comm = x.comm()}));
 }
 
 Workload qr_of(const ht::DNDarray& x) {
@@ -49,9 +49,9 @@ Workload svd(const Options& options) {
 }
 
 Workload solve(const Options& options) {
-  const ht::Index n = 4000 * options.scale;
-  const ht::DNDarray a = ht::random::rand({n, n}, {.split = 1, .dtype = ht::float64});
-  const ht::DNDarray b = ht::random::rand({n}, {.dtype = ht::float64});
+  const ht::Index n = options.rows(4000, 3);
+  const ht::DNDarray a = ht::random::rand({n, n}, options.split(1, ht::float64));
+  const ht::DNDarray b = ht::random::rand({n}, options.split(std::nullopt, ht::float64));
   return {[=] { la::solve(a, b); }, [=] { return is_near(matmul(a, la::solve(a, b)), b); }};
 }
 

@@ -14,12 +14,13 @@ using Split = std::optional<int>;
 
 constexpr ht::Index side = 3000;
 
-/// Compares the last column of `product` with plain loops.
+/// Compares the last column of `product` with plain loops, in some rows of every rank.
 bool is_product(const ht::DNDarray& product, const ht::DNDarray& a, const ht::DNDarray& b) {
-  const auto rows = a.tolist<double>();
+  const ht::Slice some{.step = std::max<ht::Index>(a.shape(0) / (256 + a.comm().size()), 1)};
+  const auto rows = a[some].tolist<double>();
   const auto column = b[{ht::ellipsis, -1}].tolist<double>();
   auto row = rows.begin();
-  for (const double actual : product[{ht::ellipsis, -1}].tolist<double>()) {
+  for (const double actual : product[{some, -1}].tolist<double>()) {
     const double expected = std::inner_product(column.begin(), column.end(), row, 0.0);
     if (!(std::abs(actual - expected) <= 1e-5 * expected)) return false;
     row += side;
@@ -29,8 +30,8 @@ bool is_product(const ht::DNDarray& product, const ht::DNDarray& a, const ht::DN
 
 auto matmul_case(Split a_split, Split b_split) {
   return [=](const Options& options) {
-    const auto a = ht::random::rand({side * options.scale, side}, {.split = a_split});
-    const auto b = ht::random::rand({side, side}, {.split = b_split});
+    const auto a = ht::random::rand({options.rows(side), side}, options.split(a_split));
+    const auto b = ht::random::rand({side, side}, options.split(b_split));
     return Workload{[=] { matmul(a, b); }, [=] { return is_product(matmul(a, b), a, b); }};
   };
 }

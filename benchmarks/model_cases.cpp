@@ -16,7 +16,7 @@ namespace ht = hearth;
 constexpr ht::Index features = 100;
 
 ht::DNDarray uniform_samples(const Options& options) {
-  return ht::random::rand({1'000'000 * options.scale, features}, {.split = 0});
+  return ht::random::rand({options.rows(1'000'000), features}, options.split(0));
 }
 
 bool is_within(const ht::DNDarray& errors, double bound) {
@@ -27,14 +27,15 @@ bool is_within(const ht::DNDarray& errors, double bound) {
 Workload lasso(const Options& options) {
   constexpr double alpha = 0.01;
   const auto x = uniform_samples(options);
-  const auto truth = ht::zeros({features});
-  truth[ht::Slice{.step = 10}] = ht::arange(1, 11);
-  const auto y = matmul(x, truth) + 0.1 * ht::random::randn({x.shape(0)}, {.split = 0});
+  const auto truth = ht::zeros({features}, options.split(std::nullopt));
+  truth[ht::Slice{.step = 10}] = ht::arange(1, 11, options.split(std::nullopt));
+  const auto y = matmul(x, truth) + 0.1 * ht::random::randn({x.shape(0)}, options.split(0));
   const auto fit = [=] { return ht::ml::Lasso({.alpha = alpha}).fit(x, y); };
   // Independent features shrink by alpha over their variance, which is 1/12.
   const auto check = [=] {
     const auto model = fit();
-    return model.converged_() && is_within(model.coef_() - relu(truth - 12 * alpha), 0.01);
+    const double noise = 10 / std::sqrt(static_cast<double>(x.shape(0)));
+    return model.converged_() && is_within(model.coef_() - relu(truth - 12 * alpha), noise);
   };
   return {fit, check};
 }
@@ -53,7 +54,7 @@ Workload standard_scaler(const Options& options) {
 auto naive_bayes(bool predicts) {
   return [=](const Options& options) {
     const auto x = uniform_samples(options);
-    const auto column = ht::random::randint(0, 10, {x.shape(0), 1}, {.split = 0});
+    const auto column = ht::random::randint(0, 10, {x.shape(0), 1}, options.split(0));
     x += 0.5 * column;
     const auto fit = [=] { return ht::ml::GaussianNB().fit(x, column); };
     Workload workload{fit, [=] { return fit().score(x, column) == 1; }};

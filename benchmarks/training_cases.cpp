@@ -2,6 +2,7 @@
 
 #include "cases.hpp"
 #include "gpt/model.hpp"
+#include "strategies.hpp"
 #include "train/models.hpp"
 
 namespace bench {
@@ -29,17 +30,18 @@ const std::vector<Recipe>& recipes() {
   return all;
 }
 
-ht::Tensor random_inputs(const Recipe& recipe) {
+ht::Tensor random_inputs(const Recipe& recipe, const Options& options) {
   ht::Shape shape = recipe.sample;
-  shape.insert_at(0, recipe.batch_size);
-  return (recipe.reads_text() ? ht::random::randint(0, recipe.classes, shape, {.is_split = 0})
-                              : ht::random::randn(shape, {.is_split = 0}))
+  shape.insert_at(0, options.global_batch(recipe.batch_size));
+  return (recipe.reads_text() ? ht::random::randint(0, recipe.classes, shape, options.split(0))
+                              : ht::random::randn(shape, options.split(0)))
       .larray();
 }
 
-ht::Tensor random_labels(const Recipe& recipe) {
-  const ht::Index count = recipe.batch_size * (recipe.reads_text() ? recipe.sample[0] : 1);
-  return ht::random::randint(0, recipe.classes, {count}, {.is_split = 0}).larray();
+ht::Tensor random_labels(const Recipe& recipe, const Options& options) {
+  const ht::Shape shape{options.global_batch(recipe.batch_size),
+                        recipe.reads_text() ? recipe.sample[0] : 1};
+  return ht::random::randint(0, recipe.classes, shape, options.split(0)).larray().flatten();
 }
 
 std::unique_ptr<ht::nn::Module> make_net(const Recipe& recipe) {
@@ -61,25 +63,29 @@ std::unique_ptr<ht::optim::Optimizer> make_optimizer(const Recipe& recipe,
 class Training {
  public:
   Training(const Recipe& recipe, bool captures, const Options& options)
-      : bf16_(recipe.bf16),
+      : comm_(options.comm),
+        bf16_(recipe.bf16),
         captures_(captures),
-        inputs_(random_inputs(recipe)),
-        labels_(random_labels(recipe)),
+        inputs_(random_inputs(recipe, options)),
+        labels_(random_labels(recipe, options)),
         net_(make_net(recipe)),
         local_(make_optimizer(recipe, *net_)),
-        optimizer_(*local_),
-        model_(*net_, ht::Communicator::world(), optimizer_,
-               {.blocking_parameter_updates = options.blocking}),
+        strategy_(make_strategy(options.sync, *net_, *local_, comm_)),
         captured_([this](const ht::Tensor& x, const ht::Tensor& y) { return step_on(x, y); }),
-        first_loss_(mean_over_ranks(step())) {}
+        first_loss_(sum_over_ranks(step())) {}
+
+  ht::Index samples() const { return inputs_.shape(0); }
+  ht::Index period() const { return strategy_->period(); }
 
   ht::Tensor step() { return captures_ ? captured_(inputs_, labels_) : step_on(inputs_, labels_); }
 
   bool has_learnt_in_step() {
-    bool right = mean_over_ranks(step()) < first_loss_;
+    bool right = sum_over_ranks(step()) < first_loss_;
+    strategy_->finish();
     for (const ht::Tensor& parameter : net_->parameters()) {
-      const ht::Tensor everyones = model_.comm().allgather(parameter.detach());
-      right = ht::all(everyones == everyones[0]) && right;
+      const ht::Tensor first = parameter.detach().clone();
+      comm_.broadcast(first);
+      right = ht::all(parameter.detach() == first) && right;
     }
     return right;
   }
@@ -87,24 +93,24 @@ class Training {
  private:
   ht::Tensor step_on(const ht::Tensor& inputs, const ht::Tensor& labels) {
     const auto precision = ht::autocast(ht::bfloat16, bf16_);
-    optimizer_.zero_grad();
-    ht::Tensor loss = ht::nn::functional::cross_entropy(model_(inputs).flatten(0, -2), labels);
-    loss.backward();
-    optimizer_.step();
-    return loss;
+    return strategy_->step(inputs, [&](const ht::Tensor& logits) {
+      return ht::nn::functional::cross_entropy(logits.flatten(0, -2), labels);
+    });
   }
 
-  double mean_over_ranks(const ht::Tensor& loss) const {
-    return ht::mean(model_.comm().allgather(loss.detach())).item<double>();
+  double sum_over_ranks(const ht::Tensor& loss) const {
+    const ht::Tensor total = loss.detach().clone();
+    comm_.allreduce(total);
+    return total.item<double>();
   }
 
+  ht::Communicator comm_;
   bool bf16_, captures_;
   ht::Tensor inputs_;
   ht::Tensor labels_;
   std::unique_ptr<ht::nn::Module> net_;
   std::unique_ptr<ht::optim::Optimizer> local_;
-  ht::optim::DataParallelOptimizer optimizer_;
-  ht::nn::DataParallel model_;
+  std::unique_ptr<Strategy> strategy_;
   ht::Captured<std::function<ht::Tensor(const ht::Tensor&, const ht::Tensor&)>> captured_;
   double first_loss_;
 };
@@ -119,15 +125,14 @@ bool needs_gpu(const std::string& name) {
 
 Cases training_cases() {
   Cases cases;
-  for (const Recipe& usual : recipes()) {
+  for (const Recipe& recipe : recipes()) {
     for (const bool captures : {false, true}) {
       cases[std::string(usual.model) + (captures ? "-captured" : "")] =
           [=](const Options& options) {
-            Recipe recipe = usual;
-            recipe.batch_size = options.batch_size.value_or(usual.batch_size);
             const auto training = std::make_shared<Training>(recipe, captures, options);
             return Workload{[=] { training->step(); },
-                            [=] { return training->has_learnt_in_step(); }, recipe.batch_size};
+                            [=] { return training->has_learnt_in_step(); }, training->samples(), 0,
+                            training->period()};
           };
     }
   }

@@ -167,3 +167,7 @@ endif()
 if(HEARTH_BUILD_EXAMPLES)
   add_subdirectory(examples)
 endif()
+
+if(HEARTH_BUILD_EXAMPLES AND HEARTH_BUILD_PYTHON)
+  add_subdirectory(benchmarks)
+endif()
