@@ -92,7 +92,7 @@ struct CachingAllocator::State {
   }
 
   struct PooledSlab {
-    Slab slab;
+    SlabSpace slab;
     const Pool* pool;   ///< Null once that has ended.
     bool is_for_large;  ///< Small pieces among large ones would keep their gaps from merging.
   };
@@ -104,7 +104,7 @@ struct CachingAllocator::State {
     const std::size_t length = length_in_slab(bytes);
     std::size_t pool_bytes = 0;
     auto best = slabs.end();
-    Slab::Gap gap{};
+    SlabSpace::Gap gap{};
     for (auto entry = slabs.begin(); entry != slabs.end(); ++entry) {
       const auto& [slab, pool, is_for_large] = entry->second;
       if (pool != pool_in_use || is_for_large != is_large(bytes)) continue;
@@ -117,7 +117,8 @@ struct CachingAllocator::State {
     if (best == slabs.end()) {
       const SizeClass size = size_class(std::max({length, largest_small_block, pool_bytes / 16}));
       auto* start = static_cast<std::byte*>(take(size));
-      best = slabs.emplace(start, PooledSlab{Slab(size.bytes), pool_in_use, is_large(bytes)}).first;
+      best = slabs.emplace(start, PooledSlab{SlabSpace(size.bytes), pool_in_use, is_large(bytes)})
+                 .first;
       gap = {0, size.bytes};
     }
     best->second.slab.occupy(gap, length);

@@ -7,13 +7,13 @@
 namespace hearth::detail {
 
 /// Which bytes of one block are free. Gaps that touch are merged.
-class Slab {
+class SlabSpace {
  public:
   struct Gap {
     std::size_t offset, length;
   };
 
-  explicit Slab(std::size_t bytes) : bytes_(bytes), gaps_{{0, bytes}} {}
+  explicit SlabSpace(std::size_t bytes) : bytes_(bytes), gaps_{{0, bytes}} {}
 
   std::size_t bytes() const { return bytes_; }
   bool is_unused() const { return !gaps_.empty() && gaps_.begin()->second == bytes_; }

@@ -23,17 +23,17 @@ Index edit_distance(std::string_view a, std::string_view b) {
 
 }  // namespace
 
-Block::Block(Entry entry) : entry_(std::move(entry)) {
+ConfigBlock::ConfigBlock(ConfigEntry entry) : entry_(std::move(entry)) {
   if (entry_.json().kind != Json::Kind::Object) entry_.expected("an object in braces");
 }
 
-const Json* Block::find(const std::string& name) const {
+const Json* ConfigBlock::find(const std::string& name) const {
   const auto& members = entry_.json().items;
   const auto found = std::ranges::find(members, name, &Json::key);
   return found == members.end() ? nullptr : &*found;
 }
 
-void Block::alias(const std::string& other, const std::string& name) {
+void ConfigBlock::alias(const std::string& other, const std::string& name) {
   const Json* member = find(other);
   if (member == nullptr) return;
   if (find(name) != nullptr) {
@@ -42,43 +42,44 @@ void Block::alias(const std::string& other, const std::string& name) {
   spellings_[name] = other;
 }
 
-std::optional<Entry> Block::take(const std::string& name) {
+std::optional<ConfigEntry> ConfigBlock::take(const std::string& name) {
   const std::string& spelling = spellings_.contains(name) ? spellings_.at(name) : name;
   known_.insert({name, spelling});
   const Json* member = find(spelling);
   if (member == nullptr || member->kind == Json::Kind::Null) return std::nullopt;
   const std::string path = key_path(entry_.path(), name);
   entry_.reading().lines[path] = member->line;
-  return Entry(entry_.reading(), *member, path);
+  return ConfigEntry(entry_.reading(), *member, path);
 }
 
-std::optional<Entry> Block::take_value(const std::string& name) {
+std::optional<ConfigEntry> ConfigBlock::take_value(const std::string& name) {
   auto entry = take(name);
   if (!entry || !entry->is_auto()) return entry;
   entry->note(R"(is "auto" and was given no value, so it keeps its default)");
   return std::nullopt;
 }
 
-Entry Block::require(const std::string& name) {
+ConfigEntry ConfigBlock::require(const std::string& name) {
   auto entry = take(name);
   if (!entry) entry_.refuse(fmt::format("lacks {}, which has no default", name));
   if (entry->is_auto()) entry->refuse_auto();
   return *std::move(entry);
 }
 
-Block Block::block(const std::string& name) {
-  if (auto entry = take_value(name)) return Block(*std::move(entry));
-  return Block(entry_.child({.kind = Json::Kind::Object, .key = name, .line = entry_.json().line}));
+ConfigBlock ConfigBlock::block(const std::string& name) {
+  if (auto entry = take_value(name)) return ConfigBlock(*std::move(entry));
+  return ConfigBlock(
+      entry_.child({.kind = Json::Kind::Object, .key = name, .line = entry_.json().line}));
 }
 
-void Block::read(const Fields& fields) {
+void ConfigBlock::read(const Fields& fields) {
   for (const Field& field : fields) {
     const auto entry = field.required ? require(field.name) : take_value(field.name);
     if (entry) entry->store(field);
   }
 }
 
-std::string Block::suggestion(const std::string& key, ForeignKeys foreign) const {
+std::string ConfigBlock::suggestion(const std::string& key, ForeignKeys foreign) const {
   const std::string lowered = lower_case(key);
   std::string_view best;
   Index bound = std::clamp<Index>(std::ssize(key) / 3, 1, 8) + 1;
@@ -94,10 +95,10 @@ std::string Block::suggestion(const std::string& key, ForeignKeys foreign) const
   return best.empty() ? "" : fmt::format("; did you mean {}?", best);
 }
 
-void Block::finish(ForeignKeys foreign, UnknownKeys unknown) const {
+void ConfigBlock::finish(ForeignKeys foreign, UnknownKeys unknown) const {
   for (const Json& member : entry_.json().items) {
     if (known_.contains(member.key)) continue;
-    const Entry entry = entry_.child(member);
+    const ConfigEntry entry = entry_.child(member);
     const auto key = std::ranges::find(foreign, member.key, &ForeignKey::name);
     if (key == foreign.end()) {
       const std::string hint = suggestion(member.key, foreign);

@@ -11,7 +11,7 @@ namespace hearth::detail {
 struct ForeignKey {
   const char* name;
   /// For a key that can change the result: whether this value does, and what Hearth lacks for it.
-  bool (*is_on)(const Entry&) = nullptr;
+  bool (*is_on)(const ConfigEntry&) = nullptr;
   const char* feature = nullptr;
 };
 using ForeignKeys = std::span<const ForeignKey>;
@@ -19,22 +19,22 @@ using ForeignKeys = std::span<const ForeignKey>;
 enum class UnknownKeys : std::uint8_t { Noted, Refused };
 
 /// A JSON object that is being read. It tracks its keys, so that none is passed over in silence.
-class Block {
+class ConfigBlock {
  public:
-  explicit Block(Entry entry);
+  explicit ConfigBlock(ConfigEntry entry);
 
-  const Entry& entry() const { return entry_; }
+  const ConfigEntry& entry() const { return entry_; }
 
   /// Lets the file spell `name` as `other`, but not both.
   void alias(const std::string& other, const std::string& name);
   /// Marks a key as read. Nothing if it is missing or null.
-  std::optional<Entry> take(const std::string& name);
+  std::optional<ConfigEntry> take(const std::string& name);
   /// The same, and nothing but a note for an "auto" without a value.
-  std::optional<Entry> take_value(const std::string& name);
+  std::optional<ConfigEntry> take_value(const std::string& name);
   /// A key that has no default.
-  Entry require(const std::string& name);
+  ConfigEntry require(const std::string& name);
   /// A missing block is an empty one.
-  Block block(const std::string& name);
+  ConfigBlock block(const std::string& name);
   void read(const Fields& fields);
 
   /// Notes or refuses each key that was not read.
@@ -44,7 +44,7 @@ class Block {
   const Json* find(const std::string& name) const;
   std::string suggestion(const std::string& key, ForeignKeys foreign) const;
 
-  Entry entry_;
+  ConfigEntry entry_;
   std::set<std::string> known_;
   std::map<std::string, std::string> spellings_;  // By the usual name.
 };

@@ -38,38 +38,38 @@ std::string shown(const Json& value) {
   }
 }
 
-std::vector<double> numbers_of(const Entry& list) {
+std::vector<double> numbers_of(const ConfigEntry& list) {
   std::vector<double> numbers;
   for (const Json& item : list.json().items) {
     const std::string path = fmt::format("{}[{}]", list.path(), numbers.size());
-    numbers.push_back(Entry(list.reading(), item, path).number());
+    numbers.push_back(ConfigEntry(list.reading(), item, path).number());
   }
   return numbers;
 }
 
-void convert(const Entry& entry, bool& target) { target = entry.flag(); }
-void convert(const Entry& entry, Index& target) { target = entry.integer(); }
-void convert(const Entry& entry, double& target) { target = entry.number(); }
-void convert(const Entry& entry, std::string& target) { target = entry.text(); }
+void convert(const ConfigEntry& entry, bool& target) { target = entry.flag(); }
+void convert(const ConfigEntry& entry, Index& target) { target = entry.integer(); }
+void convert(const ConfigEntry& entry, double& target) { target = entry.number(); }
+void convert(const ConfigEntry& entry, std::string& target) { target = entry.text(); }
 
-void convert(const Entry& entry, int& target) {
+void convert(const ConfigEntry& entry, int& target) {
   if (!std::in_range<int>(entry.integer())) entry.expected("a small whole number");
   target = static_cast<int>(entry.integer());
 }
 
-void convert(const Entry& entry, Betas& target) {
+void convert(const ConfigEntry& entry, Betas& target) {
   if (entry.json().kind != Kind::List || entry.json().items.size() != target.size()) {
     entry.expected("a list of two numbers");
   }
   std::ranges::copy(numbers_of(entry), target.begin());
 }
 
-void convert(const Entry& entry, optim::PerGroup& target) {
+void convert(const ConfigEntry& entry, optim::PerGroup& target) {
   target = entry.json().kind == Kind::List ? optim::PerGroup(numbers_of(entry))
                                            : optim::PerGroup(entry.number());
 }
 
-void convert(const Entry& entry, DType& target) {
+void convert(const ConfigEntry& entry, DType& target) {
   static const std::map<std::string, DType> names{
       {"fp16", float16},  {"float16", float16},   {"half", float16},
       {"bf16", bfloat16}, {"bfloat16", bfloat16}, {"bfp16", bfloat16},
@@ -81,7 +81,7 @@ void convert(const Entry& entry, DType& target) {
 }
 
 template <class T>
-void convert(const Entry& entry, std::optional<T>& target) {
+void convert(const ConfigEntry& entry, std::optional<T>& target) {
   convert(entry, target.emplace());
 }
 
@@ -96,7 +96,7 @@ std::string Reading::locate(std::string path) const {
   return fmt::format("{}, line {}", source, lines.at(path));
 }
 
-Entry::Entry(Reading& reading, Json value, std::string path)
+ConfigEntry::ConfigEntry(Reading& reading, Json value, std::string path)
     : reading_(&reading), value_(std::move(value)), path_(std::move(path)) {
   if (!is_auto() || !reading.values.contains(path_)) return;
   const int line = value_.line;
@@ -106,13 +106,13 @@ Entry::Entry(Reading& reading, Json value, std::string path)
   from_caller_ = true;
 }
 
-bool Entry::is_auto() const { return value_.kind == Kind::String && value_.text == "auto"; }
+bool ConfigEntry::is_auto() const { return value_.kind == Kind::String && value_.text == "auto"; }
 
-Entry Entry::child(const Json& member) const {
+ConfigEntry ConfigEntry::child(const Json& member) const {
   return {*reading_, member, key_path(path_, printable(member.key))};
 }
 
-bool Entry::flag() const {
+bool ConfigEntry::flag() const {
   const std::string spelling = lower_case(value_.text);
   for (const char* yes : {"true", "1", "yes", "on"}) {
     if (spelling == yes) return true;
@@ -123,14 +123,14 @@ bool Entry::flag() const {
   expected("true or false");
 }
 
-double Entry::number() const {
+double ConfigEntry::number() const {
   if (is_auto()) refuse_auto();
   const auto value = parsed<double>(value_.text);
   if (!value || std::isnan(*value)) expected("a number");
   return *value;
 }
 
-Index Entry::integer() const {
+Index ConfigEntry::integer() const {
   if (const auto exact = parsed<Index>(value_.text)) return *exact;
   const auto value = parsed<double>(value_.text);
   if (!value || *value != std::floor(*value)) expected("a whole number");
@@ -138,30 +138,32 @@ Index Entry::integer() const {
   return static_cast<Index>(*value);
 }
 
-const std::string& Entry::text() const {
+const std::string& ConfigEntry::text() const {
   if (value_.kind != Kind::String) expected("a string");
   return value_.text;
 }
 
-std::string Entry::word() const { return lower_case(text()); }
+std::string ConfigEntry::word() const { return lower_case(text()); }
 
-void Entry::store(const Field& field) const {
+void ConfigEntry::store(const Field& field) const {
   std::visit([&](auto* target) { convert(*this, *target); }, field.target);
 }
 
-void Entry::note(const std::string& what) const { reading_->notes.push_back(path_ + " " + what); }
+void ConfigEntry::note(const std::string& what) const {
+  reading_->notes.push_back(path_ + " " + what);
+}
 
-void Entry::refuse(const std::string& what) const {
+void ConfigEntry::refuse(const std::string& what) const {
   fail<ValueError>("{}, line {}: {} {}", reading_->source, value_.line,
                    path_.empty() ? "the configuration" : path_, what);
 }
 
-void Entry::expected(const std::string& what) const {
+void ConfigEntry::expected(const std::string& what) const {
   refuse(fmt::format("must be {}, not {}{}", what, shown(value_),
                      from_caller_ ? R"(, which the caller gave for "auto")" : ""));
 }
 
-void Entry::refuse_auto() const {
+void ConfigEntry::refuse_auto() const {
   refuse(fmt::format(R"(is "auto" and has no default; write a value, or give "{}" in AutoValues)",
                      path_));
 }

@@ -17,10 +17,10 @@ struct Reading {
 };
 
 /// The value of one key. Each conversion refuses what it cannot take, with the line and the path.
-class Entry {
+class ConfigEntry {
  public:
   /// "auto" becomes the caller's value, if there is one.
-  Entry(Reading& reading, Json value, std::string path);
+  ConfigEntry(Reading& reading, Json value, std::string path);
 
   const Json& json() const { return value_; }
   const std::string& path() const { return path_; }
@@ -29,7 +29,7 @@ class Entry {
   /// Neither null nor "auto".
   bool has_value() const { return value_.kind != Json::Kind::Null && !is_auto(); }
   /// One of the `items` of an object.
-  Entry child(const Json& member) const;
+  ConfigEntry child(const Json& member) const;
 
   // Flags and numbers may be in quotes, and whole numbers may be spelled as 5e8.
   bool flag() const;

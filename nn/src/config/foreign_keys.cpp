@@ -5,46 +5,47 @@
 namespace hearth::detail::foreign_keys {
 namespace {
 
-bool is_object(const Entry& entry) { return entry.json().kind == Json::Kind::Object; }
+bool is_object(const ConfigEntry& entry) { return entry.json().kind == Json::Kind::Object; }
 
 template <class Predicate>
-bool any_member(const Entry& entry, const Predicate& predicate) {
+bool any_member(const ConfigEntry& entry, const Predicate& predicate) {
   return is_object(entry) && std::ranges::any_of(entry.json().items, [&](const Json& member) {
-           const Entry child = entry.child(member);
+           const ConfigEntry child = entry.child(member);
            return child.has_value() && predicate(member.key, child);
          });
 }
 
-bool given(const Entry& /*entry*/) { return true; }
-bool is_true(const Entry& entry) { return entry.flag(); }
-bool is_false(const Entry& entry) { return !entry.flag(); }
-bool above_one(const Entry& entry) { return entry.number() > 1; }
-bool not_mean(const Entry& entry) { return entry.word() != "mean"; }
-bool has_begun(const Entry& entry) { return entry.integer() != -1; }
+bool given(const ConfigEntry& /*entry*/) { return true; }
+bool is_true(const ConfigEntry& entry) { return entry.flag(); }
+bool is_false(const ConfigEntry& entry) { return !entry.flag(); }
+bool above_one(const ConfigEntry& entry) { return entry.number() > 1; }
+bool not_mean(const ConfigEntry& entry) { return entry.word() != "mean"; }
+bool has_begun(const ConfigEntry& entry) { return entry.integer() != -1; }
 
 /// For blocks that have no switch.
-bool present(const Entry& entry) { return is_object(entry) || entry.flag(); }
-bool filled(const Entry& entry) {
+bool present(const ConfigEntry& entry) { return is_object(entry) || entry.flag(); }
+bool filled(const ConfigEntry& entry) {
   return is_object(entry) ? !entry.json().items.empty() : entry.flag();
 }
 
-bool enabled(const Entry& entry) {
+bool enabled(const ConfigEntry& entry) {
   if (!is_object(entry)) return entry.flag();
-  return any_member(entry, [](const std::string& key, const Entry& child) {
+  return any_member(entry, [](const std::string& key, const ConfigEntry& child) {
     return key == "enabled" && child.flag();
   });
 }
 
-bool enabled_within(const Entry& entry) {
-  return enabled(entry) || any_member(entry, [](const std::string& /*key*/, const Entry& child) {
+bool enabled_within(const ConfigEntry& entry) {
+  return enabled(entry) ||
+         any_member(entry, [](const std::string& /*key*/, const ConfigEntry& child) {
            return is_object(child) && enabled_within(child);
          });
 }
 
-bool splits_model(const Entry& entry) {
+bool splits_model(const ConfigEntry& entry) {
   static const std::set<std::string> degrees{"stages",  "autotp_size", "tp_size",
                                              "ep_size", "autoep_size", "num_experts"};
-  return enabled(entry) || any_member(entry, [](const std::string& key, const Entry& child) {
+  return enabled(entry) || any_member(entry, [](const std::string& key, const ConfigEntry& child) {
            if (is_object(child)) return splits_model(child);
            return degrees.contains(key) && above_one(child);
          });

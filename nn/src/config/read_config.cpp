@@ -13,14 +13,15 @@ namespace {
 
 using namespace detail;
 
-void read_block(Block& top, const std::string& name, const Fields& fields, ForeignKeys foreign) {
-  Block block = top.block(name);
+void read_block(ConfigBlock& top, const std::string& name, const Fields& fields,
+                ForeignKeys foreign) {
+  ConfigBlock block = top.block(name);
   block.read(fields);
   block.finish(foreign);
 }
 
 /// A batch size that is "auto" follows from the other one, and has no default without it.
-void check_auto_batch(Block& top, const EngineConfig& config) {
+void check_auto_batch(ConfigBlock& top, const EngineConfig& config) {
   if (config.train_batch_size || config.train_micro_batch_size_per_gpu) return;
   for (const char* name : {"train_batch_size", "train_micro_batch_size_per_gpu"}) {
     if (const auto entry = top.take(name)) entry->refuse_auto();
@@ -30,7 +31,7 @@ void check_auto_batch(Block& top, const EngineConfig& config) {
 EngineConfig read_config(std::string_view text, const std::string& source,
                          const AutoValues& values) {
   Reading reading{source, values};
-  Block top(Entry(reading, parse_json(text, source), ""));
+  ConfigBlock top(ConfigEntry(reading, parse_json(text, source), ""));
   EngineConfig config;
   top.read(fields_of(config));
   check_auto_batch(top, config);

@@ -10,7 +10,7 @@ namespace {
 using namespace optim;
 
 /// With DeepSpeed's defaults, where they differ from those of the structs.
-OptimizerOptions optimizer_named(const Entry& type) {
+OptimizerOptions optimizer_named(const ConfigEntry& type) {
   std::string name = type.word();
   for (const std::string_view prefix : {"fused", "deepspeedcpu", "cpu"}) {
     if (name.starts_with(prefix)) name.erase(0, prefix.size());
@@ -27,7 +27,7 @@ OptimizerOptions optimizer_named(const Entry& type) {
 }
 
 template <class Options>
-void read_adam(Block& params, OptimizerOptions& optimizer) {
+void read_adam(ConfigBlock& params, OptimizerOptions& optimizer) {
   auto& adam = std::get<Options>(optimizer);
   params.alias("adamw_mode", "adam_w_mode");
   bool torch_adam = false;
@@ -44,7 +44,7 @@ void read_adam(Block& params, OptimizerOptions& optimizer) {
   }
 }
 
-void note_decay(const Entry& type, const AdamOptions& adam) {
+void note_decay(const ConfigEntry& type, const AdamOptions& adam) {
   if (adam.weight_decay == 0) return;
   const char* how = adam.adam_w_mode
                         ? "decoupled, as AdamW does; adam_w_mode false adds it to the gradient"
@@ -52,7 +52,7 @@ void note_decay(const Entry& type, const AdamOptions& adam) {
   type.note(fmt::format("Adam applies weight_decay {} {}", adam.weight_decay, how));
 }
 
-nn::SchedulerOptions scheduler_named(const Entry& type) {
+nn::SchedulerOptions scheduler_named(const ConfigEntry& type) {
   for (const auto& scheduler : std::initializer_list<nn::SchedulerOptions>{
            OneCycleOptions{}, WarmupLROptions{}, WarmupDecayLROptions{}, WarmupCosineLROptions{}}) {
     if (type.word() == lower_case(type_name(scheduler))) return scheduler;
@@ -62,12 +62,12 @@ nn::SchedulerOptions scheduler_named(const Entry& type) {
 
 }  // namespace
 
-std::optional<OptimizerOptions> read_optimizer(Block& top) {
-  Block block = top.block("optimizer");
+std::optional<OptimizerOptions> read_optimizer(ConfigBlock& top) {
+  ConfigBlock block = top.block("optimizer");
   if (block.entry().json().items.empty()) return std::nullopt;
-  const Entry type = block.require("type");
+  const ConfigEntry type = block.require("type");
   OptimizerOptions optimizer = optimizer_named(type);
-  Block params = block.block("params");
+  ConfigBlock params = block.block("params");
   if (const auto limit = params.take("max_grad_norm")) {
     limit->refuse("is no option of an optimizer; use gradient_clipping at the top level");
   }
@@ -84,11 +84,11 @@ std::optional<OptimizerOptions> read_optimizer(Block& top) {
   return optimizer;
 }
 
-std::optional<nn::SchedulerOptions> read_scheduler(Block& top) {
-  Block block = top.block("scheduler");
+std::optional<nn::SchedulerOptions> read_scheduler(ConfigBlock& top) {
+  ConfigBlock block = top.block("scheduler");
   if (block.entry().json().items.empty()) return std::nullopt;
   nn::SchedulerOptions scheduler = scheduler_named(block.require("type"));
-  Block params = block.block("params");
+  ConfigBlock params = block.block("params");
   params.read(fields_of(scheduler));
   params.finish(foreign_keys::scheduler_params());
   block.finish({}, UnknownKeys::Noted);

@@ -7,7 +7,8 @@ namespace {
 
 constexpr std::string_view stage3_prefix = "stage3_";
 
-nn::OffloadConfig read_offload(Block& zero, const std::string& name, const std::string& old_name) {
+nn::OffloadConfig read_offload(ConfigBlock& zero, const std::string& name,
+                               const std::string& old_name) {
   nn::OffloadConfig offload;
   if (const auto old = zero.take_value(old_name)) {
     if (zero.take(name)) old->refuse(fmt::format("is the old form of {}; give only one", name));
@@ -17,7 +18,7 @@ nn::OffloadConfig read_offload(Block& zero, const std::string& name, const std::
     zero.entry().reading().lines[key_path(zero.entry().path(), name)] = old->json().line;
     return offload;
   }
-  Block block = zero.block(name);
+  ConfigBlock block = zero.block(name);
   if (const auto device = block.take_value("device")) {
     if (device->word() == "nvme") {
       device->refuse(R"(asks for offload to nvme, which Hearth lacks; use "cpu")");
@@ -30,7 +31,7 @@ nn::OffloadConfig read_offload(Block& zero, const std::string& name, const std::
   return offload;
 }
 
-void read_field(Block& block, const Field& field, int stage) {
+void read_field(ConfigBlock& block, const Field& field, int stage) {
   const std::string name = field.name;
   if (name.starts_with(stage3_prefix)) {
     block.alias(name.substr(stage3_prefix.size()), name);
@@ -45,7 +46,7 @@ void read_field(Block& block, const Field& field, int stage) {
 
 }  // namespace
 
-nn::ZeroConfig read_zero(Block& top) {
+nn::ZeroConfig read_zero(ConfigBlock& top) {
   nn::ZeroConfig zero;
   if (const auto old = top.take("zero_optimization");
       old && old->json().kind == Json::Kind::Boolean) {
@@ -53,7 +54,7 @@ nn::ZeroConfig read_zero(Block& top) {
     old->note(fmt::format(R"({} is the old form of {{"stage": {}}})", old->flag(), zero.stage));
     return zero;
   }
-  Block block = top.block("zero_optimization");
+  ConfigBlock block = top.block("zero_optimization");
   // The stage is the first field.
   for (const Field& field : fields_of(zero)) read_field(block, field, zero.stage);
 

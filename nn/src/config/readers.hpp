@@ -6,8 +6,8 @@
 
 namespace hearth::detail {
 
-std::optional<optim::OptimizerOptions> read_optimizer(Block& top);
-std::optional<nn::SchedulerOptions> read_scheduler(Block& top);
-nn::ZeroConfig read_zero(Block& top);
+std::optional<optim::OptimizerOptions> read_optimizer(ConfigBlock& top);
+std::optional<nn::SchedulerOptions> read_scheduler(ConfigBlock& top);
+nn::ZeroConfig read_zero(ConfigBlock& top);
 
 }  // namespace hearth::detail

@@ -28,9 +28,9 @@ Fetch::Fetch(const RowReader& reader, const Blocking& blocking, const Schedule& 
 }
 
 void Fetch::read(int rank, std::vector<std::byte*> memory) const {
-  const std::vector<Window::Run> runs = window_.runs(rank);
+  const std::vector<SampleWindow::Run> runs = window_.runs(rank);
   for (std::size_t i = 0; i < memory.size(); ++i) {
-    for (const Window::Run& run : runs) {
+    for (const SampleWindow::Run& run : runs) {
       if (is_cancelled_) return;
       reader_.read(i, run.first, run.count, memory[i]);
       memory[i] += run.count * sample_bytes(reader_.fields()[i]);

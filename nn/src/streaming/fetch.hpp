@@ -32,7 +32,7 @@ class Fetch {
   const RowReader& reader_;
   WindowKey key_;
   Communicator comm_;
-  Window window_;
+  SampleWindow window_;
   std::vector<Tensor> fields_;
   std::exception_ptr error_;
   std::atomic<bool> is_cancelled_ = false;

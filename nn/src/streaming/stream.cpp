@@ -49,8 +49,8 @@ nn::Batch rows_of(const nn::Batch& batch, Index start, Index count) {
 
 }  // namespace
 
-Stream::Stream(const std::string& path, const std::vector<std::string>& datasets,
-               const nn::StreamingOptions& options)
+BatchStream::BatchStream(const std::string& path, const std::vector<std::string>& datasets,
+                         const nn::StreamingOptions& options)
     : options_(options),
       reader_(op, path, datasets, options.comm),
       blocking_(agree_on_blocking(reader_, options)),
@@ -58,23 +58,23 @@ Stream::Stream(const std::string& path, const std::vector<std::string>& datasets
   comm().fail_together([&] { options_.device = sanitize_device(options.device); });
 }
 
-Index Stream::used_samples() const {
+Index BatchStream::used_samples() const {
   return std::min(blocking_.samples, schedule_.steps() * schedule_.global_batch_size());
 }
 
-void Stream::seek(Index epoch, Index step) {
+void BatchStream::seek(Index epoch, Index step) {
   step_ = step;
   wanted_ = {epoch, 0, step * schedule_.global_batch_size(), schedule_.shuffle_seed()};
-  wanted_.window = Window::containing(blocking_, wanted_);
+  wanted_.window = SampleWindow::containing(blocking_, wanted_);
   ready_.clear();
 }
 
-void Stream::start_fetch(const WindowKey& key) {
+void BatchStream::start_fetch(const WindowKey& key) {
   if (fetch_ && fetch_->key() == key) return;
   fetch_.emplace(reader_, blocking_, schedule_, key, comm(), options_.prefetch);
 }
 
-void Stream::take_window() {
+void BatchStream::take_window() {
   // The few samples that are left would keep their whole window in memory.
   if (!ready_.empty()) {
     for (Tensor& field : ready_.back()) field = field.clone();
@@ -100,7 +100,7 @@ void Stream::take_window() {
   start_fetch(end < used_samples() ? wanted_ : WindowKey{wanted_.epoch + 1, 0, 0, wanted_.seed});
 }
 
-nn::Batch Stream::pop(Index count) {
+nn::Batch BatchStream::pop(Index count) {
   while (ready_.size() > 1 && length(ready_.front()) == 0) ready_.pop_front();
   nn::Batch& front = ready_.front();
   if (count <= length(front)) {
@@ -127,7 +127,7 @@ nn::Batch Stream::pop(Index count) {
   return batch;
 }
 
-nn::Batch Stream::next() {
+nn::Batch BatchStream::next() {
   // Going by the global batch, all ranks need a window at the same step.
   const Index needed = std::min((step_ + 1) * schedule_.global_batch_size(), used_samples());
   while (wanted_.first_position < needed) take_window();

@@ -7,11 +7,11 @@
 namespace hearth::detail {
 
 /// This rank's batches of a file, in turn, with the next window read ahead.
-class Stream {
+class BatchStream {
  public:
   /// Collective.
-  Stream(const std::string& path, const std::vector<std::string>& datasets,
-         const nn::StreamingOptions& options);
+  BatchStream(const std::string& path, const std::vector<std::string>& datasets,
+              const nn::StreamingOptions& options);
 
   const Blocking& blocking() const { return blocking_; }
   Schedule& schedule() { return schedule_; }

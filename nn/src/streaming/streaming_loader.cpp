@@ -109,7 +109,7 @@ class StreamingPasses {
         blocks, block, own.window_blocks, own.block_size);
   }
 
-  Stream stream_;
+  BatchStream stream_;
   Place next_;
   std::optional<Place> current_;  // After the last batch that was handed out or passed over.
   Index pass_ = 0;

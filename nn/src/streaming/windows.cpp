@@ -40,7 +40,7 @@ class BlockOrder {
     const Index lacking = count_ * blocking_.block_size - blocking_.samples;
     return slot * blocking_.block_size - (slot > short_slot_ ? lacking : 0);
   }
-  Window::Run block(Index slot) const {
+  SampleWindow::Run block(Index slot) const {
     return {order_(slot) * blocking_.block_size, position(slot + 1) - position(slot)};
   }
 
@@ -91,7 +91,7 @@ Blocking choose_blocking(const std::vector<RowReader::Field>& fields,
   return {samples, block, std::min(blocks, most_blocks)};
 }
 
-Window::Window(const Blocking& blocking, const WindowKey& key, int ranks) : key_(key) {
+SampleWindow::SampleWindow(const Blocking& blocking, const WindowKey& key, int ranks) : key_(key) {
   const BlockOrder order(blocking, key);
   const Index first = order.first_slot(key.window);
   const Index last = order.first_slot(key.window + 1);
@@ -113,7 +113,7 @@ Window::Window(const Blocking& blocking, const WindowKey& key, int ranks) : key_
   cut_ = Partition(size, 0, shares);
 }
 
-Index Window::containing(const Blocking& blocking, const WindowKey& key) {
+Index SampleWindow::containing(const Blocking& blocking, const WindowKey& key) {
   const BlockOrder order(blocking, key);
   Index low = 0;
   for (Index high = blocking.window_count(); high - low > 1;) {
@@ -123,17 +123,17 @@ Index Window::containing(const Blocking& blocking, const WindowKey& key) {
   return low;
 }
 
-std::vector<Window::Run> Window::runs(int rank) const {
+std::vector<SampleWindow::Run> SampleWindow::runs(int rank) const {
   const auto own = blocks_.begin() + readers_.offset(rank);
   return {own, own + readers_.count(rank)};
 }
 
-Index Window::position_in_file(Index sample) const {
+Index SampleWindow::position_in_file(Index sample) const {
   const int block = block_starts_.owner(sample);
   return blocks_[block].first + sample - block_starts_.offset(block);
 }
 
-Route Window::route(const Schedule& schedule, int rank) const {
+Route SampleWindow::route(const Schedule& schedule, int rank) const {
   const Order order(cut_.shape()[0], key_, key_.window + 1);
   const Index batch = schedule.global_batch_size();
   Route route{std::vector<std::vector<Index>>(cut_.ranks()), Counts(cut_.ranks()), {}, {}};

@@ -37,14 +37,14 @@ struct WindowKey {
 
 /// An epoch puts the blocks in an order, and cuts that into windows. Each rank reads a run of a
 /// window's blocks. The window's samples, numbered along its blocks, get an order of their own.
-class Window {
+class SampleWindow {
  public:
   struct Run {
     Index first;
     Index count;
   };
 
-  Window(const Blocking& blocking, const WindowKey& key, int ranks);
+  SampleWindow(const Blocking& blocking, const WindowKey& key, int ranks);
   /// The window that holds `key.first_position`; `key.window` is ignored.
   static Index containing(const Blocking& blocking, const WindowKey& key);
 
