@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cmath>
 #include <hearth/nn/engine.hpp>
+#include <hearth/nn/losses.hpp>
 #include <numbers>
 
 namespace example::gpt {

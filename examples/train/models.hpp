@@ -1,6 +1,8 @@
 #pragma once
 
+#include <hearth/nn/convolution.hpp>
 #include <hearth/nn/layers.hpp>
+#include <hearth/nn/pooling.hpp>
 
 #include "resnet.hpp"
 

@@ -4,9 +4,11 @@
 
 #include <cmath>
 #include <hearth/core/tensor_functions.hpp>
+#include <hearth/nn/convolution.hpp>
 #include <hearth/nn/init.hpp>
 #include <hearth/nn/layers.hpp>
 #include <hearth/nn/normalization.hpp>
+#include <hearth/nn/pooling.hpp>
 
 namespace example {
 

@@ -8,6 +8,7 @@
 #include <hearth/nn/init.hpp>
 #include <hearth/nn/losses.hpp>
 #include <hearth/nn/normalization.hpp>
+#include <hearth/nn/padding.hpp>
 #include <hearth/nn/pooling.hpp>
 #include <hearth/nn/resampling.hpp>
 

@@ -9,6 +9,8 @@
 #include <hearth/nn/layers.hpp>
 #include <hearth/nn/losses.hpp>
 #include <hearth/nn/normalization.hpp>
+#include <hearth/nn/padding.hpp>
+#include <hearth/nn/pooling.hpp>
 #include <hearth/nn/resampling.hpp>
 #include <numbers>
 

@@ -2,7 +2,11 @@
 #include <hearth/core/grad_mode.hpp>
 #include <hearth/core/random.hpp>
 #include <hearth/core/tensor_functions.hpp>
+#include <hearth/nn/activations.hpp>
+#include <hearth/nn/convolution.hpp>
 #include <hearth/nn/layers.hpp>
+#include <hearth/nn/losses.hpp>
+#include <hearth/nn/pooling.hpp>
 
 #include "support/gradients.hpp"
 

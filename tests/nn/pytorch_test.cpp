@@ -2,11 +2,15 @@
 
 #include <hearth/core/tensor_functions.hpp>
 #include <hearth/nn/activations.hpp>
+#include <hearth/nn/convolution.hpp>
 #include <hearth/nn/embedding.hpp>
 #include <hearth/nn/layers.hpp>
 #include <hearth/nn/losses.hpp>
 #include <hearth/nn/normalization.hpp>
+#include <hearth/nn/padding.hpp>
+#include <hearth/nn/pooling.hpp>
 #include <hearth/nn/resampling.hpp>
+#include <hearth/nn/utils.hpp>
 #include <hearth/optim/lr_scheduler.hpp>
 #include <hearth/optim/sgd.hpp>
 

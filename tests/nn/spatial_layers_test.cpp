@@ -8,8 +8,10 @@
 #include <hearth/nn/augment.hpp>
 #include <hearth/nn/channel_dropout.hpp>
 #include <hearth/nn/convolution.hpp>
+#include <hearth/nn/layers.hpp>
 #include <hearth/nn/padding.hpp>
 #include <hearth/nn/pooling.hpp>
+#include <hearth/nn/resampling.hpp>
 #include <set>
 
 #include "support/recorded_layers.hpp"

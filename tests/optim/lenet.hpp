@@ -1,6 +1,9 @@
 #pragma once
 
+#include <hearth/nn/activations.hpp>
+#include <hearth/nn/convolution.hpp>
 #include <hearth/nn/layers.hpp>
+#include <hearth/nn/pooling.hpp>
 
 namespace hearth::test {
 

@@ -1,8 +1,10 @@
 #include "functional/checks.hpp"
 
 #include <cmath>
+#include <hearth/nn/losses.hpp>
 
 #include "base/dispatch.hpp"
+#include "functional/spatial.hpp"
 #include "tensor/tensor_impl.hpp"
 
 namespace hearth::detail {
@@ -37,17 +39,10 @@ void check_layer_shapes(const char* op, const Tensor& x, const Tensor& weight, c
 
 void check_window_options(const char* op, nn::Size2 kernel, nn::Size2 stride, nn::Size2 padding,
                           nn::Size2 dilation) {
-  const auto check = [op](const char* name, nn::Size2 size, Index least) {
-    constexpr Index most = Index{1} << 24;
-    if (size.height < least || size.width < least || size.height > most || size.width > most) {
-      fail<ValueError>("{}: {} must be from {} to {}, not {}", op, name, least, most,
-                       Shape{size.height, size.width});
-    }
-  };
-  check("the kernel's size", kernel, 1);
-  check("stride", stride, 1);
-  check("padding", padding, 0);
-  check("dilation", dilation, 1);
+  check_extents(op, "the kernel's size", extents_of(kernel), 1);
+  check_extents(op, "stride", extents_of(stride), 1);
+  check_extents(op, "padding", extents_of(padding), 0);
+  check_extents(op, "dilation", extents_of(dilation), 1);
 }
 
 void check_groups(const char* op, Index in_channels, Index out_channels, Index groups) {

@@ -2,9 +2,14 @@
 
 // Checks that functions and their modules share. `op` names the caller.
 
-#include <hearth/nn/functional.hpp>
+#include <hearth/core/elementwise.hpp>
+#include <hearth/nn/sizes.hpp>
 
 #include "tensor/precision.hpp"
+
+namespace hearth::nn {
+enum class Reduction : std::uint8_t;
+}
 
 namespace hearth::detail {
 

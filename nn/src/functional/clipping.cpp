@@ -1,6 +1,7 @@
 #include <cmath>
 #include <hearth/core/capture.hpp>
-#include <hearth/nn/functional.hpp>
+#include <hearth/core/elementwise.hpp>
+#include <hearth/nn/utils.hpp>
 
 #include "base/dispatch.hpp"
 #include "capture/recording.hpp"

@@ -1,3 +1,5 @@
+#include <hearth/nn/convolution.hpp>
+
 #include "autograd/node.hpp"
 #include "base/dispatch.hpp"
 #include "base/shapes.hpp"

@@ -1,3 +1,5 @@
+#include <hearth/nn/layers.hpp>
+
 #include "base/shapes.hpp"
 #include "functional/checks.hpp"
 #include "random/streams.hpp"

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <hearth/nn/functional.hpp>
+#include <hearth/core/tensor.hpp>
+#include <hearth/nn/sizes.hpp>
 
 #include "backend/kernel_calls.hpp"
 

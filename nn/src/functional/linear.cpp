@@ -1,3 +1,5 @@
+#include <hearth/nn/layers.hpp>
+
 #include "autograd/node.hpp"
 #include "base/check.hpp"
 #include "base/dispatch.hpp"

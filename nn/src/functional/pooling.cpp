@@ -1,3 +1,4 @@
+#include <hearth/nn/pooling.hpp>
 #include <limits>
 
 #include "autograd/node.hpp"

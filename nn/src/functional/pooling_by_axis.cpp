@@ -3,7 +3,6 @@
 
 #include <hearth/core/tensor_functions.hpp>
 #include <hearth/nn/pooling.hpp>
-#include <hearth/nn/resampling.hpp>
 
 #include "base/check.hpp"
 #include "functional/links.hpp"

@@ -2,8 +2,8 @@
 
 // What layers over one, two and three axes share.
 
-#include <hearth/nn/functional.hpp>
-#include <hearth/nn/size3.hpp>
+#include <hearth/core/tensor.hpp>
+#include <hearth/nn/sizes.hpp>
 
 namespace hearth::detail {
 

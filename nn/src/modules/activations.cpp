@@ -3,6 +3,7 @@
 namespace hearth::nn {
 
 Tensor Identity::forward(const Tensor& x) { return x; }
+Tensor ReLU::forward(const Tensor& x) { return relu(x); }
 Tensor Sigmoid::forward(const Tensor& x) { return sigmoid(x); }
 Tensor Tanh::forward(const Tensor& x) { return tanh(x); }
 Tensor GELU::forward(const Tensor& x) { return functional::gelu(x, approximate_); }

@@ -1,4 +1,5 @@
 #include <hearth/nn/channel_dropout.hpp>
+#include <hearth/nn/layers.hpp>
 
 #include "base/dispatch.hpp"
 #include "functional/checks.hpp"
@@ -37,8 +38,12 @@ Tensor functional::dropout3d(const Tensor& x, double p, bool training) {
   return drop_channels("dropout3d", x, 3, p, training);
 }
 
+}  // namespace hearth::nn
+
+namespace hearth::detail {
+
 ChannelDropout::ChannelDropout(const char* name, Function drop, double p) : drop_(drop), p_(p) {
   check_probability(name, p);
 }
 
-}  // namespace hearth::nn
+}  // namespace hearth::detail

@@ -1,10 +1,16 @@
 #include "functional/convolution.hpp"
 
-#include <cmath>
-#include <hearth/core/random.hpp>
-
-#include "base/shapes.hpp"
 #include "functional/checks.hpp"
+#include "modules/default_init.hpp"
+
+namespace hearth::detail {
+
+ConvLayer::ConvLayer(const Shape& weight_shape, Index out_channels, bool has_bias)
+    : weight(register_parameter("weight", default_weight(weight_shape))),
+      bias(register_parameter("bias",
+                              has_bias ? default_bias(out_channels, weight_shape) : Tensor())) {}
+
+}  // namespace hearth::detail
 
 namespace hearth::nn {
 namespace {
@@ -21,31 +27,29 @@ Shape weight_shape(const ConvSettings& settings, Index in_channels, Index out_ch
   return kernel;
 }
 
-/// PyTorch's default, which goes by the weight's axis 1 even if it is transposed.
-Tensor initial_values(const Shape& shape, const Shape& of_weight) {
-  const double bound = 1 / std::sqrt(static_cast<double>(reduced_count(of_weight, ~AxisMask{1})));
-  return random::uniform_(Tensor::empty(shape), -bound, bound);
-}
-
 }  // namespace
-
-Convolution::Convolution(const Shape& weight_shape, Index out_channels, bool has_bias)
-    : weight(register_parameter("weight", initial_values(weight_shape, weight_shape))),
-      bias(register_parameter(
-          "bias", has_bias ? initial_values({out_channels}, weight_shape) : Tensor())) {}
 
 Conv1d::Conv1d(Index in_channels, Index out_channels, Index kernel_size,
                const Conv1dOptions& options)
-    : Convolution(
+    : ConvLayer(
           weight_shape({"Conv1d", options}, in_channels, out_channels, extents_of(kernel_size)),
           out_channels, options.bias),
       options_(options) {}
 
 Tensor Conv1d::forward(const Tensor& x) { return functional::conv1d(x, weight, bias, options_); }
 
+Conv2d::Conv2d(Index in_channels, Index out_channels, Size2 kernel_size,
+               const Conv2dOptions& options)
+    : ConvLayer(
+          weight_shape({"Conv2d", options}, in_channels, out_channels, extents_of(kernel_size)),
+          out_channels, options.bias),
+      options_(options) {}
+
+Tensor Conv2d::forward(const Tensor& x) { return functional::conv2d(x, weight, bias, options_); }
+
 Conv3d::Conv3d(Index in_channels, Index out_channels, Size3 kernel_size,
                const Conv3dOptions& options)
-    : Convolution(
+    : ConvLayer(
           weight_shape({"Conv3d", options}, in_channels, out_channels, extents_of(kernel_size)),
           out_channels, options.bias),
       options_(options) {}
@@ -54,9 +58,9 @@ Tensor Conv3d::forward(const Tensor& x) { return functional::conv3d(x, weight, b
 
 ConvTranspose1d::ConvTranspose1d(Index in_channels, Index out_channels, Index kernel_size,
                                  const ConvTranspose1dOptions& options)
-    : Convolution(weight_shape({"ConvTranspose1d", options}, in_channels, out_channels,
-                               extents_of(kernel_size)),
-                  out_channels, options.bias),
+    : ConvLayer(weight_shape({"ConvTranspose1d", options}, in_channels, out_channels,
+                             extents_of(kernel_size)),
+                out_channels, options.bias),
       options_(options) {}
 
 Tensor ConvTranspose1d::forward(const Tensor& x) {
@@ -65,9 +69,9 @@ Tensor ConvTranspose1d::forward(const Tensor& x) {
 
 ConvTranspose2d::ConvTranspose2d(Index in_channels, Index out_channels, Size2 kernel_size,
                                  const ConvTranspose2dOptions& options)
-    : Convolution(weight_shape({"ConvTranspose2d", options}, in_channels, out_channels,
-                               extents_of(kernel_size)),
-                  out_channels, options.bias),
+    : ConvLayer(weight_shape({"ConvTranspose2d", options}, in_channels, out_channels,
+                             extents_of(kernel_size)),
+                out_channels, options.bias),
       options_(options) {}
 
 Tensor ConvTranspose2d::forward(const Tensor& x) {
@@ -76,9 +80,9 @@ Tensor ConvTranspose2d::forward(const Tensor& x) {
 
 ConvTranspose3d::ConvTranspose3d(Index in_channels, Index out_channels, Size3 kernel_size,
                                  const ConvTranspose3dOptions& options)
-    : Convolution(weight_shape({"ConvTranspose3d", options}, in_channels, out_channels,
-                               extents_of(kernel_size)),
-                  out_channels, options.bias),
+    : ConvLayer(weight_shape({"ConvTranspose3d", options}, in_channels, out_channels,
+                             extents_of(kernel_size)),
+                out_channels, options.bias),
       options_(options) {}
 
 Tensor ConvTranspose3d::forward(const Tensor& x) {

@@ -1,4 +1,3 @@
-#include <hearth/nn/layers.hpp>
 #include <hearth/nn/losses.hpp>
 
 #include "base/check.hpp"

@@ -2,7 +2,7 @@
 
 #include <nanobind/stl/array.h>
 
-#include <hearth/nn/functional.hpp>
+#include <hearth/nn/utils.hpp>
 #include <hearth/optim/daso.hpp>
 #include <hearth/optim/hybrid_device_optimizer.hpp>
 

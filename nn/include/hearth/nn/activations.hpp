@@ -2,7 +2,6 @@
 
 // Activations, with PyTorch's names and defaults. 16-bit floats are computed in float32.
 
-#include <hearth/nn/functional.hpp>
 #include <hearth/nn/module.hpp>
 
 namespace hearth::nn {
@@ -11,6 +10,10 @@ namespace hearth::nn {
 enum class Approximate : std::uint8_t { None, Tanh };
 
 namespace functional {
+
+using hearth::relu;
+using hearth::sigmoid;
+using hearth::tanh;
 
 Tensor gelu(const Tensor& x, Approximate approximate = Approximate::None);
 Tensor silu(const Tensor& x);
@@ -31,6 +34,11 @@ Tensor log_softmax(const Tensor& x, int dim);
 }  // namespace functional
 
 class Identity : public Module {
+ public:
+  Tensor forward(const Tensor& x) override;
+};
+
+class ReLU : public Module {
  public:
   Tensor forward(const Tensor& x) override;
 };

@@ -3,7 +3,8 @@
 // Random changes to a batch of images, [N, C, H, W], of any dtype. Each sample gets a draw of its
 // own, from the stream that dropout uses, so ranks draw differently. Nothing waits for the device.
 
-#include <hearth/nn/functional.hpp>
+#include <hearth/core/tensor.hpp>
+#include <hearth/nn/sizes.hpp>
 
 namespace hearth::nn::functional {
 

@@ -17,8 +17,12 @@ Tensor dropout3d(const Tensor& x, double p = 0.5, bool training = true);
 
 }  // namespace functional
 
+}  // namespace hearth::nn
+
+namespace hearth::detail {
+
 /// What the modules below share.
-class ChannelDropout : public Module {
+class ChannelDropout : public nn::Module {
  public:
   Tensor forward(const Tensor& x) override { return drop_(x, p_, is_training()); }
 
@@ -31,15 +35,19 @@ class ChannelDropout : public Module {
   double p_;
 };
 
-struct Dropout1d : ChannelDropout {
+}  // namespace hearth::detail
+
+namespace hearth::nn {
+
+struct Dropout1d : detail::ChannelDropout {
   explicit Dropout1d(double p = 0.5) : ChannelDropout("Dropout1d", functional::dropout1d, p) {}
 };
 
-struct Dropout2d : ChannelDropout {
+struct Dropout2d : detail::ChannelDropout {
   explicit Dropout2d(double p = 0.5) : ChannelDropout("Dropout2d", functional::dropout2d, p) {}
 };
 
-struct Dropout3d : ChannelDropout {
+struct Dropout3d : detail::ChannelDropout {
   explicit Dropout3d(double p = 0.5) : ChannelDropout("Dropout3d", functional::dropout3d, p) {}
 };
 

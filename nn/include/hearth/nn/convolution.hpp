@@ -1,11 +1,10 @@
 #pragma once
 
-// Convolutions over one and three axes, and transposed ones, with PyTorch's names and defaults.
-// Inputs are [N, C, ...] or [C, ...]; how a result lies in memory is up to the device.
+// Plain and transposed convolutions, with PyTorch's names and defaults. Inputs are [N, C, ...] or
+// [C, ...]; how a result lies in memory is up to the device.
 
-#include <hearth/nn/functional.hpp>
 #include <hearth/nn/module.hpp>
-#include <hearth/nn/size3.hpp>
+#include <hearth/nn/sizes.hpp>
 
 namespace hearth::nn {
 
@@ -18,6 +17,7 @@ struct ConvOptions {
   bool bias = true;  ///< Read by the module only.
 };
 using Conv1dOptions = ConvOptions<Index>;
+using Conv2dOptions = ConvOptions<Size2>;
 using Conv3dOptions = ConvOptions<Size3>;
 
 template <class Size>
@@ -38,6 +38,8 @@ namespace functional {
 // `weight` is [out, in / groups, kernel...].
 Tensor conv1d(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
               const Conv1dOptions& options = {});
+Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
+              const Conv2dOptions& options = {});
 Tensor conv3d(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
               const Conv3dOptions& options = {});
 
@@ -51,17 +53,25 @@ Tensor conv_transpose3d(const Tensor& x, const Tensor& weight, const Tensor& bia
 
 }  // namespace functional
 
+}  // namespace hearth::nn
+
+namespace hearth::detail {
+
 /// What the modules below share.
-class Convolution : public Module {
+class ConvLayer : public nn::Module {
  public:
   Tensor& weight;
   Tensor& bias;
 
  protected:
-  Convolution(const Shape& weight_shape, Index out_channels, bool has_bias);
+  ConvLayer(const Shape& weight_shape, Index out_channels, bool has_bias);
 };
 
-class Conv1d : public Convolution {
+}  // namespace hearth::detail
+
+namespace hearth::nn {
+
+class Conv1d : public detail::ConvLayer {
  public:
   Conv1d(Index in_channels, Index out_channels, Index kernel_size,
          const Conv1dOptions& options = {});
@@ -71,7 +81,17 @@ class Conv1d : public Convolution {
   Conv1dOptions options_;
 };
 
-class Conv3d : public Convolution {
+class Conv2d : public detail::ConvLayer {
+ public:
+  Conv2d(Index in_channels, Index out_channels, Size2 kernel_size,
+         const Conv2dOptions& options = {});
+  Tensor forward(const Tensor& x) override;
+
+ private:
+  Conv2dOptions options_;
+};
+
+class Conv3d : public detail::ConvLayer {
  public:
   Conv3d(Index in_channels, Index out_channels, Size3 kernel_size,
          const Conv3dOptions& options = {});
@@ -81,7 +101,7 @@ class Conv3d : public Convolution {
   Conv3dOptions options_;
 };
 
-class ConvTranspose1d : public Convolution {
+class ConvTranspose1d : public detail::ConvLayer {
  public:
   ConvTranspose1d(Index in_channels, Index out_channels, Index kernel_size,
                   const ConvTranspose1dOptions& options = {});
@@ -91,7 +111,7 @@ class ConvTranspose1d : public Convolution {
   ConvTranspose1dOptions options_;
 };
 
-class ConvTranspose2d : public Convolution {
+class ConvTranspose2d : public detail::ConvLayer {
  public:
   ConvTranspose2d(Index in_channels, Index out_channels, Size2 kernel_size,
                   const ConvTranspose2dOptions& options = {});
@@ -101,7 +121,7 @@ class ConvTranspose2d : public Convolution {
   ConvTranspose2dOptions options_;
 };
 
-class ConvTranspose3d : public Convolution {
+class ConvTranspose3d : public detail::ConvLayer {
  public:
   ConvTranspose3d(Index in_channels, Index out_channels, Size3 kernel_size,
                   const ConvTranspose3dOptions& options = {});

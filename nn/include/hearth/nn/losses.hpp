@@ -1,13 +1,20 @@
 #pragma once
 
-// More losses, with PyTorch's names and defaults; functional.hpp has `mse_loss` and
-// `cross_entropy`. An input and its target have equal shapes, and weights broadcast to them. 16-bit
-// floats are computed in float32, which under autocast is also the result's dtype.
+// Losses, with PyTorch's names and defaults. An input and its target have equal shapes, and weights
+// broadcast to them. 16-bit floats are computed in float32, which under autocast is also the
+// result's dtype.
 
-#include <hearth/nn/functional.hpp>
 #include <hearth/nn/module.hpp>
 
 namespace hearth::nn {
+
+/// The mean over nothing is 0, so that a rank with an empty batch has a finite loss.
+/// `BatchMean` is for `kl_div` alone.
+enum class Reduction : std::uint8_t { None, Mean, Sum, BatchMean };
+
+struct MSELossOptions {
+  Reduction reduction = Reduction::Mean;
+};
 
 struct L1LossOptions {
   Reduction reduction = Reduction::Mean;
@@ -34,6 +41,13 @@ struct BCEWithLogitsLossOptions {
   Tensor pos_weight = {};
 };
 
+struct CrossEntropyOptions {
+  Index ignore_index = -100;
+  Reduction reduction = Reduction::Mean;
+  Tensor weight = {};  ///< One for each class. The mean divides by the sum of the labels' weights.
+  double label_smoothing = 0;
+};
+
 struct NLLLossOptions {
   Index ignore_index = -100;
   Reduction reduction = Reduction::Mean;
@@ -47,6 +61,7 @@ struct KLDivLossOptions {
 
 namespace functional {
 
+Tensor mse_loss(const Tensor& input, const Tensor& target, const MSELossOptions& options = {});
 Tensor l1_loss(const Tensor& input, const Tensor& target, const L1LossOptions& options = {});
 Tensor smooth_l1_loss(const Tensor& input, const Tensor& target,
                       const SmoothL1LossOptions& options = {});
@@ -58,6 +73,11 @@ Tensor binary_cross_entropy(const Tensor& input, const Tensor& target,
 Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& target,
                                         const BCEWithLogitsLossOptions& options = {});
 
+/// `logits` are [N, C, ...] or [C], and `labels` have their shape without C and any integer dtype.
+/// A label out of range is an IndexError; a GPU throws it when the host next waits for it.
+Tensor cross_entropy(const Tensor& logits, const Tensor& labels,
+                     const CrossEntropyOptions& options = {});
+
 /// `input` holds logarithms of probabilities, in the shapes of `cross_entropy`. A label out of
 /// range is an IndexError. Waits for the device.
 Tensor nll_loss(const Tensor& input, const Tensor& labels, const NLLLossOptions& options = {});
@@ -68,6 +88,15 @@ Tensor kl_div(const Tensor& input, const Tensor& target, const KLDivLossOptions&
 }  // namespace functional
 
 // These are called as `loss(input, target)`. Their weights are buffers.
+
+class MSELoss : public Module {
+ public:
+  explicit MSELoss(const MSELossOptions& options = {}) : options_(options) {}
+  Tensors forward_many(const Tensors& inputs) override;
+
+ private:
+  MSELossOptions options_;
+};
 
 class L1Loss : public Module {
  public:
@@ -112,6 +141,15 @@ class BCEWithLogitsLoss : public Module {
 
  private:
   BCEWithLogitsLossOptions options_;
+};
+
+class CrossEntropyLoss : public Module {
+ public:
+  explicit CrossEntropyLoss(CrossEntropyOptions options = {});
+  Tensors forward_many(const Tensors& inputs) override;
+
+ private:
+  CrossEntropyOptions options_;
 };
 
 class NLLLoss : public Module {

@@ -12,6 +12,9 @@ namespace hearth::nn {
 
 /// A part of a network. A subclass registers its layers and parameters by name in its constructor,
 /// and implements `forward`, or `forward_many` for several inputs or outputs.
+///
+/// Hearth's layers make their parameters on the current device, from the shared random stream, so a
+/// seed gives the same weights on any number of ranks.
 class Module {
  public:
   using Tensors = std::vector<Tensor>;

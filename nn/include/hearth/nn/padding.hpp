@@ -1,58 +1,79 @@
 #pragma once
 
-// PyTorch's padding modules. `padding` is one width for all sides, or pairs of before and after,
-// from the last axis backwards.
+// Padding, with PyTorch's names. A module's `padding` is one width for all sides, or pairs as for
+// `functional::pad`. A result lies in memory as the input does.
 
-#include <hearth/nn/resampling.hpp>
+#include <hearth/nn/module.hpp>
 
 namespace hearth::nn {
 
+enum class PaddingMode : std::uint8_t { Constant, Reflect, Replicate, Circular };
+
+namespace functional {
+
+/// `widths` are pairs of before and after, from the last axis backwards. None is negative.
+Tensor pad(const Tensor& x, const Shape& widths, PaddingMode mode = PaddingMode::Constant,
+           double value = 0);
+
+}  // namespace functional
+
+}  // namespace hearth::nn
+
+namespace hearth::detail {
+
 /// What the modules below share.
-class Padding : public Module {
+class PaddingLayer : public nn::Module {
  public:
   Tensor forward(const Tensor& x) override;
 
  protected:
-  Padding(int axes, const Shape& padding, PaddingMode mode, double value = 0);
-  Padding(int axes, Index padding, PaddingMode mode, double value = 0)
-      : Padding(axes, Shape::filled(2 * axes, padding), mode, value) {}
+  PaddingLayer(int axes, const Shape& padding, nn::PaddingMode mode, double value = 0);
+  PaddingLayer(int axes, Index padding, nn::PaddingMode mode, double value = 0)
+      : PaddingLayer(axes, Shape::filled(2 * axes, padding), mode, value) {}
 
  private:
   Shape widths_;
-  PaddingMode mode_;
+  nn::PaddingMode mode_;
   double value_;
 };
 
+}  // namespace hearth::detail
+
+namespace hearth::nn {
+
 template <int Count>
-struct ConstantPad : Padding {
+struct ConstantPad : detail::PaddingLayer {
   ConstantPad(Index padding, double value)
-      : Padding(Count, padding, PaddingMode::Constant, value) {}
+      : PaddingLayer(Count, padding, PaddingMode::Constant, value) {}
   ConstantPad(const Shape& padding, double value)
-      : Padding(Count, padding, PaddingMode::Constant, value) {}
+      : PaddingLayer(Count, padding, PaddingMode::Constant, value) {}
 };
 
 template <int Count>
-struct ZeroPad : Padding {
-  explicit ZeroPad(Index padding) : Padding(Count, padding, PaddingMode::Constant) {}
-  explicit ZeroPad(const Shape& padding) : Padding(Count, padding, PaddingMode::Constant) {}
+struct ZeroPad : detail::PaddingLayer {
+  explicit ZeroPad(Index padding) : PaddingLayer(Count, padding, PaddingMode::Constant) {}
+  explicit ZeroPad(const Shape& padding) : PaddingLayer(Count, padding, PaddingMode::Constant) {}
 };
 
 template <int Count>
-struct ReflectionPad : Padding {
-  explicit ReflectionPad(Index padding) : Padding(Count, padding, PaddingMode::Reflect) {}
-  explicit ReflectionPad(const Shape& padding) : Padding(Count, padding, PaddingMode::Reflect) {}
+struct ReflectionPad : detail::PaddingLayer {
+  explicit ReflectionPad(Index padding) : PaddingLayer(Count, padding, PaddingMode::Reflect) {}
+  explicit ReflectionPad(const Shape& padding)
+      : PaddingLayer(Count, padding, PaddingMode::Reflect) {}
 };
 
 template <int Count>
-struct ReplicationPad : Padding {
-  explicit ReplicationPad(Index padding) : Padding(Count, padding, PaddingMode::Replicate) {}
-  explicit ReplicationPad(const Shape& padding) : Padding(Count, padding, PaddingMode::Replicate) {}
+struct ReplicationPad : detail::PaddingLayer {
+  explicit ReplicationPad(Index padding) : PaddingLayer(Count, padding, PaddingMode::Replicate) {}
+  explicit ReplicationPad(const Shape& padding)
+      : PaddingLayer(Count, padding, PaddingMode::Replicate) {}
 };
 
 template <int Count>
-struct CircularPad : Padding {
-  explicit CircularPad(Index padding) : Padding(Count, padding, PaddingMode::Circular) {}
-  explicit CircularPad(const Shape& padding) : Padding(Count, padding, PaddingMode::Circular) {}
+struct CircularPad : detail::PaddingLayer {
+  explicit CircularPad(Index padding) : PaddingLayer(Count, padding, PaddingMode::Circular) {}
+  explicit CircularPad(const Shape& padding)
+      : PaddingLayer(Count, padding, PaddingMode::Circular) {}
 };
 
 using ConstantPad1d = ConstantPad<1>;

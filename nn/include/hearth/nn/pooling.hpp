@@ -1,11 +1,9 @@
 #pragma once
 
-// Pooling over one and three axes, and adaptive maxima, with PyTorch's names and defaults. Inputs
-// are [N, C, ...] or [C, ...].
+// Pooling, with PyTorch's names and defaults. Inputs are [N, C, ...] or [C, ...].
 
-#include <hearth/nn/functional.hpp>
 #include <hearth/nn/module.hpp>
-#include <hearth/nn/size3.hpp>
+#include <hearth/nn/sizes.hpp>
 
 namespace hearth::nn {
 
@@ -17,6 +15,7 @@ struct MaxPoolOptions {
   bool ceil_mode = false;
 };
 using MaxPool1dOptions = MaxPoolOptions<Index>;
+using MaxPool2dOptions = MaxPoolOptions<Size2>;
 using MaxPool3dOptions = MaxPoolOptions<Size3>;
 
 template <class Size>
@@ -27,16 +26,20 @@ struct AvgPoolOptions {
   bool count_include_pad = true;
 };
 using AvgPool1dOptions = AvgPoolOptions<Index>;
+using AvgPool2dOptions = AvgPoolOptions<Size2>;
 using AvgPool3dOptions = AvgPoolOptions<Size3>;
 
 namespace functional {
 
 Tensor max_pool1d(const Tensor& x, Index kernel_size, const MaxPool1dOptions& options = {});
+Tensor max_pool2d(const Tensor& x, Size2 kernel_size, const MaxPool2dOptions& options = {});
 Tensor max_pool3d(const Tensor& x, Size3 kernel_size, const MaxPool3dOptions& options = {});
 Tensor avg_pool1d(const Tensor& x, Index kernel_size, const AvgPool1dOptions& options = {});
+Tensor avg_pool2d(const Tensor& x, Size2 kernel_size, const AvgPool2dOptions& options = {});
 Tensor avg_pool3d(const Tensor& x, Size3 kernel_size, const AvgPool3dOptions& options = {});
 
 Tensor adaptive_avg_pool1d(const Tensor& x, Index output_size);
+Tensor adaptive_avg_pool2d(const Tensor& x, Size2 output_size);
 Tensor adaptive_avg_pool3d(const Tensor& x, Size3 output_size);
 Tensor adaptive_max_pool1d(const Tensor& x, Index output_size);
 Tensor adaptive_max_pool2d(const Tensor& x, Size2 output_size);
@@ -44,63 +47,86 @@ Tensor adaptive_max_pool3d(const Tensor& x, Size3 output_size);
 
 }  // namespace functional
 
+}  // namespace hearth::nn
+
+namespace hearth::detail {
+
 /// What the modules below share.
-class Pooling : public Module {
+class PoolingLayer : public nn::Module {
  public:
   Tensor forward(const Tensor& x) override { return pool_(x); }
 
  protected:
   template <class... Parameters, class... Arguments>
-  explicit Pooling(Tensor (*pool)(const Tensor&, Parameters...), const Arguments&... arguments)
+  explicit PoolingLayer(Tensor (*pool)(const Tensor&, Parameters...), const Arguments&... arguments)
       : pool_([=](const Tensor& x) { return pool(x, arguments...); }) {}
 
  private:
   std::function<Tensor(const Tensor&)> pool_;
 };
 
-struct MaxPool1d : Pooling {
+}  // namespace hearth::detail
+
+namespace hearth::nn {
+
+struct MaxPool1d : detail::PoolingLayer {
   explicit MaxPool1d(Index kernel_size, const MaxPool1dOptions& options = {})
-      : Pooling(functional::max_pool1d, kernel_size, options) {}
+      : PoolingLayer(functional::max_pool1d, kernel_size, options) {}
 };
 
-struct MaxPool3d : Pooling {
+struct MaxPool2d : detail::PoolingLayer {
+  explicit MaxPool2d(Size2 kernel_size, const MaxPool2dOptions& options = {})
+      : PoolingLayer(functional::max_pool2d, kernel_size, options) {}
+};
+
+struct MaxPool3d : detail::PoolingLayer {
   explicit MaxPool3d(Size3 kernel_size, const MaxPool3dOptions& options = {})
-      : Pooling(functional::max_pool3d, kernel_size, options) {}
+      : PoolingLayer(functional::max_pool3d, kernel_size, options) {}
 };
 
-struct AvgPool1d : Pooling {
+struct AvgPool1d : detail::PoolingLayer {
   explicit AvgPool1d(Index kernel_size, const AvgPool1dOptions& options = {})
-      : Pooling(functional::avg_pool1d, kernel_size, options) {}
+      : PoolingLayer(functional::avg_pool1d, kernel_size, options) {}
 };
 
-struct AvgPool3d : Pooling {
+struct AvgPool2d : detail::PoolingLayer {
+  explicit AvgPool2d(Size2 kernel_size, const AvgPool2dOptions& options = {})
+      : PoolingLayer(functional::avg_pool2d, kernel_size, options) {}
+};
+
+struct AvgPool3d : detail::PoolingLayer {
   explicit AvgPool3d(Size3 kernel_size, const AvgPool3dOptions& options = {})
-      : Pooling(functional::avg_pool3d, kernel_size, options) {}
+      : PoolingLayer(functional::avg_pool3d, kernel_size, options) {}
 };
 
-struct AdaptiveAvgPool1d : Pooling {
+struct AdaptiveAvgPool1d : detail::PoolingLayer {
   explicit AdaptiveAvgPool1d(Index output_size)
-      : Pooling(functional::adaptive_avg_pool1d, output_size) {}
+      : PoolingLayer(functional::adaptive_avg_pool1d, output_size) {}
 };
 
-struct AdaptiveAvgPool3d : Pooling {
+struct AdaptiveAvgPool2d : detail::PoolingLayer {
+  explicit AdaptiveAvgPool2d(Size2 output_size)
+      : PoolingLayer(functional::adaptive_avg_pool2d, output_size) {}
+};
+
+struct AdaptiveAvgPool3d : detail::PoolingLayer {
   explicit AdaptiveAvgPool3d(Size3 output_size)
-      : Pooling(functional::adaptive_avg_pool3d, output_size) {}
+      : PoolingLayer(functional::adaptive_avg_pool3d, output_size) {}
 };
 
-struct AdaptiveMaxPool1d : Pooling {
+struct AdaptiveMaxPool1d : detail::PoolingLayer {
   explicit AdaptiveMaxPool1d(Index output_size)
-      : Pooling(functional::adaptive_max_pool1d, output_size) {}
+      : PoolingLayer(functional::adaptive_max_pool1d, output_size) {}
 };
 
-struct AdaptiveMaxPool2d : Pooling {
+struct AdaptiveMaxPool2d : detail::PoolingLayer {
   explicit AdaptiveMaxPool2d(Size2 output_size)
-      : Pooling(functional::adaptive_max_pool2d, output_size) {}
+      : PoolingLayer(functional::adaptive_max_pool2d, output_size) {}
 };
 
-struct AdaptiveMaxPool3d : Pooling {
+struct AdaptiveMaxPool3d : detail::PoolingLayer {
   explicit AdaptiveMaxPool3d(Size3 output_size)
-      : Pooling(functional::adaptive_max_pool3d, output_size) {}
+      : PoolingLayer(functional::adaptive_max_pool3d, output_size) {}
 };
 
 }  // namespace hearth::nn
