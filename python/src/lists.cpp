@@ -64,14 +64,14 @@ Tensor from_lists(nb::handle values, std::optional<DType> wanted) {
   auto* next = static_cast<char*>(result.raw_data());
   for_each_number(values, shape, 0, [&](const Scalar& number, nb::handle /*entry*/) {
     if (is_integer(dtype) && is_integer(number.dtype())) detail::check_fits("array", number, dtype);
-    number.store(dtype, next);
+    detail::store_scalar(number, dtype, next);
     next += itemsize(dtype);
   });
   return result;
 }
 
 nb::object nested(const Tensor& x, int axis, const char* first) {
-  if (axis == x.ndim()) return to_python(Scalar::load(x.dtype(), first));
+  if (axis == x.ndim()) return to_python(detail::load_scalar(x.dtype(), first));
   nb::list entries;
   for (Index i = 0; i < x.shape(axis); ++i) {
     entries.append(nested(x, axis + 1, first + i * x.strides()[axis] * itemsize(x.dtype())));

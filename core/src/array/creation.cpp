@@ -152,8 +152,8 @@ void generate(const DNDarray& out, Positions positions, const std::function<Expr
 
 void check_fits(const char* op, const Scalar& value, DType dtype) {
   std::uint64_t bits = 0;
-  value.store(dtype, &bits);
-  const Scalar stored = Scalar::load(dtype, &bits);
+  detail::store_scalar(value, dtype, &bits);
+  const Scalar stored = detail::load_scalar(dtype, &bits);
   if (stored.to<Index>() != value.to<Index>() || stored.to<double>() != value.to<double>()) {
     fail<ValueError>("{}: {} does not fit in {}; use a wider dtype", op, value, dtype);
   }

@@ -9,22 +9,22 @@ DType Scalar::default_dtype() const {
   return dtype_ == complex128 ? complex64 : dtype_;
 }
 
-void Scalar::store(DType dtype, void* destination) const {
-  detail::dispatch(dtype, [&]<class T>() {
+void detail::store_scalar(const Scalar& number, DType dtype, void* destination) {
+  dispatch(dtype, [&]<class T>() {
     T value;
-    if (dtype_ == uint64) {
-      value = ops::convert<T>(static_cast<std::uint64_t>(integer_));
-    } else if (dtype_ == int64 || dtype_ == bool_) {
-      value = ops::convert<T>(integer_);
+    if (number.dtype_ == uint64) {
+      value = ops::convert<T>(static_cast<std::uint64_t>(number.integer_));
+    } else if (number.dtype_ == int64 || number.dtype_ == bool_) {
+      value = ops::convert<T>(number.integer_);
     } else {
-      value = ops::convert<T>(ops::Complex<double>{real_, imag_});
+      value = ops::convert<T>(ops::Complex<double>{number.real_, number.imag_});
     }
     std::memcpy(destination, &value, sizeof value);
   });
 }
 
-Scalar Scalar::load(DType dtype, const void* source) {
-  return detail::dispatch(dtype, [&]<class T>() {
+Scalar detail::load_scalar(DType dtype, const void* source) {
+  return dispatch(dtype, [&]<class T>() {
     T value;
     std::memcpy(&value, source, sizeof value);
     return Scalar(value);

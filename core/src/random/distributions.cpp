@@ -27,16 +27,16 @@ Expr bits_at(std::uint64_t key, Expr position) {
 
 double rounded(double value, DType dtype) {
   std::uint64_t bits = 0;
-  Scalar(value).store(dtype, &bits);
-  return Scalar::load(dtype, &bits).to<double>();
+  detail::store_scalar(value, dtype, &bits);
+  return detail::load_scalar(dtype, &bits).to<double>();
 }
 
 /// The largest value of the floating `dtype` below `limit`, which is one of its values.
 double value_below(double limit, DType dtype) {
   std::uint64_t bits = 0;
-  Scalar(limit == 0 ? -0.0 : limit).store(dtype, &bits);
+  detail::store_scalar(limit == 0 ? -0.0 : limit, dtype, &bits);
   bits = limit > 0 ? bits - 1 : bits + 1;
-  return Scalar::load(dtype, &bits).to<double>();
+  return detail::load_scalar(dtype, &bits).to<double>();
 }
 
 void check_floating(const char* op, DType dtype) {

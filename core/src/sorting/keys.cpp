@@ -28,7 +28,7 @@ std::uint64_t sign_bit(DType dtype) { return std::uint64_t{1} << (8 * itemsize(d
 
 std::uint64_t bits_of(double value, DType dtype) {
   std::uint64_t bits = 0;
-  Scalar(value).store(dtype, &bits);
+  store_scalar(value, dtype, &bits);
   return bits;
 }
 

@@ -15,7 +15,7 @@ constexpr Index abbreviation_threshold = 1000;
 constexpr std::size_t line_width = 80;
 
 std::string format_element(DType dtype, const void* element) {
-  const Scalar value = Scalar::load(dtype, element);
+  const Scalar value = detail::load_scalar(dtype, element);
   const int digits = is_16_bit_float(dtype) ? 4 : (real_dtype(dtype) == float32 ? 6 : 9);
   if (is_complex(dtype)) {
     const auto z = value.to<ops::Complex<double>>();

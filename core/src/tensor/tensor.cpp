@@ -74,7 +74,7 @@ Scalar Tensor::item() const {
   detail::Stream& stream = detail::backend_of(*this).stream();
   stream.copy(value.bytes, raw_data(), itemsize(dtype()));
   stream.synchronize();
-  return Scalar::load(dtype(), value.bytes);
+  return detail::load_scalar(dtype(), value.bytes);
 }
 
 }  // namespace hearth

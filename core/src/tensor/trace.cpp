@@ -126,7 +126,7 @@ Expr Trace::constant(const char* op, const Scalar& number, DType dtype) {
     fail<ValueError>("{}: {} does not fit in {}; convert the array with astype", op, number, dtype);
   }
   constants.push_back({});
-  number.store(dtype, constants.back().bytes);
+  store_scalar(number, dtype, constants.back().bytes);
   return value(append(Op::constant, dtype, constants.size() - 1));
 }
 

@@ -1,4 +1,4 @@
-#include <hearth/io/detail/row_reader.hpp>
+#include "hdf5/row_reader.hpp"
 
 #include "base/check.hpp"
 #include "files/file_task.hpp"

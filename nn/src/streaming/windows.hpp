@@ -2,10 +2,10 @@
 
 // The order of a streamed epoch. Plain arithmetic with no table, which every rank does for itself.
 
-#include <hearth/io/detail/row_reader.hpp>
 #include <hearth/nn/streaming.hpp>
 
 #include "data/schedule.hpp"
+#include "hdf5/row_reader.hpp"
 
 namespace hearth::detail {
 

@@ -23,23 +23,24 @@ void conform(Tensor& x, Device device, DType dtype, const Shape& strides) {
   x = with_strides(x, strides);
 }
 
-Tensor current_master(const Tensor& parameter, optim::ParameterState& state) {
+Tensor current_master(const Tensor& parameter, optim::ParameterState& state,
+                      const TensorStamp& last_written) {
   Tensor& master = state_tensor(state, master_name);
   if (!master.defined()) return master = parameter.astype(float32);
   conform(master, parameter.device(), float32, strides_like(parameter));
-  if (state.stamp != stamp_of(parameter)) master = fuse(newest_of, master, parameter);
+  if (last_written != stamp_of(parameter)) master = fuse(newest_of, master, parameter);
   return master;
 }
 
 }  // namespace
 
-optim::TensorStamp stamp_of(const Tensor& x) { return {impl(x).storage, impl(x).storage->version}; }
+TensorStamp stamp_of(const Tensor& x) { return {impl(x).storage, impl(x).storage->version}; }
 
 FusedUpdate::Operands GroupPlan::prepare(const ParameterUpdate& update) const {
   optim::ParameterState& state = *update.state;
   FusedUpdate::Operands operands{update.parameter, update.gradient, {}, update.output};
   if (has_master(algorithm, update.parameter)) {
-    operands.weight = current_master(update.parameter, state);
+    operands.weight = current_master(update.parameter, state, state.stamp_);
     operands.copy = update.parameter;
   } else if (const auto master = state.tensors.find(master_name); master != state.tensors.end()) {
     state.tensors.erase(master);
@@ -76,7 +77,7 @@ void GroupPlan::run_passes(FusedUpdate& fused) const {
 void GroupPlan::finish(const ParameterUpdate& update) const {
   if (!has_master(algorithm, update.parameter)) return;
   if (update.output.defined()) update.output.copy_(state_tensor(*update.state, master_name));
-  update.state->stamp = stamp_of(update.parameter);
+  update.state->stamp_ = stamp_of(update.parameter);
 }
 
 void GroupPlan::run() const {

@@ -32,6 +32,6 @@ struct GroupPlan {
 };
 
 /// Tells whether a tensor has been written or replaced since it was last looked at.
-optim::TensorStamp stamp_of(const Tensor& x);
+TensorStamp stamp_of(const Tensor& x);
 
 }  // namespace hearth::detail

@@ -29,7 +29,7 @@ class Offloader {
   struct Mirror {
     Tensor weight;
     Tensor gradient;
-    optim::TensorStamp stamp;  ///< Of the parameter when both were last equal.
+    TensorStamp stamp;  ///< Of the parameter when both were last equal.
   };
 
   /// One parameter on its way. The GPU's tensors have no gaps, and are laid out like the mirror's.

@@ -7,15 +7,24 @@
 
 namespace hearth {
 
+namespace detail {
+template <class Function>
+class HookList;
+}
+
 /// Keeps a hook registered. The hook goes when its handle does.
 class [[nodiscard]] HookHandle {
  public:
   HookHandle() = default;
-  explicit HookHandle(std::shared_ptr<void> hook) : hook_(std::move(hook)) {}
 
   void remove() { hook_.reset(); }
 
  private:
+  template <class Function>
+  friend class detail::HookList;
+
+  explicit HookHandle(std::shared_ptr<void> hook) : hook_(std::move(hook)) {}
+
   std::shared_ptr<void> hook_;
 };
 

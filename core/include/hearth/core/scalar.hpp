@@ -4,6 +4,16 @@
 
 namespace hearth {
 
+class Scalar;
+
+namespace detail {
+
+// To and from one element of `dtype` in host memory.
+void store_scalar(const Scalar& number, DType dtype, void* destination);
+Scalar load_scalar(DType dtype, const void* source);
+
+}  // namespace detail
+
 /// A number without a width, like Python's: beside an array it takes the array's dtype where its
 /// kind (bool, integer, real, complex) allows.
 class Scalar {
@@ -37,16 +47,15 @@ class Scalar {
   template <Element T>
   T to() const {
     T value;
-    store(dtype_of<T>, &value);
+    detail::store_scalar(*this, dtype_of<T>, &value);
     return value;
   }
-
-  void store(DType dtype, void* destination) const;
-  static Scalar load(DType dtype, const void* source);
 
   friend std::string to_string(const Scalar& value);
 
  private:
+  friend void detail::store_scalar(const Scalar& number, DType dtype, void* destination);
+
   DType dtype_ = int64;
   std::int64_t integer_ = 0;
   double real_ = 0;

@@ -26,6 +26,8 @@ class Estimator {
   void load_state_dict(const StateDict& state);
 
  protected:
+  // For Hearth's own estimators. Like `hearth::detail`, none of this is part of the interface.
+
   /// `name` is the class's, for messages, and lives for ever.
   explicit Estimator(const char* name) : name_(name) {}
   Estimator(const Estimator&) = default;

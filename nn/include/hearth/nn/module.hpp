@@ -128,12 +128,15 @@ class ModuleList : public Module {
  public:
   class Iterator {
    public:
-    explicit Iterator(const NamedModule* entry) : entry_(entry) {}
     Module& operator*() const { return *entry_->module; }
     Iterator& operator++() { return *this = Iterator(entry_ + 1); }
     bool operator==(const Iterator&) const = default;
 
    private:
+    friend class ModuleList;
+
+    explicit Iterator(const NamedModule* entry) : entry_(entry) {}
+
     const NamedModule* entry_;
   };
 

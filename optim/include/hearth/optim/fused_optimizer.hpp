@@ -6,8 +6,6 @@
 
 namespace hearth::detail {
 class Algorithm;
-struct ParameterUpdate;
-struct GroupPlan;
 }  // namespace hearth::detail
 
 namespace hearth::optim {
@@ -44,15 +42,13 @@ class FusedOptimizer : public Optimizer {
   FusedOptimizer(std::vector<Tensor> parameters,
                  std::shared_ptr<const detail::Algorithm> algorithm);
 
+ private:
+  friend class detail::ShardedOptimizer;
+
   /// Throws for a group whose parameters lie where this optimizer cannot update them.
   virtual void check_devices(const ParamGroup& group) const;
   /// Carries out a step that has passed all checks.
   virtual void apply(std::vector<detail::GroupPlan>& plans);
-
-  const detail::Algorithm& algorithm() const { return *algorithm_; }
-
- private:
-  friend class detail::ShardedOptimizer;
 
   std::shared_ptr<const detail::Algorithm> algorithm_;
 };

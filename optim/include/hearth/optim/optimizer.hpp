@@ -7,8 +7,21 @@
 #include <vector>
 
 namespace hearth::detail {
+
 class ShardedOptimizer;
-}
+struct GroupPlan;
+
+/// Tells whether a tensor has been written, or given other memory, between two looks at it.
+struct TensorStamp {
+  std::weak_ptr<const void> memory;
+  std::uint64_t version = 0;
+
+  bool operator==(const TensorStamp& other) const {
+    return version == other.version && memory.lock() == other.memory.lock();
+  }
+};
+
+}  // namespace hearth::detail
 
 namespace hearth::optim {
 
@@ -25,20 +38,14 @@ struct ParamGroup {
   double at(std::string_view option) const;
 };
 
-/// Tells whether a tensor has been written, or given other memory, between two looks at it.
-struct TensorStamp {
-  std::weak_ptr<const void> memory;
-  std::uint64_t version = 0;
-
-  bool operator==(const TensorStamp& other) const {
-    return version == other.version && memory.lock() == other.memory.lock();
-  }
-};
-
 struct ParameterState {
   Index step = 0;                                      ///< The updates that this parameter has had.
   std::map<std::string, Tensor, std::less<>> tensors;  ///< Each has the parameter's shape.
-  TensorStamp stamp;  ///< Of the parameter, when it was last written from a master copy.
+
+ private:
+  friend struct detail::GroupPlan;
+
+  detail::TensorStamp stamp_;  // Of the parameter, when it was last written from a master copy.
 };
 
 /// The base of all optimizers. A subclass implements `step`.
@@ -80,8 +87,6 @@ class Optimizer {
   ParameterState& state_of(const Tensor& parameter);
   /// Null until `state_of` has been called.
   ParameterState* find_state(const Tensor& parameter);
-  /// Where each of `parameters()` keeps its state: by default, beside it.
-  virtual std::vector<Device> state_devices() const;
 
  private:
   friend class detail::ShardedOptimizer;
@@ -90,6 +95,9 @@ class Optimizer {
     Tensor parameter;  ///< Held even if it leaves its group, so that no other gets its identity.
     ParameterState state;
   };
+
+  /// Where each of `parameters()` keeps its state: by default, beside it.
+  virtual std::vector<Device> state_devices() const;
 
   GroupOptions defaults_;
   OptionCheck check_;

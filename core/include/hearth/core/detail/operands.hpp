@@ -17,14 +17,16 @@ class Trace;
 class Expr {
  public:
   Expr() = default;
-  Expr(detail::Trace* trace, int value, DType dtype)
-      : trace_(trace), value_(value), dtype_(dtype) {}
 
   DType dtype() const { return dtype_; }
   Expr astype(DType dtype) const;
 
  private:
   friend class detail::Trace;
+
+  Expr(detail::Trace* trace, int value, DType dtype)
+      : trace_(trace), value_(value), dtype_(dtype) {}
+
   detail::Trace* trace_ = nullptr;
   int value_ = 0;
   DType dtype_ = float32;
