@@ -34,7 +34,6 @@ class Waiting {
   std::unique_ptr<T> value_;
 };
 
-template <class Iterator>
 struct Pass {
   /// It moves on only when asked for more, so the last batch still counts as part of the pass.
   std::optional<nn::Batch> next() {
@@ -45,19 +44,15 @@ struct Pass {
     return batch;
   }
 
-  Iterator position, end;
+  detail::BatchIterator position, end;
   bool is_handed_out = false;
 };
 
 template <class Loader>
 nb::class_<Waiting<Loader>> define_loader(nb::module_& m, const char* name) {
   using Held = const Waiting<Loader>&;
-  using HeldPass = Waiting<Pass<typename Loader::Iterator>>;
-  nb::class_<Waiting<Loader>> loader(m, name);
-  nb::class_<HeldPass>(loader, "Pass")
-      .def(
-          "next", [](const HeldPass& pass) { return pass->next(); }, unlocked);
-  return loader.def("steps", [](Held self) { return self->size(); })
+  return nb::class_<Waiting<Loader>>(m, name)
+      .def("steps", [](Held self) { return self->size(); })
       .def("epoch", [](Held self) { return self->epoch(); })
       .def(
           "set_epoch", [](Held self, Index epoch) { self->set_epoch(epoch); }, unlocked)
@@ -68,7 +63,7 @@ nb::class_<Waiting<Loader>> define_loader(nb::module_& m, const char* name) {
           [](Held self, const StateDict& state) { self->load_state_dict(state); }, unlocked)
       .def("begin", [](Held self) {
         const Unlocked scope;
-        return HeldPass({self->begin(), self->end()});
+        return Waiting(Pass{self->begin(), self->end()});
       });
 }
 
@@ -103,6 +98,8 @@ Waiting<Shuffle> start_shuffle(const Arrays& arrays, std::uint64_t seed, Index e
 }
 
 HEARTH_BINDINGS("data", m) {
+  nb::class_<Waiting<Pass>>(m, "Pass").def(
+      "next", [](const Waiting<Pass>& pass) { return pass->next(); }, unlocked);
   define_loader<nn::DataLoader>(m, "Loader");
   m.def(
       "loader",

@@ -3,6 +3,7 @@
 
 #include "base/check.hpp"
 #include "data/deal.hpp"
+#include "data/loader_pass.hpp"
 #include "data/place.hpp"
 #include "data/settings.hpp"
 
@@ -122,6 +123,49 @@ class Loader {
   std::optional<Deal> ahead_;
 };
 
+namespace {
+
+class DealtPass final : public LoaderPass {
+ public:
+  /// Collective.
+  explicit DealtPass(std::shared_ptr<Loader> loader)
+      : loader_(std::move(loader)), share_(loader_->deal_next_epoch()) {}
+
+  const nn::Batch& batch(Index step, std::optional<nn::Batch>& kept) override {
+    if (step >= loader_->steps()) {
+      fail<IndexError>("DataLoader: the epoch has ended; call begin for the next");
+    }
+    if (!kept) kept = loader_->batch(share_, step);
+    loader_->note_progress(share_.get(), step + 1);
+    return *kept;
+  }
+
+  void leave(Index step) override {
+    loader_->note_progress(share_.get(), step + 1);
+    if (step + 1 >= loader_->steps()) loader_->end_pass(share_.get());
+  }
+
+ private:
+  std::shared_ptr<Loader> loader_;
+  std::shared_ptr<const SampleShare> share_;
+};
+
+}  // namespace
+
+LoaderPass& BatchIterator::pass() const {
+  if (!pass_) fail<IndexError>("loader: the epoch has ended; call begin for the next");
+  return *pass_;
+}
+
+const nn::Batch& BatchIterator::operator*() const { return pass().batch(step_, kept_); }
+
+BatchIterator& BatchIterator::operator++() {
+  kept_.reset();
+  pass().leave(step_);
+  ++step_;
+  return *this;
+}
+
 }  // namespace hearth::detail
 
 namespace hearth::nn {
@@ -151,35 +195,10 @@ StateDict DataLoader::state_dict() const { return loader_->state_dict(); }
 void DataLoader::load_state_dict(const StateDict& state) { loader_->load_state_dict(state); }
 
 DataLoader::Iterator DataLoader::begin() {
-  Iterator first;
-  first.loader_ = loader_;
-  first.step_ = loader_->first_step();
-  first.share_ = loader_->deal_next_epoch();
-  return first;
+  const Index step = loader_->first_step();  // Before the deal resets it.
+  return {std::make_shared<detail::DealtPass>(loader_), step};
 }
 
-DataLoader::Iterator DataLoader::end() const {
-  Iterator last;
-  last.step_ = size();
-  return last;
-}
-
-const Batch& DataLoader::Iterator::operator*() const {
-  if (!loader_ || step_ >= loader_->steps()) {
-    detail::fail<IndexError>("DataLoader: the epoch has ended; call begin for the next");
-  }
-  if (!batch_) batch_ = loader_->batch(share_, step_);
-  loader_->note_progress(share_.get(), step_ + 1);
-  return *batch_;
-}
-
-DataLoader::Iterator& DataLoader::Iterator::operator++() {
-  ++step_;
-  batch_.reset();
-  if (!loader_) return *this;
-  loader_->note_progress(share_.get(), step_);
-  if (step_ >= loader_->steps()) loader_->end_pass(share_.get());
-  return *this;
-}
+DataLoader::Iterator DataLoader::end() const { return {nullptr, size()}; }
 
 }  // namespace hearth::nn

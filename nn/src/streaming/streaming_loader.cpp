@@ -3,6 +3,7 @@
 
 #include "base/check.hpp"
 #include "comm/agreement.hpp"
+#include "data/loader_pass.hpp"
 #include "data/place.hpp"
 #include "data/settings.hpp"
 #include "streaming/stream.hpp"
@@ -117,6 +118,27 @@ class StreamingPasses {
   nn::Batch batch_;
 };
 
+namespace {
+
+class StreamedPass final : public LoaderPass {
+ public:
+  /// Collective.
+  explicit StreamedPass(std::shared_ptr<StreamingPasses> passes)
+      : passes_(std::move(passes)), number_(passes_->start()) {}
+
+  const nn::Batch& batch(Index step, std::optional<nn::Batch>& /*kept*/) override {
+    return passes_->batch(number_, step);
+  }
+
+  void leave(Index step) override { passes_->advance(number_, step); }
+
+ private:
+  std::shared_ptr<StreamingPasses> passes_;
+  Index number_;
+};
+
+}  // namespace
+
 }  // namespace hearth::detail
 
 namespace hearth::nn {
@@ -141,29 +163,10 @@ StateDict StreamingLoader::state_dict() const { return passes_->state_dict(); }
 void StreamingLoader::load_state_dict(const StateDict& state) { passes_->load_state_dict(state); }
 
 StreamingLoader::Iterator StreamingLoader::begin() {
-  Iterator first;
-  first.passes_ = passes_;
-  first.step_ = passes_->next().step;
-  first.pass_ = passes_->start();
-  return first;
+  const Index step = passes_->next().step;  // Before the start moves it on.
+  return {std::make_shared<detail::StreamedPass>(passes_), step};
 }
 
-StreamingLoader::Iterator StreamingLoader::end() const {
-  Iterator last;
-  last.step_ = size();
-  return last;
-}
-
-const Batch& StreamingLoader::Iterator::operator*() const {
-  if (!passes_) detail::fail<IndexError>("StreamingLoader: there is no batch at the end");
-  return passes_->batch(pass_, step_);
-}
-
-StreamingLoader::Iterator& StreamingLoader::Iterator::operator++() {
-  if (!passes_) detail::fail<IndexError>("StreamingLoader: there is no step after the end");
-  passes_->advance(pass_, step_);
-  ++step_;
-  return *this;
-}
+StreamingLoader::Iterator StreamingLoader::end() const { return {nullptr, size()}; }
 
 }  // namespace hearth::nn

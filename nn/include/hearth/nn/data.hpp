@@ -1,7 +1,7 @@
 #pragma once
 
-#include <cstddef>
 #include <hearth/core/state_dict.hpp>
+#include <hearth/nn/detail/batch_iterator.hpp>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -87,26 +87,7 @@ class DataLoader {
  public:
   /// One pass over an epoch. It holds this rank's samples, as do the batches that are views of
   /// them.
-  class Iterator {
-   public:
-    using value_type = Batch;
-    using difference_type = std::ptrdiff_t;
-
-    Iterator() = default;
-    const Batch& operator*() const;
-    const Batch* operator->() const { return &**this; }
-    Iterator& operator++();
-    void operator++(int) { ++*this; }
-    bool operator==(const Iterator& other) const { return step_ == other.step_; }
-
-   private:
-    friend class DataLoader;
-
-    std::shared_ptr<detail::Loader> loader_;
-    std::shared_ptr<const detail::SampleShare> share_;
-    Index step_ = 0;
-    mutable std::optional<Batch> batch_;
-  };
+  using Iterator = detail::BatchIterator;
 
   explicit DataLoader(const std::vector<DNDarray>& arrays, const DataLoaderOptions& options = {});
   /// The dataset must outlive the loader.

@@ -35,25 +35,7 @@ struct StreamingOptions {
 class StreamingLoader {
  public:
   /// Only the latest pass can be continued.
-  class Iterator {
-   public:
-    using value_type = Batch;
-    using difference_type = std::ptrdiff_t;
-
-    Iterator() = default;
-    const Batch& operator*() const;
-    const Batch* operator->() const { return &**this; }
-    Iterator& operator++();
-    void operator++(int) { ++*this; }
-    bool operator==(const Iterator& other) const { return step_ == other.step_; }
-
-   private:
-    friend class StreamingLoader;
-
-    std::shared_ptr<detail::StreamingPasses> passes_;
-    Index pass_ = 0;
-    Index step_ = 0;
-  };
+  using Iterator = detail::BatchIterator;
 
   /// Sample i is entry i of axis 0 of each dataset, in the stored dtype.
   StreamingLoader(const std::string& path, const std::vector<std::string>& datasets,
