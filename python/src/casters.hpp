@@ -78,6 +78,15 @@ nb::object to_python(const Scalar& value);
 nb::object to_python(const Shape& value);
 nb::object to_python(const StateDict& value);
 
+/// A list in which None stands for an undefined tensor.
+using MaybeTensors = std::vector<std::optional<Tensor>>;
+inline std::vector<Tensor> with_gaps(const MaybeTensors& given) {
+  std::vector<Tensor> list;
+  list.reserve(given.size());
+  for (const auto& x : given) list.push_back(x.value_or(Tensor()));
+  return list;
+}
+
 /// None stands for all axes.
 using MaybeAxes = const std::optional<Shape>&;
 inline Axes axes_of(MaybeAxes axes) { return axes ? Axes(*axes) : Axes(); }

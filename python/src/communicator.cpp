@@ -12,7 +12,6 @@ namespace hearth::python {
 namespace {
 
 using Comm = const Communicator&;
-using Pieces = std::vector<std::optional<Tensor>>;
 
 class HeldRequest {
  public:
@@ -37,12 +36,6 @@ class HeldRequest {
   Pending<Tensor> pending_;
   bool done_ = false;
 };
-
-std::vector<Tensor> tensors_of(const Pieces& pieces) {
-  std::vector<Tensor> tensors;
-  for (const auto& piece : pieces) tensors.push_back(piece.value_or(Tensor()));
-  return tensors;
-}
 
 /// A method as a function, which gives Python the Request if it starts one.
 template <class Result, class... Arguments>
@@ -79,14 +72,14 @@ void define_operations(nb::module_& m) {
          nb::overload_cast<const Tensor&, const Counts&, int>(&C::gatherv, nb::const_));
   m.def(
       "exchange",
-      [](Comm comm, const Pieces& outgoing, const Pieces& incoming) {
-        comm.exchange(tensors_of(outgoing), tensors_of(incoming));
+      [](Comm comm, const MaybeTensors& outgoing, const MaybeTensors& incoming) {
+        comm.exchange(with_gaps(outgoing), with_gaps(incoming));
       },
       unlocked);
   m.def(
       "iexchange",
-      [](Comm comm, const Pieces& outgoing, const Pieces& incoming) {
-        return new HeldRequest(comm.iexchange(tensors_of(outgoing), tensors_of(incoming)));
+      [](Comm comm, const MaybeTensors& outgoing, const MaybeTensors& incoming) {
+        return new HeldRequest(comm.iexchange(with_gaps(outgoing), with_gaps(incoming)));
       },
       unlocked);
   define(m, "split", &C::split);

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
+
+from hearth._tensor import Tensor
 
 Size = int | Sequence[int]
 
@@ -40,6 +42,15 @@ def probability(name: str, value: Any) -> float:
     if not 0 <= value <= 1:
         raise ValueError(f"{name} must be from 0 to 1, not {value}")
     return float(value)
+
+
+def tensors_of(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
+    """One tensor or several, as a list."""
+    listed = [parameters] if isinstance(parameters, Tensor) else list(parameters)
+    for x in listed:
+        if not isinstance(x, Tensor):
+            raise TypeError(f"parameters must be Tensors, and one is a {type(x).__name__}")
+    return listed
 
 
 def same_padding(kernel: Sequence[int], stride: Size, dilation: Size) -> list[int]:

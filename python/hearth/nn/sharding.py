@@ -10,6 +10,7 @@ from typing import Any
 from hearth import _core
 from hearth._tensor import Tensor
 from hearth.communication import sanitize_comm
+from hearth.nn._arguments import tensors_of
 
 __all__ = ["GatheredParameters", "ShardedInit"]
 
@@ -19,14 +20,6 @@ class _ThisThread(threading.local):
 
 
 _thread = _ThisThread()
-
-
-def tensors_of(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
-    listed = [parameters] if isinstance(parameters, Tensor) else list(parameters)
-    for x in listed:
-        if not isinstance(x, Tensor):
-            raise TypeError(f"parameters must be Tensors, and one is a {type(x).__name__}")
-    return listed
 
 
 def shard_if_asked(parameters: Iterable[tuple[str, Tensor]]) -> None:

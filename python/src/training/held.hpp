@@ -64,6 +64,11 @@ class Held {
   std::shared_ptr<Life> life_;
 };
 
+/// A scope that Python ends, and not its garbage collector. It ends without the GIL.
+struct TrainingScope {
+  std::shared_ptr<void> open;
+};
+
 /// A method of `T` as one of `Held<T>`.
 template <class T, class Result, class... Arguments>
 auto held(Result (T::*method)(Arguments...)) {

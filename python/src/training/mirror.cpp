@@ -99,11 +99,6 @@ struct Registrar : nn::Module {
   }
 };
 
-/// A scope that Python ends, and not its garbage collector.
-struct ShardingScope {
-  std::shared_ptr<void> open;
-};
-
 HEARTH_BINDINGS("training", m) {
   using M = const Mirror&;
   nb::class_<Mirror>(m, "Mirror")
@@ -137,16 +132,16 @@ HEARTH_BINDINGS("training", m) {
   m.def("is_recomputing", &is_recomputing);
   m.def("outdate_recordings", &detail::outdate_recordings);
 
-  nb::class_<ShardingScope>(m, "ShardingScope")
+  nb::class_<TrainingScope>(m, "TrainingScope")
       .def(
-          "close", [](ShardingScope& scope) { scope.open.reset(); }, unlocked);
+          "close", [](TrainingScope& scope) { scope.open.reset(); }, unlocked);
   m.def("open_sharded_init", [](const Communicator& comm) {
-    return ShardingScope{std::make_shared<nn::ShardedInit>(comm)};
+    return TrainingScope{std::make_shared<nn::ShardedInit>(comm)};
   });
   m.def(
       "open_gathered",
       [](const Tensors& parameters) {
-        return ShardingScope{std::make_shared<nn::GatheredParameters>(parameters)};
+        return TrainingScope{std::make_shared<nn::GatheredParameters>(parameters)};
       },
       unlocked);
   m.def(

@@ -33,7 +33,6 @@ namespace {
 
 using namespace optim;
 using O = const HeldOptimizer&;
-using MaybeTensors = std::vector<std::optional<Tensor>>;
 
 /// One whose step is written in Python.
 class PythonOptimizer final : public Optimizer {
@@ -63,12 +62,6 @@ void define_optimizer(nb::module_& m, const char* name) {
     return HeldOptimizer(
         std::make_shared<HybridDeviceOptimizer>(groups_of(groups), options, hybrid));
   });
-}
-
-std::vector<Tensor> with_gaps(const MaybeTensors& given) {
-  std::vector<Tensor> list;
-  for (const auto& x : given) list.push_back(x.value_or(Tensor()));
-  return list;
 }
 
 ParamGroup& group_of(O optimizer, std::size_t number) {

@@ -22,19 +22,15 @@ using nn::EngineConfig;
 using Tensors = std::vector<Tensor>;
 using M = const Mirror&;
 
-struct OpenNoSync {
+TrainingScope open_no_sync(const Held<DataParallel>& model) {
   // NOLINTNEXTLINE(modernize-make-shared): it cannot be moved.
-  explicit OpenNoSync(DataParallel& model) : scope(new DataParallel::NoSync(model.no_sync())) {}
-  std::shared_ptr<DataParallel::NoSync> scope;
-};
+  return {std::shared_ptr<DataParallel::NoSync>(new DataParallel::NoSync(model->no_sync()))};
+}
 
 void define_data_parallel(nb::module_& m) {
   using Wrapper = Held<DataParallel>;
   using Options = const nn::DataParallelOptions&;
   using Daso = const Held<optim::DASO>&;
-  nb::class_<OpenNoSync>(m, "OpenNoSync")
-      .def(
-          "close", [](OpenNoSync& open) { open.scope.reset(); }, unlocked);
   nb::class_<Wrapper>(m, "DataParallel")
       .def(
           "call",
@@ -43,7 +39,7 @@ void define_data_parallel(nb::module_& m) {
           },
           nb::arg("forward"), nb::arg("batch").none())
       .def("set_batch_weight", held(&DataParallel::set_batch_weight))
-      .def("no_sync", [](const Wrapper& model) { return OpenNoSync(*model); });
+      .def("no_sync", open_no_sync);
   m.def(
       "wrap",
       [](M mirror, const Communicator& comm,
@@ -58,7 +54,9 @@ void define_data_parallel(nb::module_& m) {
   m.def(
       "wrap_for_daso",
       [](M mirror, const Communicator& comm, Daso daso, Options options) {
-if (!comm.same_ranks(daso->comm())) { throw ValueError("DataParallelMultiGPU: comm has other ranks than the DASO's"); }
+        if (!comm.same_ranks(daso->comm())) {
+          throw ValueError("DataParallelMultiGPU: comm has other ranks than the DASO's");
+        }
         Wrapper model(std::make_shared<nn::DataParallelMultiGPU>(*mirror.module, *daso, options));
         model.keep(mirror.module);
         daso.keep(mirror.module);
@@ -121,9 +119,11 @@ void define_engine(nb::module_& m) {
              return HeldSchedule(*engine->lr_scheduler(), engine.life());
            })
       .def("config", held(&Engine::config))
-      .def("casts_inputs", [](E engine) {
- const nn::Fp16Config& fp16 = engine->config().fp16;
- return fp16.enabled && fp16.auto_cast; })
+      .def("casts_inputs",
+           [](E engine) {
+             const nn::Fp16Config& fp16 = engine->config().fp16;
+             return fp16.enabled && fp16.auto_cast;
+           })
       .def("dtype", held(&Engine::dtype))
       .def("is_at_boundary", held(&Engine::is_gradient_accumulation_boundary))
       .def("global_steps", held(&Engine::global_steps))
