@@ -6,13 +6,6 @@
 #include "tensor/tensor_impl.hpp"
 
 namespace hearth::detail {
-namespace {
-
-Partition along_rows(const Shape& shape, const DNDarray& rows) {
-  return rows.split() ? rows.partition().same_cut(shape, 0) : Partition(shape);
-}
-
-}  // namespace
 
 void check_samples(const char* op, const DNDarray& x, Index least_rows) {
   if (x.ndim() != 2) {
@@ -59,6 +52,12 @@ Tensor beside_rows(const DNDarray& attribute, const DNDarray& rows) {
 DNDarray replicated(const Tensor& values, const DNDarray& like) {
   return {values, Partition(values.shape()), like.comm()};
 }
+
+Partition along_rows(const Shape& shape, const DNDarray& rows) {
+  return rows.split() ? rows.partition().same_cut(shape, 0) : Partition(shape);
+}
+
+Communicator holders_of(const DNDarray& x) { return x.split() ? x.comm() : Communicator::self(); }
 
 DNDarray cut_like_rows(const Tensor& values, const DNDarray& rows) {
   Shape shape = values.shape();

@@ -28,6 +28,12 @@ Tensor beside_rows(const DNDarray& attribute, const DNDarray& rows);
 /// `values` as an array that all the ranks of `like` hold.
 DNDarray replicated(const Tensor& values, const DNDarray& like);
 
+/// The partition of `shape` whose axis 0 is cut like that of `rows`.
+Partition along_rows(const Shape& shape, const DNDarray& rows);
+
+/// The ranks that hold the parts of `x`: this one alone if it is replicated.
+Communicator holders_of(const DNDarray& x);
+
 /// `values`, of which axis 0 stands for this rank's `rows`, as an array cut like those.
 DNDarray cut_like_rows(const Tensor& values, const DNDarray& rows);
 

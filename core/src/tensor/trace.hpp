@@ -36,7 +36,6 @@ class Trace {
   static Trace& of(const Expr& x);
   /// At least one is an Expr.
   static Trace& of(std::span<Operand<Expr>> operands);
-  static int instruction_of(const Expr& x) { return x.value_; }
 
  private:
   int append(Op op, DType dtype, int a, int b = -1, int c = -1);

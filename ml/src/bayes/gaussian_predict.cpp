@@ -73,7 +73,7 @@ DNDarray classify(const GaussianNB& model, const DNDarray& x, Answer answer) {
   const bool is_matrix = answer != Answer::class_number;
   const DType dtype = is_matrix ? rows.dtype() : int64;
   const Shape shape = is_matrix ? Shape{x.shape(0), densities.classes()} : Shape{x.shape(0)};
-  const Partition cut = rows.split() ? rows.partition().same_cut(shape, 0) : Partition(shape);
+  const Partition cut = along_rows(shape, rows);
   check_capacity(op, cut, dtype, rows);
 
   const Index count = rows.lshape()[0];

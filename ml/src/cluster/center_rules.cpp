@@ -30,7 +30,7 @@ Tensor for_each_cluster(const Clusters& clusters, Tensor (*center_of)(const DNDa
   const Index count = clusters.centers.shape(0);
   const Tensor order = argsort(clusters.assignment.labels);
   const auto here = local_sizes(take_unchecked(clusters.assignment.labels, order, 0), count);
-  const Communicator comm = rows.split() ? rows.comm() : Communicator::self();
+  const Communicator comm = holders_of(rows);
   const Tensor sizes = comm.allgather(Tensor::from_vector(here, std::nullopt, {.device = cpu}));
 
   Tensor centers = clusters.centers.clone();

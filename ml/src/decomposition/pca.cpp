@@ -27,7 +27,7 @@ void for_centred_blocks(const Tensor& local, const Tensor& mean, const Use& use)
 Spectrum covariance_spectrum(const DNDarray& x, const Tensor& mean) {
   check_room_for("PCA", x, x.shape(1), x.shape(1), 16);
   const DNDarray rows = as_rows(x);
-  const Communicator comm = rows.split() ? rows.comm() : Communicator::self();
+  const Communicator comm = holders_of(rows);
   const Tensor scatter = Tensor::zeros({x.shape(1), x.shape(1)}, {float64, x.device()});
   for_centred_blocks(rows.local(), mean,
                      [&](Index /*first*/, const Tensor& block) { scatter += dense::gram(block); });

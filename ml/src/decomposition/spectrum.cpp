@@ -11,7 +11,7 @@ Spectrum full_spectrum(const char* op, const DNDarray& centred) {
   const bool is_tall = centred.shape(0) > centred.shape(1);
   const linalg::SvdResult factors =
       thin_svd(op, is_tall ? linalg::qr(centred, {linalg::QrMode::r}).R : centred);
-  const Communicator comm = centred.split() ? centred.comm() : Communicator::self();
+  const Communicator comm = holders_of(centred);
   if (!factors.Vh.split()) agreed(comm, factors.Vh.local());
   return {agreed(comm, factors.S.local()).astype(float64), factors.Vh};
 }

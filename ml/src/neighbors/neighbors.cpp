@@ -29,8 +29,7 @@ void check_axes(const char* op, const DNDarray& y, int most) {
 void check_room(const char* op, const DNDarray& rows, Index width, DType dtype) {
   const Shape shape{rows.shape(0), width};
   checked_size(op, shape);
-  check_capacity(op, rows.split() ? rows.partition().same_cut(shape, 0) : Partition(shape), dtype,
-                 rows);
+  check_capacity(op, along_rows(shape, rows), dtype, rows);
 }
 
 /// A copy, so that later changes to `x` do not reach the estimator.

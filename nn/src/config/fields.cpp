@@ -95,6 +95,10 @@ std::string text_of(const optim::PerGroup& rates) {
   return rates.values().empty() ? "unset" : text_of(rates[0]);
 }
 
+std::string value_text(const Field& field) {
+  return std::visit([](const auto* value) { return text_of(*value); }, field.target);
+}
+
 }  // namespace
 
 Fields fields_of(nn::EngineConfig& config) {
@@ -178,10 +182,6 @@ const char* type_name(const nn::SchedulerOptions& scheduler) {
 
 std::vector<double> numbers_in(const Field& field) {
   return std::visit([](const auto* value) { return numbers_of(*value); }, field.target);
-}
-
-std::string value_text(const Field& field) {
-  return std::visit([](const auto* value) { return text_of(*value); }, field.target);
 }
 
 }  // namespace detail

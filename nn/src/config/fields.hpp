@@ -39,6 +39,5 @@ const char* type_name(const nn::SchedulerOptions& scheduler);
 
 /// The numbers that a field holds now.
 std::vector<double> numbers_in(const Field& field);
-std::string value_text(const Field& field);
 
 }  // namespace hearth::detail
