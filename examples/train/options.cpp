@@ -8,6 +8,7 @@
 #include <cmath>
 #include <filesystem>
 #include <hearth/core/communicator.hpp>
+#include <hearth/io/files.hpp>
 #include <sstream>
 
 #include "../flag_checks.hpp"
@@ -37,9 +38,7 @@ void check_output(const std::string& flag, const fs::path& path,
 }
 
 std::string refuse_other_formats(const std::string& text) {
-  const fs::path ending = fs::path(text).extension();
-  const bool is_known = ending == ".h5" || ending == ".hdf5" || ending == ".safetensors";
-  return is_known ? "" : "the name must end in .h5, .hdf5 or .safetensors";
+  return hearth::io::can_save_state(text) ? "" : "the name must end in .h5, .hdf5 or .safetensors";
 }
 
 }  // namespace

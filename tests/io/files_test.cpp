@@ -172,6 +172,9 @@ TEST(FileFormats, NamesAndOptionsMustFit) {
   EXPECT_TRUE(throws<IOError>("without a name", [&] { io::load_state(npy); }));
   EXPECT_TRUE(throws<IOError>("without a name", [&] { io::save(state, npy); }));
   EXPECT_TRUE(throws<IOError>("extension must be", [&] { io::save(x, scratch / "x.nc"); }));
+  for (const char* path : {"x.h5", "x.HDF5", "x.safetensors"})
+    EXPECT_TRUE(io::can_save_state(path));
+  for (const char* path : {"x.npy", "x.nc", "x.pt", "h5"}) EXPECT_FALSE(io::can_save_state(path));
   EXPECT_TRUE(throws<ValueError>(
       "only HDF5", [&] { io::save(x, scratch / "x.safetensors", "x", {.gzip = 1}); }));
 }

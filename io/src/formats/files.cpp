@@ -31,12 +31,18 @@ std::optional<Format> format_to_load(const FileTask& task) {
   return code < 0 ? std::nullopt : std::optional(static_cast<Format>(code));
 }
 
+/// netCDF is only read.
+std::optional<Format> writable_format(const std::string& path) {
+  if (detail::extension_of(path).starts_with(".nc")) return std::nullopt;
+  return detail::format_of_extension(path);
+}
+
 /// Collective.
 Format format_to_save(const FileTask& task) {
   std::optional<Format> format;
   task.together([&] {
-    format = detail::format_of_extension(task.path);
-    if (!format || detail::extension_of(task.path).starts_with(".nc")) {
+    format = writable_format(task.path);
+    if (!format) {
       fail<IOError>("the extension must be .h5, .hdf5, .npy, .safetensors, .csv or .tsv");
     }
   });
@@ -130,6 +136,11 @@ void save(const StateDict& state, const std::string& path, const SaveStateOption
   refuse_options(task, format, options.mode != SaveMode::truncate);
   if (format == Format::hdf5) return hdf5::save(task, arrays_of(task, state), options.mode);
   safetensors::save(task, arrays_of(task, state));
+}
+
+bool can_save_state(const std::string& path) {
+  const std::optional<Format> format = writable_format(path);
+  return format && has_names(*format);
 }
 
 }  // namespace hearth::io

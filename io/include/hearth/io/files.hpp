@@ -53,4 +53,7 @@ void save(const DNDarray& array, const std::string& path, const std::string& nam
 /// rank 0. Only HDF5 can be appended to.
 void save(const StateDict& state, const std::string& path, const SaveStateOptions& options = {});
 
+/// Whether that takes the extension of `path`, to ask before a long run. Not collective.
+bool can_save_state(const std::string& path);
+
 }  // namespace hearth::io
