@@ -120,7 +120,7 @@ TEST(LocalSpatialGeometry, EveryLinearResizeHasTheRightGradient) {
 }
 
 TEST_P(LocalSpatialLayers, ConvolutionModulesHavePyTorchsParameters) {
-  const auto check = [](nn::Convolution&& layer, const Shape& weight, const Shape& input,
+  const auto check = [](detail::ConvLayer&& layer, const Shape& weight, const Shape& input,
                         const Shape& output) {
     EXPECT_EQ(layer.state_dict().tensor("weight").shape(), weight);
     const double bound = 1 / std::sqrt(layer.weight[0].size());
