@@ -6,6 +6,7 @@
 #include "array/access.hpp"
 #include "array/layout.hpp"
 #include "base/check.hpp"
+#include "comm/agreement.hpp"
 #include "comm/bytes.hpp"
 #include "comm/group.hpp"
 #include "comm/sharding.hpp"
@@ -22,7 +23,7 @@ void agree_on_nodes(const Communicator& comm, std::span<const std::uint64_t> lab
     meet_about(comm, fmt::format("a backward pass through {} operations with checksum {:016x}",
                                  labels.size(), digest));
   } catch (const CommError& error) {
-    if (std::string_view(error.what()).find("ranks disagree") == std::string_view::npos) throw;
+    if (!is_disagreement(error)) throw;
     fail<CommError>(
         "backward: on all ranks the result must depend on the same operations between ranks, also "
         "where a shard is empty, but {}",

@@ -1,6 +1,7 @@
 #include "comm/collective.hpp"
 
 #include "base/check.hpp"
+#include "comm/agreement.hpp"
 #include "comm/errors.hpp"
 #include "comm/limits.hpp"
 
@@ -92,9 +93,9 @@ Task Collective::explain_disagreement() {
   co_await share_text(transport(), first_call, 0);
   co_await share_text(transport(), other_call, differing);
   error = std::make_exception_ptr(
-      CommError(fmt::format("ranks disagree: rank 0 called {}, but rank {} called {}; all ranks "
+      CommError(fmt::format("{}: rank 0 called {}, but rank {} called {}; all ranks "
                             "must call the same collectives in the same order",
-                            first_call, differing, other_call)));
+                            disagreement, first_call, differing, other_call)));
 }
 
 Request launch_collective(const std::shared_ptr<Collective>& collective) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/check.hpp"
+#include "comm/agreement.hpp"
 #include "comm/bytes.hpp"
 #include "comm/sharding.hpp"
 
@@ -12,10 +13,6 @@ namespace {
 /// More elements ahead would hide no more of the traffic, and only take memory.
 constexpr Index ample_prefetch = Index{1} << 21;
 constexpr std::size_t farthest_lookahead = 64;
-
-bool is_disagreement(const CommError& error) {
-  return std::string_view(error.what()).find("ranks disagree") != std::string_view::npos;
-}
 
 std::string describe(std::span<const int> order) {
   std::uint64_t digest = 0;
