@@ -1,3 +1,4 @@
+#include <cmath>
 #include <hearth/core/tensor_functions.hpp>
 
 #include "cases.hpp"

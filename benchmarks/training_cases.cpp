@@ -127,7 +127,7 @@ Cases training_cases() {
   Cases cases;
   for (const Recipe& recipe : recipes()) {
     for (const bool captures : {false, true}) {
-      cases[std::string(usual.model) + (captures ? "-captured" : "")] =
+      cases[std::string(recipe.model) + (captures ? "-captured" : "")] =
           [=](const Options& options) {
             const auto training = std::make_shared<Training>(recipe, captures, options);
             return Workload{[=] { training->step(); },

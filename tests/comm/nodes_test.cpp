@@ -1,5 +1,6 @@
 // Collectives on declared nodes, their counters, and the path from GPU to GPU.
 
+#include <bit>
 #include <cstdlib>
 #include <hearth/core/tensor_functions.hpp>
 #include <set>
@@ -77,31 +78,42 @@ std::vector<Tensor> results_of_short_blocks(const Communicator& comm) {
   return results;
 }
 
-TEST(CommRelay, ChangesNoBitAndSendsFewerMessages) {
-  const Communicator world;
+/// Sends everything as messages of its own, and none in the roll call.
+detail::CommLimits relaying_by(int radix) {
   detail::CommLimits limits = detail::comm_limits();
-  limits.segment_bytes = 0;
-  limits.roll_call_bytes = 0;
-  limits.relay_radix = world.size();
-  const ScopedLimits direct(limits);
+  limits.segment_bytes = limits.roll_call_bytes = 0;
+  limits.relay_radix = radix;
+  return limits;
+}
+
+TEST(CommRelay, ChangesNoBit) {
+  const Communicator world;
+  const ScopedLimits direct(relaying_by(world.size()));
   for (const int ranks_per_node : {world.size(), 1, 2}) {
     const Communicator comm = world.with_ranks_per_node(ranks_per_node);
-    const Index start = communication_stats().messages;
     const std::vector<Tensor> expected = results_of_short_blocks(comm);
-    const Index direct_messages = communication_stats().messages - start;
     for (const int radix : {2, 3}) {
-      limits.relay_radix = radix;
-      const ScopedLimits relayed(limits);
-      const Index before = communication_stats().messages;
+      const ScopedLimits relayed(relaying_by(radix));
       const std::vector<Tensor> found = results_of_short_blocks(comm);
-      const Index messages = communication_stats().messages - before;
       for (std::size_t i = 0; i < found.size(); ++i) {
         EXPECT_EQ(found[i].tolist<double>(), expected[i].tolist<double>()) << i;
       }
-      if (world.size() > 2 * radix && limits.message_bytes > 1 << 20) {
-        EXPECT_LT(messages, direct_messages);
-      }
     }
+  }
+}
+
+TEST(CommRelay, SendsAMessageARound) {
+  const ScopedLimits relayed(relaying_by(2));
+  const Communicator comm = Communicator::world().with_ranks_per_node(1);
+  if (comm.size() < 5) GTEST_SKIP() << "so few ranks send directly";
+  for (const std::optional<DType> wire : {std::optional<DType>(), std::optional(bfloat16)}) {
+    const Tensor x = Tensor::ones({64 * comm.size()}, {float32, cpu});
+    const Index before = communication_stats().messages;
+    comm.weighted_sum(x, 1, wire);
+    // The roll call, the slices' way to their owners, and their way back.
+    const auto rounds = std::bit_width(static_cast<unsigned>(comm.size() - 1));
+    EXPECT_EQ(communication_stats().messages - before, 3 * rounds);
+    EXPECT_EQ(x.tolist<double>(), Values(x.size(), comm.size()));
   }
 }
 
