@@ -117,3 +117,5 @@ hearth_add_run(gpt-missing-text hearth-gpt ARGS --text none.txt FAILS MESSAGE "c
 hearth_add_run(gpt-short-text hearth-gpt ARGS --text ${CMAKE_CURRENT_SOURCE_DIR}/zero1.json
                --context 4096 FAILS MESSAGE "a context of 4096 needs 4097")
 hearth_add_run(gpt-missing-model hearth-gpt ARGS --load none FAILS MESSAGE "none/config.json")
+
+include(manual.cmake)

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.25)
+project(tutorial CXX)
+find_package(hearth REQUIRED)
+add_executable(tutorial tutorial.cpp)
+target_link_libraries(tutorial PRIVATE hearth::hearth)
