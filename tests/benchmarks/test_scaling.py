@@ -54,6 +54,15 @@ def test_every_kind_of_case_runs_on_parts_of_an_uneven_job(tmp_path):
         assert crossing == pytest.approx(2 * 4 * 5.824522 * share, rel=0.01)
 
 
+def test_a_streamed_product_sends_no_crumbs(tmp_path):
+    path = tmp_path / "run.json"
+    job = bench(7, f"--scaling weak --ranks 7 --scale 0.15 --json {path} matmul-00 matmul-01")
+    # In shared memory the roll calls need no message. There are 15 panels, and each rank's part of
+    # the operand lies in at most 4 of them.
+    for result in results_of(job, path).values():
+        assert max(result["messages"]) <= 4 * 6
+
+
 def test_a_ranks_load_does_not_grow_with_the_job(tmp_path):
     path = tmp_path / "run.json"
     cases = "allreduce-medium moments sort resplit kmeans lasso"

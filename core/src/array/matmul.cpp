@@ -213,11 +213,18 @@ class Product {
     return {comm_.iexchange(std::move(outgoing), std::move(incoming)), std::move(panel)};
   }
 
+  /// Whether the panels should cut the axis that is split. Each then comes from a rank or two, and
+  /// not in crumbs from all, whose number would grow with the square of the ranks.
+  bool follows_cut(const Factor& moving, int axis) const {
+    constexpr int few_ranks = 4;
+    return comm_.size() > few_ranks && moving.array.split() == axis;
+  }
+
   /// Whether the panels should cut the inner axis, and their products be added up. A matrix library
   /// goes through that axis in such steps anyway, but repacks the other operand for any other
   /// panel.
   bool streams_inner_axis(const Factor& moving) const {
-    constexpr Index shortest_step = 128;
+    const Index shortest_step = follows_cut(moving, moving.inner) ? 16 : 128;
     const Index inner = moving.array.shape()[moving.inner];
     return shape_.size() == 2 && kind_of(dtype_) >= ops::kind::floating &&
            !is_16_bit_float(dtype_) &&
@@ -226,10 +233,12 @@ class Product {
 
   Tensor streamed(const Factor& moving) const {
     const Factor& staying = &moving == &a_ ? b_ : a_;
-    const bool adds_up = streams_inner_axis(moving);
-    const int axis = adds_up ? moving.inner : longest_axis([&](int candidate) {
-      return spans(moving, candidate) && candidate != cut_.split();
-    });
+    const auto is_free = [&](int other) { return spans(moving, other) && other != cut_.split(); };
+    int axis = *moving.array.split();
+    if (!is_free(axis) || !follows_cut(moving, axis)) {
+      axis = streams_inner_axis(moving) ? moving.inner : longest_axis(is_free);
+    }
+    const bool adds_up = axis == moving.inner;
     const Partition panels = panels_of(moving.array.shape()[axis], moving.array.size());
     const int steps = panels.ranks();
     // Each rank starts at another panel, so that they do not all ask the same rank at once.
