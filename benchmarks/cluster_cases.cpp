@@ -4,7 +4,6 @@
 #include <hearth/core/random.hpp>
 #include <hearth/ml/cluster.hpp>
 #include <hearth/ml/distances.hpp>
-#include <memory>
 
 #include "cases.hpp"
 
@@ -42,13 +41,13 @@ Workload cdist_case(const Options& options) {
   return {[=] { ht::ml::cdist(x); }, [=] { return are_distances(ht::ml::cdist(x), x); }};
 }
 
-/// Lloyd's algorithm in plain loops over this rank's rows. Returns the inertia.
-double plain_kmeans(const ht::DNDarray& x, const ht::DNDarray& start, ht::Index iterations) {
+/// One of Lloyd's iterations in plain loops over this rank's rows. Returns the inertia after it.
+double plain_iteration(const ht::DNDarray& x, const ht::DNDarray& start) {
   const Values points = x.tolist<double>(true);
   const ht::Index features = x.shape(1);
   const ht::Index clusters = start.shape(0);
   Values centers = start.tolist<double>();
-  for (ht::Index done = 0;; ++done) {
+  for (bool has_moved = false;; has_moved = true) {
     // The sums, then the sizes, and then the inertia.
     const auto totals = ht::Tensor::zeros({clusters * (features + 1) + 1}, {ht::float64, ht::cpu});
     auto* sums = totals.data<double>();
@@ -64,7 +63,7 @@ double plain_kmeans(const ht::DNDarray& x, const ht::DNDarray& start, ht::Index 
       sizes[clusters] += distances[nearest];
     }
     x.comm().allreduce(totals);
-    if (done == iterations) return sizes[clusters];
+    if (has_moved) return sizes[clusters];
     for (ht::Index i = 0; i < clusters * features; ++i) centers[i] = sums[i] / sizes[i / features];
   }
 }
@@ -74,20 +73,26 @@ Workload kmeans_case(const Options& options) {
   constexpr ht::Index iterations = 30;
   const auto x = ht::random::rand({options.rows(1'000'000), 32}, options.split(0));
   const auto start = x[ht::Slice{0, clusters}].resplit();
-  const auto model = std::make_shared<ht::ml::KMeans>(ht::ml::ClusterOptions{
-      .n_clusters = clusters, .init = start, .max_iter = iterations, .tol = 0});
-  const auto run = [=] {
+  const auto fit = [=](ht::Index count) {
+    ht::ml::KMeans model({.n_clusters = clusters, .init = start, .max_iter = count, .tol = 0});
     // It is not meant to converge.
     const auto handler = ht::set_warning_handler([](const std::string& /*message*/) {});
-    model->fit(x);
+    model.fit(x);
     ht::set_warning_handler(handler);
+    return model;
   };
+  // Uniform points have no clusters, so over many iterations rounding leads elsewhere. Hence the
+  // first and the last iteration are checked, each from where the model stood.
   const auto check = [=] {
-    const double expected = plain_kmeans(x, start, iterations);
-    return model->n_iter_() == iterations &&
-           std::abs(model->inertia_() - expected) <= 1e-5 * expected;
+    const auto follows = [&](const ht::ml::KMeans& model, const ht::DNDarray& centers) {
+      const double expected = plain_iteration(x, centers);
+      return std::abs(model.inertia_() - expected) <= 1e-5 * expected;
+    };
+    const ht::ml::KMeans last = fit(iterations);
+    return follows(fit(1), start) && follows(last, fit(iterations - 1).cluster_centers_()) &&
+           last.n_iter_() == iterations;
   };
-  return {run, check};
+  return {[=] { fit(iterations); }, check};
 }
 
 }  // namespace
