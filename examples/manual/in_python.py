@@ -1,20 +1,11 @@
 """Runs the manual's Python snippets, in the folder where hearth-manual has left its files."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 # [import]
 import hearth as ht
 
 # [/import]
-
-if TYPE_CHECKING:
-    # These load at their first use, which a type checker cannot see.
-    import hearth.autograd
-    import hearth.cluster
-    import hearth.decomposition
-    import hearth.nn
-    import hearth.optim
-    import hearth.utils.data
 
 
 def readme() -> None:

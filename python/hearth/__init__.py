@@ -9,10 +9,8 @@ This module is a namespace of the array API standard, with Heat's names beside t
 Importing it starts MPI, or adopts that of mpi4py, and is collective.
 """
 
-from __future__ import annotations
-
+import typing as _typing
 from importlib import import_module as _import_module
-from typing import TYPE_CHECKING, Any
 
 from hearth import (
     _core,
@@ -127,9 +125,24 @@ _SUBMODULES = (
     "spatial",
     "utils",
 )
+if _typing.TYPE_CHECKING:
+    from hearth import (
+        autograd as autograd,
+        classification as classification,
+        cluster as cluster,
+        cuda as cuda,
+        decomposition as decomposition,
+        naive_bayes as naive_bayes,
+        nn as nn,
+        optim as optim,
+        preprocessing as preprocessing,
+        regression as regression,
+        spatial as spatial,
+        utils as utils,
+    )
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> _typing.Any:
     if name in _SUBMODULES:
         return _import_module(f"hearth.{name}")
     raise AttributeError(f"module 'hearth' has no attribute {name!r}")
