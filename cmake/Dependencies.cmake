@@ -1,7 +1,7 @@
 # Debian installs each MPI under a suffix. Take MPICH where it is one of them, and the HDF5 built on
 # it, or both MPIs end up in one program. Ubuntu 24.04's MPICH starts every rank as a world of its
-# own (Launchpad bug 2072338), so there take Open MPI.
-if(NOT DEFINED MPI_EXECUTABLE_SUFFIX AND NOT MPI_C_COMPILER AND NOT MPI_HOME)
+# own (Launchpad bug 2072338), so there take Open MPI. A parent project's choice stands.
+if(NOT DEFINED MPI_EXECUTABLE_SUFFIX AND NOT MPI_C_COMPILER AND NOT MPI_CXX_COMPILER AND NOT MPI_HOME)
   cmake_host_system_information(RESULT ubuntu_release QUERY DISTRIB_UBUNTU_CODENAME)
   set(preferred_mpi .mpich)
   if(ubuntu_release STREQUAL "noble")
@@ -12,11 +12,13 @@ if(NOT DEFINED MPI_EXECUTABLE_SUFFIX AND NOT MPI_C_COMPILER AND NOT MPI_HOME)
     set(MPI_EXECUTABLE_SUFFIX ${preferred_mpi} CACHE STRING "Which of several installed MPIs to use")
   endif()
 endif()
-if(MPI_EXECUTABLE_SUFFIX AND NOT HDF5_ROOT)
-  find_program(HDF5_C_COMPILER_EXECUTABLE h5pcc${MPI_EXECUTABLE_SUFFIX})
+if(NOT DEFINED HDF5_PREFER_PARALLEL)
+  set(HDF5_PREFER_PARALLEL ON)
+endif()
+if(MPI_EXECUTABLE_SUFFIX AND HDF5_PREFER_PARALLEL AND NOT HDF5_ROOT)
+  find_program(HDF5_C_COMPILER_EXECUTABLE NAMES h5pcc${MPI_EXECUTABLE_SUFFIX} h5cc)
 endif()
 find_package(MPI 3 REQUIRED COMPONENTS C)
-set(HDF5_PREFER_PARALLEL ON)
 find_package(HDF5 REQUIRED COMPONENTS C)
 
 find_package(OpenMP REQUIRED COMPONENTS CXX)

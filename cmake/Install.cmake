@@ -1,5 +1,7 @@
 include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
 
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME hearth)
 set(libraries hearth_core hearth_io hearth_optim hearth_nn hearth_ml)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/hearth)
 
@@ -18,7 +20,7 @@ install(TARGETS hearth ${libraries} EXPORT hearth-targets FILE_SET HEADERS)
 # hearth_core loads it from its own folder, so nothing links it and it is not exported.
 if(TARGET hearth_cuda)
   hearth_set_install_rpath(hearth_cuda "$ORIGIN")
-  install(TARGETS hearth_cuda LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+  install(TARGETS hearth_cuda LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT cuda)
 endif()
 
 # A wheel holds the libraries beside the extension module.
@@ -45,4 +47,13 @@ configure_package_config_file(${CMAKE_CURRENT_LIST_DIR}/hearth-config.cmake.in h
 write_basic_package_version_file(hearth-config-version.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/hearth-config.cmake
               ${PROJECT_BINARY_DIR}/hearth-config-version.cmake DESTINATION ${package_dir})
+
+set(pkgconfig_dir ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig)
+cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_INCLUDEDIR BASE_DIRECTORY ${pkgconfig_dir}
+           OUTPUT_VARIABLE pkgconfig_to_include)
+list(TRANSFORM libraries PREPEND -l OUTPUT_VARIABLE link_flags)
+list(JOIN link_flags " " link_flags)
+configure_file(${CMAKE_CURRENT_LIST_DIR}/hearth.pc.in hearth.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/hearth.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
 install(FILES LICENSE TYPE DOC)

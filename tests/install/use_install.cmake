@@ -1,21 +1,10 @@
-# Installs Hearth, moves the prefix, and then builds and runs a project that uses it.
+# Installs Hearth, moves the prefix, and uses it through find_package.
 
-function(run)
-  execute_process(COMMAND ${ARGN} WORKING_DIRECTORY ${SCRATCH} COMMAND_ERROR_IS_FATAL ANY)
-endfunction()
+include(${CMAKE_CURRENT_LIST_DIR}/steps.cmake)
 
 set(prefix ${SCRATCH}/moved)
-file(REMOVE_RECURSE ${SCRATCH})
-file(MAKE_DIRECTORY ${SCRATCH})
 run(${CMAKE_COMMAND} --install ${BUILD} --prefix ${SCRATCH}/first)
 file(RENAME ${SCRATCH}/first ${prefix})
-
-if(HAS_CUDA AND NOT EXISTS ${prefix}/${LIBDIR}/libhearth_cuda.so)
-  message(FATAL_ERROR "the CUDA back end is not beside libhearth_core")
-endif()
-if(HAS_PROGRAMS)
-  run(${prefix}/bin/hearth-train --help)
-endif()
 
 # The dependencies' headers are on this machine, so compiling would not show their use.
 file(GLOB_RECURSE headers ${prefix}/include/*.hpp)
@@ -28,8 +17,7 @@ foreach(header ${headers})
   endif()
 endforeach()
 
-run(${CMAKE_COMMAND} -S ${CMAKE_CURRENT_LIST_DIR}/consumer -B consumer -G ${GENERATOR}
-    -DCMAKE_CXX_COMPILER=${COMPILER} -DCMAKE_PREFIX_PATH=${prefix})
+configure_consumer(-Dhearth_ROOT=${prefix})
 run(${CMAKE_COMMAND} --build consumer)
-run(${LAUNCHER} ${SCRATCH}/consumer/consumer)
+train_from(${prefix} ${SCRATCH}/consumer/consumer)
 file(REMOVE_RECURSE ${SCRATCH})

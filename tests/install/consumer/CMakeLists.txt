@@ -1,6 +1,16 @@
 cmake_minimum_required(VERSION 3.25)
 project(consumer LANGUAGES CXX)
 
-find_package(hearth 0.1 REQUIRED)
+if(REPOSITORY)
+  include(FetchContent)
+  FetchContent_Declare(hearth GIT_REPOSITORY ${REPOSITORY} GIT_TAG "${COMMIT}")
+  FetchContent_MakeAvailable(hearth)
+else()
+  find_package(hearth 0.1 REQUIRED)
+endif()
+if(NOT EXISTS "${hearth_MPIEXEC_EXECUTABLE}")
+  message(FATAL_ERROR "Hearth names no launcher")
+endif()
+
 add_executable(consumer consumer.cpp)
 target_link_libraries(consumer PRIVATE hearth::hearth)

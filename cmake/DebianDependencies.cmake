@@ -1,0 +1,15 @@
+# Run by cpack. Makes the Debian package depend on those that own CPACK_HEARTH_NEEDED_FILES.
+
+if(CPACK_GENERATOR STREQUAL "DEB")
+  set(owners "")
+  foreach(needed IN LISTS CPACK_HEARTH_NEEDED_FILES)
+    get_filename_component(needed "${needed}" REALPATH)
+    execute_process(COMMAND dpkg-query --search "${needed}" OUTPUT_VARIABLE found ERROR_QUIET)
+    if(found MATCHES "^([^:, ]+)[:,]")
+      list(APPEND owners ${CMAKE_MATCH_1})
+    else()
+      message(WARNING "No package owns ${needed}, so Hearth's cannot depend on it")
+    endif()
+  endforeach()
+  list(JOIN owners ", " CPACK_DEBIAN_HEARTH_PACKAGE_DEPENDS)
+endif()
