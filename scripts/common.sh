@@ -2,10 +2,14 @@
 # What the scripts beside this file share. It is sourced.
 
 root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
-build=$root/build
+# A preset that takes the place of the usual ones, with a folder of its own. See scripts/variants.
+variant=${HEARTH_VARIANT:-}
+build=$root/build${variant:+-$variant}
 
-# cmake/Dependencies.cmake makes the same choice, and says why.
-if grep -qsx UBUNTU_CODENAME=noble /etc/os-release; then
+if [[ $variant == openmpi-serial-hdf5 || $variant == newest ]]; then
+  mpi_packages=(openmpi-bin libopenmpi-dev libhdf5-dev)
+elif grep -qsx UBUNTU_CODENAME=noble /etc/os-release; then
+  # cmake/Dependencies.cmake makes the same choice, and says why.
   mpi_packages=(openmpi-bin libopenmpi-dev libhdf5-openmpi-dev)
   mpicc=mpicc.openmpi
 else
@@ -17,7 +21,7 @@ build_packages=(
   liblapacke-dev libfftw3-dev libhwy-dev libfmt-dev nlohmann-json3-dev libcli11-dev
 )
 data_packages=(dataset-fashion-mnist)
-test_packages=(libgtest-dev libxtensor-dev python3-dev)
+test_packages=(libgtest-dev libxtensor-dev python3-dev pkgconf)
 
 say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
 
@@ -72,11 +76,24 @@ configure_tests() {
 }
 
 # Takes a preset, and further options for CMake.
-configure() { cmake -S "$root" --log-level=WARNING --preset "$@"; }
+configure() { cmake -S "$root" --log-level=WARNING --preset "${variant:-$1}" "${@:2}"; }
 
-# Takes targets. One job a core, since Ninja's default of two more only costs memory.
+# Takes targets. One job a core, since Ninja's default of two more only costs memory. A variant
+# runs unattended, so it goes on after an error and shows them all.
 compile() {
-  cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(cores)}" --target "$@"
+  cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(cores)}" --target "$@" \
+    ${variant:+-- -k 0}
+}
+
+# Takes a number of ranks and a command, and replaces this shell with the job.
+launch() {
+  # Without these, Open MPI refuses root, as in a container, and more ranks than cores.
+  local -x OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 \
+    OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+  # Plain `mpiexec` may belong to another MPI than the one that was linked.
+  local command=("$(cached MPIEXEC_EXECUTABLE)" -n "$@")
+  say "${command[*]}"
+  exec "${command[@]}"
 }
 
 # nproc alone would obey OMP_NUM_THREADS.
