@@ -379,7 +379,7 @@ TEST(Hdf5Files, SaysWhyALoadFails) {
       {scratch / ".", "x", "folder"},
       {scratch.write("text", "no HDF5 in here"), "x", "not an HDF5 file"},
       {scratch.write("short", good.substr(0, good.size() - 9)), "x", "truncated"},
-      {scratch.write("lying", lying), "x", "truncated or damaged"},
+      {scratch.write("lying", lying), "x", "damaged"},  // Newer HDF5 sees it before we do.
       {scratch / "good.h5", "y/z", "no dataset \"y/z\"; the file holds \"x\""},
       {from_h5py, "a/b", "is a group, not a dataset; it holds \"gzip\""},
       {from_h5py, "refused/strings", "holds strings"},
