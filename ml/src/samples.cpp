@@ -65,8 +65,8 @@ DNDarray cut_like_rows(const Tensor& values, const DNDarray& rows) {
   return {values, along_rows(shape, rows), rows.comm()};
 }
 
-const DNDarray& stored_array(const char* op, const StateDict& state, const std::string& key,
-                             const Shape& shape) {
+DNDarray stored_array(const char* op, const StateDict& state, const std::string& key,
+                      const Shape& shape) {
   const auto* array = state.contains(key) ? std::get_if<DNDarray>(&state.at(key)) : nullptr;
   if (array == nullptr) {
     fail<ValueError>("{}: the state has no array {}; is it another estimator's?", op, key);

@@ -38,7 +38,7 @@ Communicator holders_of(const DNDarray& x);
 DNDarray cut_like_rows(const Tensor& values, const DNDarray& rows);
 
 /// Returns the array `key` of a state, and refuses one of another shape. -1 matches any extent.
-const DNDarray& stored_array(const char* op, const StateDict& state, const std::string& key,
-                             const Shape& shape);
+DNDarray stored_array(const char* op, const StateDict& state, const std::string& key,
+                      const Shape& shape);
 
 }  // namespace hearth::detail

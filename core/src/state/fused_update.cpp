@@ -34,8 +34,8 @@ void FusedUpdate::add(const Operands& x) {
   const auto dtype_of = [&](const Tensor& part) {
     return (part.defined() ? part : x.weight).dtype();
   };
-  const UpdateDtypes dtypes{x.weight.dtype(), dtype_of(x.gradient), dtype_of(x.states[0]),
-                            x.copy.defined() ? std::optional(x.copy.dtype()) : std::nullopt};
+  UpdateDtypes dtypes{x.weight.dtype(), dtype_of(x.gradient), dtype_of(x.states[0]), {}};
+  if (x.copy.defined()) dtypes.copy = x.copy.dtype();
   auto batch = std::find_if(batches_.begin(), batches_.end(),
                             [&](const Batch& other) { return other.dtypes == dtypes; });
   if (batch == batches_.end()) batch = batches_.insert(batch, {dtypes});

@@ -8,6 +8,8 @@ namespace detail {
 namespace {
 
 constexpr bool required = true;
+/// Without this room, g++ 14 warns of an overflow where the vector grows.
+constexpr std::size_t usual_fields = 16;
 
 // The lists below serve several structs each, and take the members that a struct has.
 #define HEARTH_FIELD(name, ...) \
@@ -16,6 +18,7 @@ constexpr bool required = true;
 template <class Options>
 Fields optimizer_fields(Options& options) {
   Fields fields;
+  fields.reserve(usual_fields);
   HEARTH_FIELD(lr);
   HEARTH_FIELD(betas, below_one);
   HEARTH_FIELD(eps);
@@ -38,6 +41,7 @@ Fields optimizer_fields(Options& options) {
 template <class Options>
 Fields scheduler_fields(Options& options) {
   Fields fields;
+  fields.reserve(usual_fields);
   HEARTH_FIELD(cycle_min_lr, non_negative, required);
   HEARTH_FIELD(cycle_max_lr, non_negative, required);
   HEARTH_FIELD(decay_lr_rate);

@@ -80,7 +80,7 @@ class Loader {
     ++epoch_;
     pass_ = {share.get(), std::exchange(first_step_, 0)};
     if (pass_.steps_done >= steps()) pass_ = {};
-    if (deals_ahead_) ahead_.emplace(start_deal(epoch_));
+    if (deals_ahead_) ahead_ = std::make_unique<Deal>(start_deal(epoch_));
     return share;
   }
 
@@ -120,7 +120,7 @@ class Loader {
     const SampleShare* share = nullptr;
     Index steps_done = 0;
   } pass_;
-  std::optional<Deal> ahead_;
+  std::unique_ptr<Deal> ahead_;
 };
 
 namespace {
