@@ -8,6 +8,7 @@ build=$root/build${variant:+-$variant}
 
 if [[ $variant == openmpi-serial-hdf5 || $variant == newest ]]; then
   mpi_packages=(openmpi-bin libopenmpi-dev libhdf5-dev)
+  mpicc=mpicc.openmpi
 elif grep -qsx UBUNTU_CODENAME=noble /etc/os-release; then
   # cmake/Dependencies.cmake makes the same choice, and says why.
   mpi_packages=(openmpi-bin libopenmpi-dev libhdf5-openmpi-dev)
