@@ -5,7 +5,7 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
+#include <numeric>
 #include <vector>
 
 #include "backend/cpu/cpu_backend.hpp"
@@ -26,65 +26,80 @@ void sort_alone(T* items, Index count) {
   sorter(items, count, hwy::SortAscending());
 }
 
-/// Divides items into buckets of about equal size, each below the next.
-template <class T>
-class Buckets {
- public:
-  Buckets(const T* items, Index count, int buckets) : bounds_(buckets) {
-    constexpr Index samples_per_bucket = 128;
-    std::vector<T> sample(std::min(count, buckets * samples_per_bucket));
-    const Index size = std::ssize(sample);
-    for (Index i = 0; i < size; ++i) sample[i] = items[i * (count / size)];
-    sort_alone(sample.data(), size);
-    for (int bucket = 0; bucket < buckets; ++bucket)
-      bounds_[bucket] = sample[bucket * size / buckets];
-  }
+/// A run of the items, and the threads that are to sort it.
+struct Team {
+  Index begin, end;
+  int first, size;
 
-  /// There is a power of two of them.
-  std::size_t of(const T& item) const {
-    std::size_t bucket = 0;
-    for (std::size_t step = bounds_.size() / 2; step > 0; step /= 2) {
-      bucket += step * static_cast<std::size_t>(!(item < bounds_[bucket + step]));
-    }
-    return bucket;
-  }
-
- private:
-  std::vector<T> bounds_;
+  /// Where a thread's share of the run starts.
+  Index start(int thread) const { return begin + (end - begin) * (thread - first) / size; }
 };
 
-/// Each thread deals its run of the items into buckets, and then sorts some of the buckets.
+/// An item that about as many are below as the first half of the team can sort.
+template <class T>
+T choose_pivot(const T* items, const Team& team) {
+  constexpr Index most_samples = 1024;
+  const Index count = team.end - team.begin;
+  std::vector<T> sample(std::min(count, most_samples));
+  const Index size = std::ssize(sample);
+  for (Index i = 0; i < size; ++i) sample[i] = items[team.begin + i * count / size];
+  sort_alone(sample.data(), size);
+  return size == 0 ? T{} : sample[size * (team.size / 2) / team.size];
+}
+
+/// Copies the items below `pivot` to the front of `to`, and the others to its back, without a
+/// branch. Returns how many are below.
+template <class T>
+Index divide(const T* items, Index count, T pivot, T* to) {
+  Index below = 0;
+  for (Index i = 0; i < count; ++i) {
+    const T item = items[i];
+    to[below] = to[count - 1 - i + below] = item;
+    below += static_cast<Index>(item < pivot);
+  }
+  return below;
+}
+
+/// Teams divide their runs, and themselves, until each thread has a run of its own.
 template <class T>
 void sort_together(T* items, Index count, int threads) {
-  constexpr int most_buckets = 256;
-  using Slots = std::array<Index, most_buckets>;
-  const auto wanted =
-      static_cast<unsigned>(std::has_single_bit(0U + threads) ? threads : 4 * threads);
-  const int buckets = std::min(static_cast<int>(std::bit_ceil(wanted)), most_buckets);
-  const Buckets<T> bucket(items, count, buckets);
-  const Buffer spare = scratch<T>(count);
-  T* dealt = spare.data<T>();
-  std::vector<Slots> slots(threads, Slots{});
-  const auto visit = [&](auto action) {
-    parallel(threads, [&](int thread) {
-      Slots next = slots[thread];
-      const Index end = count * (thread + 1) / threads;
-      for (Index i = count * thread / threads; i < end; ++i) action(next[bucket.of(items[i])]++, i);
-      slots[thread] = next;
-    });
-  };
-  visit([](Index /*slot*/, Index /*i*/) {});
-  std::vector<Index> starts(buckets + 1);
-  for (int b = 0; b < buckets; ++b) {
-    starts[b + 1] = starts[b];
-    for (Slots& own : slots) starts[b + 1] += std::exchange(own[b], starts[b + 1]);
-  }
-  visit([&](Index slot, Index i) { dealt[slot] = items[i]; });
-  parallel(threads, [&](int thread) {
-    for (int b = thread; b < buckets; b += threads) {
-      std::copy(dealt + starts[b], dealt + starts[b + 1], items + starts[b]);
-      sort_alone(items + starts[b], starts[b + 1] - starts[b]);
+  const Buffer buffer = scratch<T>(count);
+  T* spare = buffer.data<T>();
+  std::vector<Team> teams(threads, {0, count, 0, threads});
+  std::vector<T> pivots(threads);
+  std::vector<Index> below(threads);
+  for (int largest = threads; largest > 1; largest -= largest / 2) {
+    for (int thread = 0; thread < threads; thread += teams[thread].size) {
+      pivots[thread] = choose_pivot(items, teams[thread]);
     }
+    parallel(threads, [&](int thread) {
+      const Team& team = teams[thread];
+      const Index start = team.start(thread);
+      if (team.size == 1) return;
+      below[thread] =
+          divide(items + start, team.start(thread + 1) - start, pivots[team.first], spare + start);
+    });
+    parallel(threads, [&](int thread) {
+      Team& team = teams[thread];
+      if (team.size == 1) return;
+      const auto below_before = [&](int end) {
+        return std::accumulate(below.begin() + team.first, below.begin() + end, Index{0});
+      };
+      const Index middle = team.begin + below_before(team.first + team.size);
+      const Index start = team.start(thread);
+      const Index lower = below_before(thread);
+      const T* upper = spare + start + below[thread];
+      std::copy_n(spare + start, below[thread], items + team.begin + lower);
+      std::copy_n(upper, team.start(thread + 1) - start - below[thread],
+                  items + middle + (start - team.begin - lower));
+      const int half = team.size / 2;
+      team = thread < team.first + half
+                 ? Team{team.begin, middle, team.first, half}
+                 : Team{middle, team.end, team.first + half, team.size - half};
+    });
+  }
+  parallel(threads, [&](int thread) {
+    sort_alone(items + teams[thread].begin, teams[thread].end - teams[thread].begin);
   });
 }
 
