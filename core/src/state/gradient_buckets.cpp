@@ -10,11 +10,13 @@ namespace {
 Index padded_size(const Tensor& x) { return round_up(x.size(), 64 / itemsize(x.dtype())); }
 
 /// Between nodes a large matrix goes out in panels, so that the link need not wait for all of it.
+/// Each is cut again for the nodes, so many nodes get fewer panels, or messages would be crumbs.
 Index panel_rows_for(const Tensor& x, const Communicator& comm, Index bucket_bytes) {
   constexpr Index most_panels = 8;
   constexpr Index least_rows = 64;
   if (comm.node_count() == 1 || x.ndim() != 2 || x.nbytes() < bucket_bytes) return 0;
-  const Index panels = std::min(most_panels, 4 * x.nbytes() / bucket_bytes);
+  const Index panels =
+      std::clamp<Index>(8 * x.nbytes() / bucket_bytes / comm.node_count(), 1, most_panels);
   const Index rows = round_up(ceil_div(x.shape(0), panels), least_rows);
   return rows < x.shape(0) ? rows : 0;
 }
