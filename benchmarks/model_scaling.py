@@ -23,6 +23,7 @@ from scaling_results import Result, load
 COUNTS = [2**power for power in range(11)]
 SYNCS = ("blocking", "daso")
 # Those of the library: see docs/communication.md.
+BUCKET_BYTES = 4 << 20
 ROLL_CALL_BYTES = 56
 RELAY_RADIX = 8
 RELAYED_BYTES = 1024
@@ -50,8 +51,6 @@ class Network:
         return math.ceil(math.log2(ranks)) * self.latency + size / self.bytes_per_second
 
     def allreduce(self, nodes: int, size: float) -> float:
-        if nodes == 2:
-            return self.roll_call(nodes) + self.swap(1, size)
         phase = self.swap(nodes - 1, size * (nodes - 1) / nodes)
         if nodes > 2 * RELAY_RADIX and size / nodes / self.ranks_per_node <= RELAYED_BYTES:
             rounds = math.ceil(math.log2(nodes) / math.log2(RELAY_RADIX))
@@ -93,13 +92,12 @@ def calibrate(runs: Runs, case: str) -> Training:
     ranks_per_node = pair["ranks"] // 2
     latency = small["ms"] / 1e3 / math.ceil(math.log2(small["ranks"]))
     rate = 1e9 * ranks_per_node * large["internode_mb"] / large["ms"]
-    # A rank's messages are those of one more roll call than there are buckets, and the buckets'.
-    rounds = math.ceil(math.log2(pair["ranks"]))
+    gradient_bytes = 1e6 * ranks_per_node * pair["internode_mb"]
     return Training(
         Network(latency, rate, ranks_per_node),
         {sync: run(case, sync, 1)["ms"] / 1e3 for sync in SYNCS},
-        1e6 * ranks_per_node * pair["internode_mb"],
-        max(round((pair["messages"] - rounds) / (rounds + ranks_per_node)), 1),
+        gradient_bytes,
+        max(math.ceil(gradient_bytes / BUCKET_BYTES), 1),
     )
 
 

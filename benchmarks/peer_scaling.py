@@ -21,7 +21,7 @@ from typing import Any
 
 from peer_analysis import HEAT_KMEANS_ITERATIONS, KMEANS_ITERATIONS, LASSO_ALPHA, Problem
 from peer_models import RECIPES
-from peers import Job, WrongResultError, time_training
+from peers import Job, WrongResultError, mpi_job, time_training
 
 ALLREDUCE_CASES = ("allreduce-small", "allreduce")
 ARRAY_CASES = ("moments", "sort", "resplit", "matmul-00", "cdist", "kmeans", "lasso")
@@ -181,9 +181,7 @@ def main() -> None:
     else:
         import_module("heat").use_device(arguments.device)
         versions["heat"] = import_module("heat").__version__
-    job = Job(
-        arguments.peer, arguments.device, world.rank, world.size, lambda x: world.allreduce(x, mpi.MAX)
-    )
+    job = mpi_job(arguments.peer, arguments.device)
     nodes = len(set(world.allgather(mpi.Get_processor_name())))
     results = []
     for scaling in arguments.scaling:

@@ -93,6 +93,7 @@ class Job:
     rank: int = 0
     size: int = 1
     maximum: Callable[[float], float] = float  # Over all ranks, so also a barrier.
+    total: Callable[[float], float] = float
 
     def seconds(self, work: Callable[[], object], calls: int) -> float:
         """The slowest rank's time for one call of `work`."""
@@ -120,6 +121,13 @@ class Job:
     @property
     def torch_device(self) -> str:
         return "cuda" if self.device == "gpu" else "cpu"
+
+
+def mpi_job(peer: str, device: str) -> Job:
+    mpi = import_module("mpi4py.MPI")
+    world = mpi.COMM_WORLD
+    maximum = partial(world.allreduce, op=mpi.MAX)
+    return Job(peer, device, world.rank, world.size, maximum, world.allreduce)
 
 
 def setting_choices(job: Job, case: str) -> dict[str, list[Any]]:
@@ -197,7 +205,7 @@ class Training:
             )
         self.loss = torch.compile(self.forward) if settings.get("compile") else self.forward
         self.step = self.eager_step
-        self.first_loss = self.step().item()
+        self.first_loss = job.total(self.step().item())
         if job.device == "gpu":  # Choosing cuDNN's plans takes memory that a step does not.
             torch.cuda.reset_peak_memory_stats()
         if settings.get("graph"):
@@ -233,9 +241,9 @@ class Training:
 
     def checked_ms(self, repeats: int, seconds: float) -> float:
         ms = self.job.median_ms(self.step, repeats, seconds)
-        learnt = self.step().item() < self.first_loss
+        learnt = self.job.total(self.step().item()) < self.first_loss
         self.model.eval()  # Heat's non-blocking mode applies its last update here.
-        if self.job.maximum(float(not learnt)):
+        if not learnt:
             raise WrongResultError("the loss did not fall")
         total = sum(p.detach().double().abs().sum().item() for p in self.net.parameters())
         if self.job.maximum(total) + self.job.maximum(-total) > 1e-6 * self.job.maximum(total):
@@ -476,13 +484,14 @@ def run_ddp_rank(rank: int, arguments: argparse.Namespace, folder: str) -> None:
     import torch
     import torch.distributed as dist
 
-    def maximum(value: float) -> float:
+    def reduced(op: Any, value: float) -> float:
         holder = torch.tensor(value, dtype=torch.float64)
-        dist.all_reduce(holder, dist.ReduceOp.MAX)
+        dist.all_reduce(holder, op)
         return float(holder)
 
     dist.init_process_group("gloo", f"file://{folder}/store", rank=rank, world_size=arguments.ranks)
-    run_cases(Job("ddp", arguments.device, rank, arguments.ranks, maximum), arguments)
+    maximum, total = partial(reduced, dist.ReduceOp.MAX), partial(reduced, dist.ReduceOp.SUM)
+    run_cases(Job("ddp", arguments.device, rank, arguments.ranks, maximum, total), arguments)
     dist.destroy_process_group()
 
 
@@ -510,12 +519,7 @@ def main() -> None:
             )
     elif arguments.peer == "heat":
         import_module("heat")
-        mpi = import_module("mpi4py.MPI")
-        world = mpi.COMM_WORLD
-        job = Job(
-            "heat", arguments.device, world.rank, world.size, lambda x: world.allreduce(x, mpi.MAX)
-        )
-        run_cases(job, arguments)
+        run_cases(mpi_job("heat", arguments.device), arguments)
     else:
         run_cases(Job(arguments.peer, arguments.device), arguments)
 

@@ -113,7 +113,7 @@ def test_the_model_follows_the_link(tmp_path):
         ("mlp", "blocking", 4, 200, 15, 10),
     )
     lines = script("model_scaling.py", path).stdout.splitlines()
-    assert lines[0].startswith("A model of mlp: 10 MB in 1 bucket(s)")
+    assert lines[0].startswith("A model of mlp: 10 MB in 3 bucket(s)")
     assert "| 4 | blocking | 170 | 0.12 | 170 | 200 | -15% |" in lines
     # 20 ms, and a quarter of what a step does not hide of 75.
     assert "| 4 | daso | 33.75 | 0.59 |  |  |  |" in lines
