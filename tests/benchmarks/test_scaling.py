@@ -78,6 +78,27 @@ def test_a_ranks_load_does_not_grow_with_the_job(tmp_path):
         assert max(many["sent_mb"]) < 1.25 * min(many["sent_mb"]), case
 
 
+def test_a_gpus_kernels_are_traced_after_the_host_has_queued_them(tmp_path):
+    job = bench(1, "--device gpu matmul-0r mlp-captured", HEARTH_TRACE=str(tmp_path / "t.json"))
+    if "no GPU can be used" in job.stderr and "HEARTH_TEST_REQUIRE_GPU" not in os.environ:
+        pytest.skip("there is no GPU")
+    assert job.returncode == 0, job.stderr
+    events = json.loads((tmp_path / "t.json").read_text())
+    tracks = {e["args"]["name"]: e["tid"] for e in events if e["name"] == "thread_name"}
+
+    def on(track, name):
+        return [e for e in events if (e["tid"], e["name"]) == (tracks[track], name)]
+
+    assert on("gpu:0", "captured step")
+    assert on("main", "wait for the GPU")
+    # The first product is of the first case, which ends by waiting for the GPU.
+    queued, ran = on("main", "matmul")[0], on("gpu:0", "matmul")[0]
+    waits = [e for e in on("main", "wait for the GPU") if e["ts"] > queued["ts"] + queued["dur"]]
+    skew = 1000
+    assert queued["ts"] - skew < ran["ts"]
+    assert ran["ts"] + ran["dur"] < waits[0]["ts"] + waits[0]["dur"] + skew
+
+
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
