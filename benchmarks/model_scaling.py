@@ -85,10 +85,12 @@ Runs = dict[tuple[str, str, int], Result]
 def calibrate(runs: Runs, case: str) -> Training:
     def run(name: str, sync: str, nodes: int) -> Result:
         if (name, sync, nodes) not in runs:
-            sys.exit(f"the files lack weak scaling of {f'{name} {sync}'.strip()} on {nodes} node(s)")
+            what = f"{name} {sync}".strip()
+            sys.exit(f"the files lack weak scaling of {what} on {nodes} node(s)")
         return runs[name, sync, nodes]
 
-    small, large, pair = run("allreduce-small", "", 2), run("allreduce", "", 2), run(case, SYNCS[0], 2)
+    small, large = run("allreduce-small", "", 2), run("allreduce", "", 2)
+    pair = run(case, "blocking", 2)
     ranks_per_node = pair["ranks"] // 2
     latency = small["ms"] / 1e3 / math.ceil(math.log2(small["ranks"]))
     rate = 1e9 * ranks_per_node * large["internode_mb"] / large["ms"]
@@ -139,8 +141,9 @@ def main() -> None:
     training = calibrate(runs, arguments.case)
     network = training.network
     title = (
-        f"A model of {arguments.case}: {training.gradient_bytes / 1e6:.3g} MB in {training.buckets} "
-        f"bucket(s), {1e6 * network.latency:.3g} µs, {network.bytes_per_second / 1e6:.4g} MB/s"
+        f"A model of {arguments.case}: {training.gradient_bytes / 1e6:.3g} MB in "
+        f"{training.buckets} bucket(s), {1e3 * network.latency:.3g} ms of latency, "
+        f"{network.bytes_per_second / 1e6:.4g} MB/s"
     )
     print(f"{title}. Milliseconds a step.\n")
     print("| Nodes | Sync | Model | Efficiency | Model of this run | Measured | Error |")

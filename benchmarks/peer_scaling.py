@@ -45,7 +45,7 @@ def allreduce(job: Job, elements: int) -> Problem:
         return x
 
     zeros = torch.zeros(elements, device=job.torch_device)
-    return Problem({"sum": lambda: summed(zeros)}, lambda x: bool((summed(x + 1) == job.size).all()))
+    return Problem({"": lambda: summed(zeros)}, lambda x: bool((summed(x + 1) == job.size).all()))
 
 
 def array_problem(case: str, rows: Rows) -> Problem:
@@ -114,7 +114,7 @@ def time_case(job: Job, case: str, scaling: str, arguments: argparse.Namespace) 
 
     def rows(usual: int, power: int = 1) -> int:
         growth = job.size ** (1 / power) if scaling == "weak" else 1
-        return max(int(round(usual * arguments.scale * growth)), 1)
+        return max(round(usual * float(arguments.scale * growth)), 1)
 
     if case in ALLREDUCE_CASES:
         elements = max(round(4_000_000 * arguments.scale), 1) if case == "allreduce" else 1

@@ -33,12 +33,19 @@ STYLES = {
 def draw_panel(times: Any, shares: Any, lines: dict[str, dict[int, Result]], unit: str) -> None:
     for label, by_count in sorted(lines.items()):
         results, style = list(by_count.values()), STYLES.get(label, "C7.-")
-        times.plot(list(by_count), [r["ms"] for r in results], style, label=label, markersize=4)
+        way = results[0].get("settings", {}).get("way")
+        named = f"{label}, timed for {way}" if way else label
+        times.plot(list(by_count), [r["ms"] for r in results], style, label=named, markersize=4)
         efficiencies = [efficiency(r, results[0]) for r in results]
         shares.plot(list(by_count), efficiencies, style, markersize=4)
     counts = sorted({count for by_count in lines.values() for count in by_count})
     times.set(yscale="log", ylabel="ms")
-    times.legend(fontsize="x-small")
+    ticker = import_module("matplotlib.ticker")
+    low, high = times.get_ylim()
+    times.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+    times.yaxis.set_major_formatter("{x:g}")
+    times.yaxis.set_minor_formatter("")
+    times.legend(fontsize="xx-small", framealpha=0.5)
     shares.axhline(1, color="grey", linewidth=0.5)
     shares.set(xlabel=unit, ylabel="efficiency", ylim=(0, None))
     shares.set_xscale("log", base=2)
@@ -53,9 +60,13 @@ def draw(found: Results, path: Path) -> None:
         sys.exit("the plot needs matplotlib: pip install matplotlib")
     matplotlib.rcParams.update({"svg.fonttype": "none"})
     panels = found.series()
+    if not panels:
+        sys.exit("the files hold only collectives of one rank")
     columns = min(COLUMNS, len(panels))
     rows = -(-len(panels) // columns)
-    figure = import_module("matplotlib.figure").Figure((3.2 * columns, 4 * rows), layout="constrained")
+    figure = import_module("matplotlib.figure").Figure(
+        (3.2 * columns, 4 * rows), layout="constrained"
+    )
     cells = figure.add_gridspec(rows, columns)
     for cell, ((scaling, case), lines) in zip(cells, panels.items(), strict=False):
         times, shares = cell.subgridspec(2, 1, height_ratios=(2, 1)).subplots(sharex=True)

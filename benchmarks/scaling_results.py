@@ -10,6 +10,7 @@ from typing import Any
 
 Result = dict[str, Any]
 PEER_NAMES = {"heat": "Heat", "ddp": "PyTorch DDP"}
+COLLECTIVES = ("allreduce", "allgather", "alltoall", "broadcast", "reduce-scatter")
 
 
 @dataclass(frozen=True)
@@ -28,9 +29,12 @@ class Results:
         panels: dict[tuple[str, str], dict[str, dict[int, Result]]] = {}
         unit = self.unit
         for result in sorted(self.results, key=lambda result: (result[unit], -result["ms"])):
+            # One rank has nothing to send, which would make every efficiency 0.
+            if result["ranks"] == 1 and result["case"].startswith(COLLECTIVES):
+                continue
             panel = panels.setdefault((result.get("scaling", ""), result["case"]), {})
             panel.setdefault(label_of(result), {})[result[unit]] = result
-        return panels
+        return dict(sorted(panels.items()))
 
 
 def label_of(result: Result) -> str:
@@ -64,8 +68,10 @@ def load(paths: list[Path]) -> Results:
         if not isinstance(document, dict) or "results" not in document:
             sys.exit(f"{path}: it was not written by hearth-bench --json or peer_scaling.py")
         if document.get("format") != 1:
-            sys.exit(f"{path}: its format is {document.get('format')}, and this script reads 1")
-        if not isinstance(document["results"], list) or not all(map(is_result, document["results"])):
+            sys.exit(f"{path}: its format is {document.get('format')!r}, and this script reads 1")
+        if not isinstance(document["results"], list) or not all(
+            map(is_result, document["results"])
+        ):
             sys.exit(f"{path}: each result needs a case, and positive ranks, nodes and ms")
         results += document["results"]
         hardware = document.get("hardware", {})

@@ -88,7 +88,9 @@ def test_it_ends_at_its_limit(trace, monkeypatch):
     assert 100 <= sum(e["ph"] != "M" for e in json.loads(trace.read_text())) <= 102
 
 
-@pytest.mark.parametrize(("path", "cause"), [("no/trace.json", "No such file"), (".", "not a file")])
+@pytest.mark.parametrize(
+    ("path", "cause"), [("no/trace.json", "No such file"), (".", "not a file")]
+)
 def test_a_bad_path_is_refused_at_the_start(trace, monkeypatch, path, cause):
     monkeypatch.setenv("HEARTH_TRACE", path)
     job = run("print('started')")
