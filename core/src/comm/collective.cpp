@@ -28,6 +28,7 @@ Task run(Collective& collective) {
   while (group.finished + 1 != collective.number || !collective.buffers.ready()) {
     co_yield Step::blocked;
   }
+  if (collective.started != 0) collective.started = timeline::now();
   co_await collective.agree();
   if (!collective.error && collective.entry.gpu != 0) co_await choose_mover(collective);
   if (!collective.error) co_await collective.body;
