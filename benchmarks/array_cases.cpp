@@ -87,6 +87,25 @@ Values middle(const Values& v) {
   return {(sorted[(v.size() - 1) / 2] + sorted[v.size() / 2]) / 2};
 }
 
+/// Its check gathers nothing, so it serves at any size.
+Workload moments_case(const Options& options) {
+  const auto x = ht::random::rand({options.rows(20'000), 2'500}, options.split(0));
+  const auto run = [=] { return ht::mean(x, 0) + ht::stddev(x, 0); };
+  const auto check = [=] {
+    double sums[2] = {};
+    for (const double value : last_column(x).tolist<double>(true)) {
+      sums[0] += value;
+      sums[1] += value * value;
+    }
+    x.comm().allreduce(ht::Tensor::from_memory(sums, {2}, ht::float64));
+    const auto rows = static_cast<double>(x.shape(0));
+    const double center = sums[0] / rows;
+    const double expected = center + std::sqrt(std::max(sums[1] / rows - center * center, 0.0));
+    return std::abs(run()[-1].item<double>() - expected) <= 1e-5 * expected;
+  };
+  return {run, check};
+}
+
 /// A sum that the order of the elements does not change, and any other change does.
 std::uint64_t fingerprint(const ht::DNDarray& x) {
   std::uint64_t total = 0;
@@ -98,7 +117,7 @@ std::uint64_t fingerprint(const ht::DNDarray& x) {
   return total;
 }
 
-/// Its check gathers nothing, so it serves at any size.
+/// Its check gathers nothing either.
 Workload sort_case(const Options& options) {
   const auto x = ht::random::rand({options.rows(2'000'000)}, options.split(0));
   const auto check = [=] {
@@ -107,6 +126,19 @@ Workload sort_case(const Options& options) {
     return rises && fingerprint(y) == fingerprint(x);
   };
   return {[=] { ht::sort(x); }, check};
+}
+
+Workload resplit_case(const Options& options) {
+  const auto x = ht::random::rand({options.rows(8000), 8000}, options.split(0));
+  // The same draw with the other split gives the same array.
+  const auto check = [=] {
+    const ht::random::State state = ht::random::get_state();
+    const auto by_rows = ht::random::rand(x.shape(), options.split(0));
+    ht::random::set_state(state);
+    const auto by_columns = ht::random::rand(x.shape(), options.split(1));
+    return ht::all(by_rows.resplit(1).local() == by_columns.local()).item<bool>();
+  };
+  return {[=] { x.resplit(1); }, check};
 }
 
 }  // namespace
@@ -131,10 +163,7 @@ Cases array_cases() {
       {"sum0", array_case(
                    table, 1, [](const Arrays& x) { return ht::sum(x[0], 0); }, summed)},
       {"std0", array_case(table, 1, spread, deviation)},
-      {"moments",
-       array_case(
-           table, 1, [](const Arrays& x) { return ht::mean(x[0], 0) + ht::stddev(x[0], 0); },
-           [](const Values& v) { return Values{average(v) + deviation(v)[0]}; })},
+      {"moments", moments_case},
       {"std0-large", array_case({20'000, 12'500}, 1, spread, deviation)},
       {"cumsum", array_case(
                      large, 1, [](const Arrays& x) { return ht::cumulative_sum(x[0]); },
@@ -147,8 +176,7 @@ Cases array_cases() {
       {"small-mean", array_case(
                          {1000}, 1, [](const Arrays& x) { return ht::mean(x[0]); },
                          [](const Values& v) { return Values{average(v)}; }, everything)},
-      {"resplit", array_case(
-                      {8000, 8000}, 1, [](const Arrays& x) { return x[0].resplit(1); }, same)},
+      {"resplit", resplit_case},
       {"reshape", array_case(
                       {8000, 8000}, 1,
                       [](const Arrays& x) {

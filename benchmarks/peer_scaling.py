@@ -109,7 +109,9 @@ def time_case(job: Job, case: str, scaling: str, arguments: argparse.Namespace) 
         usual = RECIPES[case].batch_size
         batch_size = arguments.batch_size or usual
         if scaling == "strong":
-            batch_size = max((arguments.batch_size or 8 * usual) // job.size, 1)
+            batch_size, rest = divmod(arguments.batch_size or 8 * usual, job.size)
+            if rest:
+                raise SystemExit(f"{job.peer} needs a --batch-size that {job.size} ranks divide")
         return time_training(job, case, batch_size, arguments.repeats)
 
     def rows(usual: int, power: int = 1) -> int:

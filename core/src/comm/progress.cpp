@@ -310,8 +310,11 @@ void wait(const Operation& operation) {
 }
 
 void drain(const Group& group) {
-  const timeline::Span span("wait", timeline::Category::waiting);
-  poll_until([&] { return group.finished == group.entered; }, [](Clock::duration) {});
+  timeline::Span span("wait", timeline::Category::waiting);
+  poll_until([&] { return group.finished == group.entered; },
+             [&](Clock::duration stall) {
+               if (stall >= 100ms) span.reveal([] { return "earlier collectives"; });
+             });
 }
 
 }  // namespace hearth::detail::progress

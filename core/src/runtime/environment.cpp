@@ -119,6 +119,7 @@ void unwind() {
   // When all ranks fail, an orderly end spares the user the launcher's report.
   if (report_failure(text, text) && pthread_equal(pthread_self(), runtime.main_thread) != 0 &&
       progress::stop()) {
+    job_trace::abandon();
     shut_down(true);
     _exit(1);
   }

@@ -132,6 +132,11 @@ void start() {
   }
 }
 
+void abandon() {
+  timeline::flush();
+  whole_path().clear();
+}
+
 void finish() {
   if (whole_path().empty()) return;
   const Group& world = *Group::world();

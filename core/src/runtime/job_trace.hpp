@@ -9,5 +9,7 @@ namespace hearth::detail::job_trace {
 void start();
 /// For when no operation is in flight any more. A failure is a warning. Collective.
 void finish();
+/// Leaves this rank's part as it is, for a job that has no time to join them. All ranks call it.
+void abandon();
 
 }  // namespace hearth::detail::job_trace

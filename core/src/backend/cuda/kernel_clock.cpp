@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <hearth/core/error.hpp>
 
 #include "backend/cuda/context.hpp"
 
@@ -43,9 +44,12 @@ void KernelClock::set_anchor() {
   if (idle_stream_ == nullptr) {
     driver().cuStreamCreateWithPriority(&idle_stream_, CU_STREAM_NON_BLOCKING, 0);
     timeline::before_close([this] {
-      const auto current = context_.select();
-      const std::lock_guard lock(mutex_);
-      report(true);
+      try {
+        const auto current = context_.select();
+        const std::lock_guard lock(mutex_);
+        report(true);
+      } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): `exit` ends the driver first.
+      }
     });
   } else {
     spare_.push_back(anchor_);
