@@ -72,7 +72,10 @@ class Training {
         local_(make_optimizer(recipe, *net_)),
         strategy_(make_strategy(options.sync, *net_, *local_, comm_)),
         captured_([this](const ht::Tensor& x, const ht::Tensor& y) { return step_on(x, y); }),
-        first_loss_(sum_over_ranks(step())) {}
+        first_loss_(sum_over_ranks(step())) {
+    // So that no exchange is in flight where a count of the traffic starts or ends.
+    for (ht::Index done = 1; done < period(); ++done) step();
+  }
 
   ht::Index samples() const { return inputs_.shape(0); }
   ht::Index period() const { return strategy_->period(); }
