@@ -174,7 +174,8 @@ void open(const Part& part) {
   w.events = w.track_count = 0;
   w.named_tracks.clear();
   ++w.generation;
-  describe(w, "process_name", 0, fmt::format(R"("name":"rank {} [node {}]")", part.rank, part.node));
+  describe(w, "process_name", 0,
+           fmt::format(R"("name":"rank {} [node {}]")", part.rank, part.node));
   own_track(w);
   recording = true;
 }
