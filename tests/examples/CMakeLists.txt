@@ -27,7 +27,7 @@ function(hearth_add_run name target)
   hearth_launcher(launcher 3)
   set(command ${launcher} $<TARGET_FILE:${target}> ${arg_ARGS})
   add_test(NAME ${name}
-           COMMAND ${CMAKE_COMMAND} "-DCOMMAND=${command}" -DFAILS=${arg_FAILS}
+           COMMAND ${CMAKE_COMMAND} "-DCOMMAND=${command}" -DFAILS=${arg_FAILS} -DSECONDS=100
                    "-DMESSAGE=${arg_MESSAGE}" -P ${PROJECT_SOURCE_DIR}/tests/comm/expect_outcome.cmake)
   hearth_run_alone(${name} 120)
 endfunction()

@@ -5,10 +5,10 @@
 
 namespace hearth {
 
-/// Mixed precision on this thread, until the end of the scope. `linear`, `conv2d` and `matmul` cast
-/// their operands to `dtype`, which is float16 or bfloat16. Losses, sums, products, `exp`, `log`
-/// and powers of 16-bit floats give float32. float64 is left alone, and so are parameters and
-/// gradients.
+/// Mixed precision on this thread, until the end of the scope. `matmul`, `linear`, convolutions and
+/// attention cast their operands to `dtype`, which is float16 or bfloat16. Losses, sums, products,
+/// `exp`, `log` and powers of 16-bit floats give float32. float64 is left alone, and so are
+/// parameters and gradients.
 class [[nodiscard]] Autocast {
  public:
   explicit Autocast(DType dtype, bool enabled = true);
