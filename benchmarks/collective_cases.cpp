@@ -13,8 +13,7 @@ constexpr ht::Index usual_elements = 4'000'000;
 
 /// Whole numbers, whose sums over a million ranks are exact.
 ht::Tensor values_of(int rank, ht::Index count) {
-  return ((ht::arange(count, {.comm = ht::Communicator::self()}).larray() + rank) % 7)
-      .astype(ht::float32);
+  return ((ht::Tensor::arange(count) + rank) % 7).astype(ht::float32);
 }
 
 ht::Tensor sum_over(int ranks, ht::Index count) {
@@ -24,8 +23,6 @@ ht::Tensor sum_over(int ranks, ht::Index count) {
   }
   return total;
 }
-
-bool are_equal(const ht::Tensor& a, const ht::Tensor& b) { return ht::all(a == b).item<bool>(); }
 
 /// These are the same for each rank in both kinds of scaling.
 ht::Index fixed_length(const Options& options) {
@@ -38,14 +35,15 @@ Workload allreduce(const ht::Communicator& comm, ht::Index count) {
   const auto check = [=] {
     const ht::Tensor x = values_of(comm.rank(), count);
     comm.allreduce(x);
-    return are_equal(x, sum_over(comm.size(), count));
+    return array_equal(x, sum_over(comm.size(), count));
   };
   return {[=] { comm.allreduce(zeros); }, check};
 }
 
 Workload broadcast(const Options& options) {
   const ht::Tensor x = values_of(options.comm.rank(), fixed_length(options));
-  return {[=] { options.comm.broadcast(x); }, [=] { return are_equal(x, values_of(0, x.size())); }};
+  return {[=] { options.comm.broadcast(x); },
+          [=] { return array_equal(x, values_of(0, x.size())); }};
 }
 
 Workload reduce_scatter(const Options& options) {
@@ -53,8 +51,8 @@ Workload reduce_scatter(const Options& options) {
   const ht::Index length = std::max<ht::Index>(fixed_length(options) / comm.size(), 1);
   const ht::Tensor x = values_of(comm.rank(), length * comm.size());
   const auto check = [=] {
-    return are_equal(comm.reduce_scatter(x),
-                     sum_over(comm.size(), x.size()).narrow(0, comm.rank() * length, length));
+    return array_equal(comm.reduce_scatter(x),
+                       sum_over(comm.size(), x.size()).narrow(0, comm.rank() * length, length));
   };
   return {[=] { comm.reduce_scatter(x); }, check};
 }
@@ -66,7 +64,7 @@ Workload allgather(const Options& options) {
   const auto check = [=] {
     const ht::Tensor rows = comm.allgather(x);
     bool is_right = true;
-    for (int r = 0; r < comm.size(); ++r) is_right &= are_equal(rows[r], values_of(r, length));
+    for (int r = 0; r < comm.size(); ++r) is_right &= array_equal(rows[r], values_of(r, length));
     return is_right;
   };
   return {[=] { comm.allgather(x); }, check};
@@ -81,7 +79,7 @@ Workload alltoall(const Options& options) {
     const ht::Tensor rows = comm.alltoall(x);
     const auto shift = static_cast<int>(comm.rank() * length % 7);
     bool is_right = true;
-    for (int r = 0; r < ranks; ++r) is_right &= are_equal(rows[r], values_of(r + shift, length));
+    for (int r = 0; r < ranks; ++r) is_right &= array_equal(rows[r], values_of(r + shift, length));
     return is_right;
   };
   return {[=] { comm.alltoall(x); }, check};
