@@ -66,10 +66,10 @@ Workload stream_case(const Options& options) {
   ht::io::save(subject->array, subject->path);
   const auto loader = std::make_shared<ht::nn::StreamingLoader>(
       subject->path, std::vector<std::string>{"data"},
-      ht::nn::StreamingOptions{.batch_size = options.batch_size.value_or(64),
-                               .shuffle = true,
-                               .window_size = 16'000,
-                               .comm = options.comm});
+      ht::nn::StreamingLoaderOptions{.batch_size = options.batch_size.value_or(64),
+                                     .shuffle = true,
+                                     .window_size = 16'000,
+                                     .comm = options.comm});
   const auto run = [=] {
     for ([[maybe_unused]] const ht::nn::Batch& batch : *loader) continue;
   };

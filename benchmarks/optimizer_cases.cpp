@@ -48,7 +48,7 @@ auto rule_case(int accesses, const Options& options) {
 }
 
 /// Adam on 201 million parameters, the matrices of 16 transformer layers of width 1024.
-auto offload_case(const optim::HybridOptions& options) {
+auto offload_case(const optim::HybridDeviceOptimizerOptions& options) {
   return [=](const Options&) {
     if (ht::get_device().is_cpu()) throw ht::ValueError("the offload cases need --device gpu");
     Sizes sizes;

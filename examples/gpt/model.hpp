@@ -66,7 +66,7 @@ class FeedForward : public ht::nn::Module {
                             branch_deviation(config))) {}
 
   ht::Tensor forward(const ht::Tensor& x) override {
-    return c_proj_(ht::nn::functional::gelu(c_fc_(x), ht::nn::Approximate::Tanh));
+    return c_proj_(ht::nn::functional::gelu(c_fc_(x), ht::nn::Approximate::tanh));
   }
 
  private:

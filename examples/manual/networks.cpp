@@ -115,7 +115,7 @@ void convolutional_layers() {
   // [initialisers]
   namespace init = ht::nn::init;
   init::kaiming_normal_(conv.weight,
-                        {.mode = init::FanMode::FanOut, .nonlinearity = init::Nonlinearity::ReLU});
+                        {.mode = init::FanMode::fan_out, .nonlinearity = init::Nonlinearity::relu});
   init::trunc_normal_(table.weight, {.std = 0.02});
   // [/initialisers]
   expect(stddev(table.weight).item<double>() < 0.03);

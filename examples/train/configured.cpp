@@ -26,7 +26,8 @@ Configured::Configured(const Options& options, ht::nn::Module& net, const ht::Co
     : engine_(ht::nn::initialize(net, read_config(options, comm, samples), {.comm = comm})),
       initial_rate_(engine_.optimizer().param_groups()[0].at("lr")) {
   if (engine_.lr_scheduler() != nullptr) return;
-  cosine_.emplace(engine_.optimizer(), ht::optim::CosineAnnealingOptions{.T_max = options.epochs});
+  cosine_.emplace(engine_.optimizer(),
+                  ht::optim::CosineAnnealingLROptions{.T_max = options.epochs});
 }
 
 ht::Index Configured::batch_size() const {

@@ -8,7 +8,7 @@
 
 HEARTH_OPTIONS(nn::DataLoaderOptions, batch_size, global_batch_size, shuffle, ishuffle, seed,
                drop_last, shuffle_within_nodes)
-HEARTH_OPTIONS(nn::StreamingOptions, batch_size, global_batch_size, shuffle, seed, drop_last,
+HEARTH_OPTIONS(nn::StreamingLoaderOptions, batch_size, global_batch_size, shuffle, seed, drop_last,
                window_size, block_size, prefetch, with_indices, device, comm)
 
 namespace hearth::python {
@@ -113,7 +113,7 @@ HEARTH_BINDINGS("data", m) {
   m.def(
       "stream",
       [](const std::string& path, const std::vector<std::string>& datasets,
-         const nn::StreamingOptions& options) {
+         const nn::StreamingLoaderOptions& options) {
         return Waiting(nn::StreamingLoader(path, datasets, options));
       },
       unlocked);

@@ -189,7 +189,7 @@ TEST_P(LocalFusedLayers, CrossEntropyOfAVocabulary) {
   const Tensor labels = Tensor::from_vector(std::vector<Index>{0, 9000, -100, 17, 4444});
   int form = 0;
   for (const nn::Reduction reduction :
-       {nn::Reduction::None, nn::Reduction::Mean, nn::Reduction::Sum}) {
+       {nn::Reduction::none, nn::Reduction::mean, nn::Reduction::sum}) {
     const DType dtype = narrow_floats[form++];
     const auto loss = [&](const Tensor& logits) {
       return F::cross_entropy(logits, labels.to(logits.device()), {.reduction = reduction});

@@ -48,7 +48,7 @@ TEST_P(LocalLayerEdges, ExtremeInputsGiveFiniteValuesAndSlopes) {
     EXPECT_TRUE(near(x.grad(), slopes, 1e-6)) << module;
   };
   check(nn::GELU(), {0, 1e4}, {0, 1});
-  check(nn::GELU(nn::Approximate::Tanh), {0, 1e4}, {0, 1});
+  check(nn::GELU(nn::Approximate::tanh), {0, 1e4}, {0, 1});
   check(nn::SiLU(), {0, 1e4}, {0, 1});
   check(nn::Mish(), {0, 1e4}, {0, 1});
   check(nn::Softplus(), {0, 1e4}, {0, 1});
@@ -60,7 +60,7 @@ TEST_P(LocalLayerEdges, ExtremeInputsGiveFiniteValuesAndSlopes) {
 }
 
 TEST_P(LocalLayerEdges, LossesAtTheEndsOfTheirRange) {
-  constexpr auto each = nn::Reduction::None;
+  constexpr auto each = nn::Reduction::none;
   const Tensor logits = floats({-1e4, 0, 1e4}).requires_grad_();
   const Tensor loss =
       F::binary_cross_entropy_with_logits(logits, floats({1, 1, 1}), {.reduction = each});
@@ -154,8 +154,8 @@ TEST_P(LocalLayerEdges, InitialisersHaveTheirDeviations) {
   expect_spread(init::xavier_uniform_(w, 2), 8.0 / 600, true);
   expect_spread(init::xavier_normal_(w), 2.0 / 600, false);
   expect_spread(init::kaiming_uniform_(w, {.a = std::sqrt(5)}), 1.0 / 600, true);
-  expect_spread(init::kaiming_normal_(w, {.mode = init::FanMode::FanOut}), 2.0 / 400, false);
-  expect_spread(init::kaiming_normal_(w, {.nonlinearity = init::Nonlinearity::Tanh}), 25.0 / 1800,
+  expect_spread(init::kaiming_normal_(w, {.mode = init::FanMode::fan_out}), 2.0 / 400, false);
+  expect_spread(init::kaiming_normal_(w, {.nonlinearity = init::Nonlinearity::tanh}), 25.0 / 1800,
                 false);
   expect_spread(nn::Embedding(200, 100).weight, 1, false);
   EXPECT_TRUE(near(init::constant_(w, 0.5), Values(w.size(), 0.5)));
@@ -204,8 +204,8 @@ TEST_P(LocalLayerEdges, AFloat16LossHoldsLargeSquares) {
 TEST_P(LocalLayerEdges, LabelsAndMasksArePaddedAndUpsampled) {
   const Index large = (Index{1} << 60) + 1;
   const Tensor labels = Tensor::from_vector(std::vector<Index>{large, 2});
-  EXPECT_TRUE(near(F::pad(labels, {0, 1}, nn::PaddingMode::Constant, -100)[-1], Values{-100}));
-  EXPECT_TRUE(near(F::pad(labels, {2, 0}, nn::PaddingMode::Replicate) == large, {1, 1, 1, 0}));
+  EXPECT_TRUE(near(F::pad(labels, {0, 1}, nn::PaddingMode::constant, -100)[-1], Values{-100}));
+  EXPECT_TRUE(near(F::pad(labels, {2, 0}, nn::PaddingMode::replicate) == large, {1, 1, 1, 0}));
   const Tensor mask = F::interpolate((labels > 2).reshape({1, 1, 2}), {.scale_factor = 2});
   EXPECT_EQ(mask.dtype(), bool_);
   EXPECT_TRUE(near(mask.flatten(), {1, 1, 0, 0}));
@@ -238,10 +238,10 @@ TEST_P(LocalLayerEdges, BadInputIsRefused) {
   EXPECT_TRUE(throws<ValueError>("3 classes", [&] { F::cross_entropy(x, labels, {.weight = x}); }));
   EXPECT_TRUE(throws<ValueError>("from 0 to 1", [&] { F::binary_cross_entropy(x * 2, x); }));
   EXPECT_TRUE(
-      throws<ValueError>("for kl_div", [&] { F::l1_loss(x, x, {nn::Reduction::BatchMean}); }));
+      throws<ValueError>("for kl_div", [&] { F::l1_loss(x, x, {nn::Reduction::batchmean}); }));
   EXPECT_TRUE(throws<ValueError>("(out, in, ...)", [&] { init::xavier_normal_(x[0]); }));
   EXPECT_TRUE(throws<ValueError>("from 0 to 2", [&] {
-    F::pad(x, {3, 0}, nn::PaddingMode::Reflect);
+    F::pad(x, {3, 0}, nn::PaddingMode::reflect);
   }));
   EXPECT_TRUE(throws<ValueError>("scale_factor", [&] { F::interpolate(x[{newaxis}], {}); }));
 }

@@ -100,7 +100,7 @@ struct Models {
       const Batch all{(random_tensor({total, 4}, seed) * 4.5 + 4.5).astype(int64),
                       Tensor::arange(total) % 5};
       const Batch own = own_part(all, sizes);
-      nn::CrossEntropyOptions options{.label_smoothing = 0.1};
+      nn::CrossEntropyLossOptions options{.label_smoothing = 0.1};
       if (seed == 2 || seed == 3) options.weight = Tensor::arange(5, {float64}) + 0.5;
 
       // The weight may be named before the forward pass, or after it.

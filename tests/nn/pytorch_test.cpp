@@ -52,8 +52,9 @@ TEST_P(LocalAgainstPyTorch, MaxPooling) {
 }
 
 TEST_P(LocalAgainstPyTorch, Losses) {
-  using enum nn::Reduction;
-  for (const auto& [name, reduction] : {std::pair("none", None), {"mean", Mean}, {"sum", Sum}}) {
+  using nn::Reduction;
+  for (const auto& [name, reduction] :
+       {std::pair("none", Reduction::none), {"mean", Reduction::mean}, {"sum", Reduction::sum}}) {
     nn::MSELoss mse({.reduction = reduction});
     nn::CrossEntropyLoss cross_entropy({.ignore_index = 4, .reduction = reduction});
     expect_recorded(std::string("mse_") + name, [&](const Inputs& in) { return mse(in[0], in[1]); },
@@ -73,7 +74,7 @@ TEST_P(LocalAgainstPyTorch, Activations) {
   check("sigmoid", nn::Sigmoid());
   check("tanh", nn::Tanh());
   check("gelu", nn::GELU());
-  check("gelu_tanh", nn::GELU(nn::Approximate::Tanh));
+  check("gelu_tanh", nn::GELU(nn::Approximate::tanh));
   check("silu", nn::SiLU());
   check("mish", nn::Mish());
   check("leaky_relu", nn::LeakyReLU());
@@ -132,7 +133,7 @@ TEST_P(LocalAgainstPyTorch, Embedding) {
 }
 
 TEST_P(LocalAgainstPyTorch, LossesOfPairs) {
-  using enum nn::Reduction;
+  using nn::Reduction;
   const auto check = [](const std::string& name, nn::Module&& loss, const Function& input = nullptr,
                         bool squeezes_target = false) {
     const auto function = [&](const Inputs& in) {
@@ -142,23 +143,23 @@ TEST_P(LocalAgainstPyTorch, LossesOfPairs) {
   };
   const Tensor weight = wave({3}, 7, float64) + 1.5;
   check("l1", nn::L1Loss());
-  check("smooth_l1", nn::SmoothL1Loss({None, 0.7}));
-  check("huber", nn::HuberLoss({Sum, 0.7}));
+  check("smooth_l1", nn::SmoothL1Loss({Reduction::none, 0.7}));
+  check("huber", nn::HuberLoss({Reduction::sum, 0.7}));
   check(
       "bce", nn::BCELoss({.weight = weight}), [](const Inputs& in) { return sigmoid(in[0]); },
       true);
   check(
       "bce_logits", nn::BCEWithLogitsLoss({.weight = weight, .pos_weight = weight * 2}),
       [](const Inputs& in) { return in[0] * 8; }, true);
-  check("kl", nn::KLDivLoss({.reduction = BatchMean}), nullptr, true);
-  check("kl_log", nn::KLDivLoss({.reduction = Sum, .log_target = true}));
+  check("kl", nn::KLDivLoss({.reduction = Reduction::batchmean}), nullptr, true);
+  check("kl_log", nn::KLDivLoss({.reduction = Reduction::sum, .log_target = true}));
 }
 
 TEST_P(LocalAgainstPyTorch, LossesWithClassWeightsAndSmoothing) {
   const Tensor weight = wave({3}, 7, float64) + 1.5;
-  for (const nn::Reduction reduction : {nn::Reduction::None, nn::Reduction::Mean}) {
+  for (const nn::Reduction reduction : {nn::Reduction::none, nn::Reduction::mean}) {
     const auto check = [&](const std::string& name, nn::Module&& loss) {
-      expect_layer(name + (reduction == nn::Reduction::None ? "_none" : "_mean"),
+      expect_layer(name + (reduction == nn::Reduction::none ? "_none" : "_mean"),
                    [&](const Inputs& in) {
                      return loss(in[0] * 4, labels({in[0].shape(0), 2}, 3));
                    },
@@ -190,10 +191,10 @@ TEST_P(LocalAgainstPyTorch, AveragePoolingUpsamplingAndPadding) {
                  },
                  {shape});
   };
-  check_pad("pad_constant", nn::PaddingMode::Constant);
-  check_pad("pad_reflect", nn::PaddingMode::Reflect);
-  check_pad("pad_replicate", nn::PaddingMode::Replicate);
-  check_pad("pad_circular", nn::PaddingMode::Circular);
+  check_pad("pad_constant", nn::PaddingMode::constant);
+  check_pad("pad_reflect", nn::PaddingMode::reflect);
+  check_pad("pad_replicate", nn::PaddingMode::replicate);
+  check_pad("pad_circular", nn::PaddingMode::circular);
 }
 
 void expect_recorded_training(const std::string& name, const optim::SGDOptions& options,

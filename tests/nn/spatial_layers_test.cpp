@@ -20,7 +20,7 @@ namespace hearth::test {
 namespace {
 
 namespace F = nn::functional;
-using enum nn::InterpolationMode;
+using Mode = nn::InterpolationMode;
 
 HEARTH_DEVICE_SUITE(LocalSpatialLayers);
 
@@ -112,9 +112,10 @@ TEST(LocalSpatialGeometry, EveryLinearResizeHasTheRightGradient) {
     };
     for (const bool aligned : {false, true}) {
       for (const Index output : {1, 2, 3, 5, 6, 14, 23}) {
-        EXPECT_TRUE(check({{output}, std::nullopt, Linear, aligned})) << input << " to " << output;
+        EXPECT_TRUE(check({{output}, std::nullopt, Mode::linear, aligned}))
+            << input << " to " << output;
       }
-      EXPECT_TRUE(check({{}, 2.6, Linear, aligned})) << input;
+      EXPECT_TRUE(check({{}, 2.6, Mode::linear, aligned})) << input;
     }
   }
 }
@@ -160,11 +161,12 @@ TEST_P(LocalSpatialLayers, PoolingMatchesPyTorch) {
 }
 
 TEST_P(LocalSpatialLayers, UpsamplingAndPaddingMatchPyTorch) {
-  expect_module("linear_resize", nn::Upsample({.scale_factor = 1.7, .mode = Linear}), rows);
-  expect_module("bilinear", nn::Upsample({.scale_factor = 2, .mode = Bilinear}), images);
+  expect_module("linear_resize", nn::Upsample({.scale_factor = 1.7, .mode = Mode::linear}), rows);
+  expect_module("bilinear", nn::Upsample({.scale_factor = 2, .mode = Mode::bilinear}), images);
   expect_module("bilinear_corners",
-                nn::Upsample({.size = {8, 3}, .mode = Bilinear, .align_corners = true}), images);
-  expect_module("trilinear", nn::Upsample({.size = {2, 7, 6}, .mode = Trilinear}), volumes);
+                nn::Upsample({.size = {8, 3}, .mode = Mode::bilinear, .align_corners = true}),
+                images);
+  expect_module("trilinear", nn::Upsample({.size = {2, 7, 6}, .mode = Mode::trilinear}), volumes);
   expect_module("constant_pad1d", nn::ConstantPad1d({1, 2}, 0.5), rows);
   expect_module("zero_pad2d", nn::ZeroPad2d(1), images);
   expect_module("reflection_pad2d", nn::ReflectionPad2d({2, 0, 1, 3}), images);
@@ -259,7 +261,7 @@ TEST_P(LocalSpatialLayers, BadInputIsRefusedByTheLayersOwnName) {
   refuses("max_pool1d: padding", [&] { F::max_pool1d(x, 2, {.padding = 2}); });
   refuses("avg_pool3d: a kernel", [&] { F::avg_pool3d(x[{newaxis}], 3); });
   refuses("adaptive_max_pool1d: the size", [&] { F::adaptive_max_pool1d(x, 0); });
-  refuses("2 further axes", [&] { F::interpolate(x, {.size = {3}, .mode = Bilinear}); });
+  refuses("2 further axes", [&] { F::interpolate(x, {.size = {3}, .mode = Mode::bilinear}); });
   refuses("align_corners", [&] { F::interpolate(x, {.size = {3}, .align_corners = true}); });
   refuses("one width or 4", [] { nn::ZeroPad2d({1, 2}); });
   refuses("prelu: an input", [&] { nn::PReLU(2)(x); });

@@ -12,7 +12,7 @@ namespace hearth::test {
 namespace {
 
 using nn::StreamingLoader;
-using nn::StreamingOptions;
+using nn::StreamingLoaderOptions;
 using Samples = std::vector<Index>;
 using Batches = std::vector<Samples>;
 
@@ -62,7 +62,7 @@ Samples first_numbers(Index count) {
   return all;
 }
 
-StreamingOptions small_windows() {
+StreamingLoaderOptions small_windows() {
   return {.global_batch_size = 10, .shuffle = true, .seed = 5, .window_size = 16, .block_size = 4};
 }
 
@@ -89,7 +89,7 @@ TEST_P(Streaming, TheOrderDependsOnSeedAndEpochAlone) {
   const std::string path = write_samples(scratch, 53, {.chunks = {4, 2}, .gzip = 1});
   // Batches within a window, and across several.
   for (const Index batch : {3, 37}) {
-    StreamingOptions options = small_windows();
+    StreamingLoaderOptions options = small_windows();
     options.global_batch_size = batch;
     options.with_indices = true;
     StreamingLoader loader(path, {"x", "y"}, options);
@@ -149,7 +149,7 @@ TEST_P(Streaming, ResumesAfterAnyStepOnAnyRanks) {
     }
   }
   for (Index done = 1; done <= loader.size(); ++done) {
-    StreamingOptions options = small_windows();
+    StreamingLoaderOptions options = small_windows();
     options.seed = 99;
     if (done % 2 == 1) options.comm = Communicator::self();
     StreamingLoader resumed(path, {"x", "y"}, options);
@@ -160,7 +160,7 @@ TEST_P(Streaming, ResumesAfterAnyStepOnAnyRanks) {
     }
     EXPECT_EQ(rest, joined({all.begin() + done, all.end()})) << done;
   }
-  StreamingOptions options = small_windows();
+  StreamingLoaderOptions options = small_windows();
   options.window_size = 32;
   StreamingLoader wider(path, {"x", "y"}, options);
   EXPECT_TRUE(throws<ValueError>("window_size", [&] { wider.load_state_dict(states[0]); }));

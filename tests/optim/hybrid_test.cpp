@@ -29,7 +29,8 @@ struct Net : LeNet {
 };
 
 template <class Plain, class Options>
-void expect_like_the_plain_optimizer(const Options& options, const HybridOptions& hybrid_options,
+void expect_like_the_plain_optimizer(const Options& options,
+                                     const HybridDeviceOptimizerOptions& hybrid_options,
                                      bool halves) {
   Net ours;
   Net theirs;
@@ -51,7 +52,7 @@ void expect_like_the_plain_optimizer(const Options& options, const HybridOptions
 TEST_P(LocalHybrid, TrainsLikeThePlainOptimizer) {
   for (const double fraction : {0.0, 0.5, 1.0}) {
     for (const int variant : {0, 1, 2, 3}) {
-      const HybridOptions options{fraction, variant % 2 == 0};
+      const HybridDeviceOptimizerOptions options{fraction, variant % 2 == 0};
       expect_like_the_plain_optimizer<SGD>(SGDOptions{}, options, variant >= 2);
       expect_like_the_plain_optimizer<Adam>(AdamOptions{}, options, variant >= 2);
     }
@@ -76,7 +77,7 @@ TEST_P(LocalHybrid, StateLiesWithItsOwnerAndLoadingRedoesTheSplit) {
 
 /// Tensors of several stages, a missing gradient, an outside edit, a late group and a host tensor.
 Tensors eventful_run(const OptimizerOptions& options, DType dtype,
-                     const HybridOptions& hybrid_options) {
+                     const HybridDeviceOptimizerOptions& hybrid_options) {
   random::seed(2);
   const auto values = [&](const Shape& shape) {
     return random::normal_(Tensor::empty(shape, {.dtype = dtype}));

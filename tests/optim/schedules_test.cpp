@@ -80,9 +80,11 @@ TEST(LocalSchedules, MatchPyTorchAlsoAfterResuming) {
   expect_recorded<ExponentialLR>("exponential", ExponentialLROptions{0.9});
   expect_recorded<LinearLR>("linear", LinearLROptions{0.25, 0.75, 7});
   expect_recorded<PolynomialLR>("polynomial", PolynomialLROptions{12, 2});
-  expect_recorded<CosineAnnealingLR>("cosine", CosineAnnealingOptions{8, 0.1});
-  expect_recorded<CosineAnnealingWarmRestarts>("restarts", WarmRestartsOptions{3, 2, 0.1});
-  expect_recorded<CosineAnnealingWarmRestarts>("even_restarts", WarmRestartsOptions{6});
+  expect_recorded<CosineAnnealingLR>("cosine", CosineAnnealingLROptions{8, 0.1});
+  expect_recorded<CosineAnnealingWarmRestarts>("restarts",
+                                               CosineAnnealingWarmRestartsOptions{3, 2, 0.1});
+  expect_recorded<CosineAnnealingWarmRestarts>("even_restarts",
+                                               CosineAnnealingWarmRestartsOptions{6});
   expect_recorded<CyclicLR>("cyclic", CyclicLROptions{0.1, 0.9, 3, 5});
   expect_recorded<CyclicLR>("cyclic_halving", CyclicLROptions{0.1, 0.9, 3, {}, "triangular2"});
   expect_recorded<CyclicLR>("cyclic_fading", CyclicLROptions{0.1, 0.9, 4, {}, "exp_range", 0.9});

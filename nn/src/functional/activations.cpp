@@ -70,7 +70,7 @@ struct Exponentials {
 }  // namespace
 
 Tensor gelu(const Tensor& x, Approximate approximate) {
-  if (approximate == Approximate::Tanh) {
+  if (approximate == Approximate::tanh) {
     return activate(
         "gelu", x, [](Expr v) { return v * gelu_gate(v); },
         [](Expr v) {

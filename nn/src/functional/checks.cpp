@@ -60,8 +60,8 @@ void check_channel_groups(const char* op, Index channels, Index groups) {
 }
 
 void check_reduction(const char* op, nn::Reduction reduction) {
-  if (reduction == nn::Reduction::BatchMean) {
-    fail<ValueError>("{}: the reduction must be None, Mean or Sum; BatchMean is for kl_div", op);
+  if (reduction == nn::Reduction::batchmean) {
+    fail<ValueError>("{}: the reduction must be none, mean or sum; batchmean is for kl_div", op);
   }
 }
 

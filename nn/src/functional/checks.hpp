@@ -28,7 +28,7 @@ void check_window_options(const char* op, nn::Size2 kernel, nn::Size2 stride, nn
 void check_groups(const char* op, Index in_channels, Index out_channels, Index groups);
 void check_channel_groups(const char* op, Index channels, Index groups);
 void check_probability(const char* op, double p);
-/// Refuses `BatchMean`.
+/// Refuses `batchmean`.
 void check_reduction(const char* op, nn::Reduction reduction);
 
 }  // namespace hearth::detail

@@ -69,8 +69,8 @@ Tensor as_result(const Tensor& loss, const Tensor& scores, const Tensor& labels)
 Tensor column(const Tensor& x) { return x[{ellipsis, newaxis}]; }
 
 LossReduction kernel_reduction(Reduction reduction) {
-  if (reduction == Reduction::None) return LossReduction::none;
-  return reduction == Reduction::Mean ? LossReduction::mean : LossReduction::sum;
+  if (reduction == Reduction::none) return LossReduction::none;
+  return reduction == Reduction::mean ? LossReduction::mean : LossReduction::sum;
 }
 
 struct LossAndSlope {
@@ -82,7 +82,7 @@ struct LossAndSlope {
 LossAndSlope run_cross_entropy(const Rows& rows, Index ignore_index, Reduction reduction) {
   const auto& [logits, labels] = rows;
   const TensorOptions like{logits.dtype(), logits.device()};
-  const Tensor loss = Tensor::empty(reduction != Reduction::None ? Shape{} : labels.shape(), like);
+  const Tensor loss = Tensor::empty(reduction != Reduction::none ? Shape{} : labels.shape(), like);
   const Tensor slope = needs_recording(logits) ? Tensor::empty(logits.shape(), like) : Tensor();
   if (labels.size() == 0) return {loss.zero_(), slope};
   const Tensor packed = with_strides(logits, row_major_strides(logits.shape()));
@@ -94,14 +94,14 @@ LossAndSlope run_cross_entropy(const Rows& rows, Index ignore_index, Reduction r
 }
 
 Tensor reduced_losses(const Tensor& losses, const Tensor& labels,
-                      const CrossEntropyOptions& options) {
-  if (options.reduction == Reduction::None) return losses;
-  if (options.reduction == Reduction::Sum) return sum(losses);
+                      const CrossEntropyLossOptions& options) {
+  if (options.reduction == Reduction::none) return losses;
+  if (options.reduction == Reduction::sum) return sum(losses);
   return fuse([](Expr total, Expr count) { return total / maximum(count, 1).astype(float32); },
               sum(losses), sum(labels != options.ignore_index));
 }
 
-Tensor plain_cross_entropy(const Rows& given, const CrossEntropyOptions& options) {
+Tensor plain_cross_entropy(const Rows& given, const CrossEntropyLossOptions& options) {
   const Tensor losses = fused_row_losses(given.scores, given.labels, options.ignore_index);
   if (losses.defined()) return reduced_losses(losses, given.labels, options);
   const Rows rows = given.wide();
@@ -135,8 +135,8 @@ struct Weights {
   }
 
   Tensor reduced(const Tensor& losses, Reduction reduction) const {
-    if (reduction == Reduction::None) return losses;
-    if (reduction == Reduction::Sum) return sum(losses);
+    if (reduction == Reduction::none) return losses;
+    if (reduction == Reduction::sum) return sum(losses);
     return fuse([](Expr total, Expr weight) { return total / where(weight == 0, 1, weight); },
                 sum(losses), sum(of_rows));
   }
@@ -149,9 +149,9 @@ struct Weights {
 
 // With the plain loss l, the label y, class weights w and s = smoothing / classes, a row's loss is
 //   ((1 - smoothing) w[y] + s sum(w)) l + s sum(w (x[y] - x)).
-Tensor weighted_cross_entropy(const Rows& rows, const CrossEntropyOptions& options) {
+Tensor weighted_cross_entropy(const Rows& rows, const CrossEntropyLossOptions& options) {
   const Weights weights(rows, options.weight, options.ignore_index);
-  const LossAndSlope plain = run_cross_entropy(rows, options.ignore_index, Reduction::None);
+  const LossAndSlope plain = run_cross_entropy(rows, options.ignore_index, Reduction::none);
   const double smoothing = options.label_smoothing;
   const Tensor spread =
       weights.of_classes * (smoothing / static_cast<double>(rows.scores.shape(1)));
@@ -183,7 +183,7 @@ Tensor weighted_cross_entropy(const Rows& rows, const CrossEntropyOptions& optio
 }  // namespace
 
 Tensor cross_entropy(const Tensor& logits, const Tensor& labels,
-                     const CrossEntropyOptions& options) {
+                     const CrossEntropyLossOptions& options) {
   const double smoothing = options.label_smoothing;
   if (std::isnan(smoothing) || smoothing < 0 || smoothing > 1) {
     fail<ValueError>("cross_entropy: label_smoothing must be from 0 to 1, not {}", smoothing);

@@ -34,8 +34,8 @@ void check_weight(const char* op, const Tensor& input, const Tensor& weight) {
 
 Tensor reduced(const char* op, const Tensor& losses, Reduction reduction) {
   check_reduction(op, reduction);
-  if (reduction == Reduction::None) return losses;
-  return reduction == Reduction::Sum || losses.size() == 0 ? sum(losses) : mean(losses);
+  if (reduction == Reduction::none) return losses;
+  return reduction == Reduction::sum || losses.size() == 0 ? sum(losses) : mean(losses);
 }
 
 /// Weighs and reduces losses that are at least float32, and only then rounds them.
@@ -159,7 +159,7 @@ Tensor kl_div(const Tensor& input, const Tensor& target, const KLDivLossOptions&
     const Expr log_p = options.log_target ? t : log(where(t == 0, 1, t));
     return p * where(p == 0, 0, log_p - x);
   });
-  if (options.reduction != Reduction::BatchMean) {
+  if (options.reduction != Reduction::batchmean) {
     return finish("kl_div", input, losses, options.reduction);
   }
   const Index batch = input.ndim() > 0 ? std::max<Index>(input.shape(0), 1) : 1;

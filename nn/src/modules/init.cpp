@@ -20,12 +20,12 @@ double fan(const char* op, const Tensor& weight, FanMode mode) {
   if (weight.ndim() < 2) {
     fail<ValueError>("{}: expected a weight of shape (out, in, ...), got {}", op, weight.shape());
   }
-  const detail::AxisMask other = mode == FanMode::FanIn ? 1 : 2;
+  const detail::AxisMask other = mode == FanMode::fan_in ? 1 : 2;
   return static_cast<double>(std::max<Index>(detail::reduced_count(weight.shape(), ~other), 1));
 }
 
 double xavier_deviation(const char* op, const Tensor& x, double gain) {
-  return gain * std::sqrt(2 / (fan(op, x, FanMode::FanIn) + fan(op, x, FanMode::FanOut)));
+  return gain * std::sqrt(2 / (fan(op, x, FanMode::fan_in) + fan(op, x, FanMode::fan_out)));
 }
 
 double kaiming_deviation(const char* op, const Tensor& x, const KaimingOptions& options) {
@@ -54,10 +54,10 @@ Expr normal_quantile(Expr mass) {
 
 double calculate_gain(Nonlinearity nonlinearity, double negative_slope) {
   switch (nonlinearity) {
-    case Nonlinearity::Tanh: return 5.0 / 3;
-    case Nonlinearity::ReLU: return std::numbers::sqrt2;
-    case Nonlinearity::LeakyReLU: return std::sqrt(2 / (1 + negative_slope * negative_slope));
-    case Nonlinearity::SELU: return 0.75;
+    case Nonlinearity::tanh: return 5.0 / 3;
+    case Nonlinearity::relu: return std::numbers::sqrt2;
+    case Nonlinearity::leaky_relu: return std::sqrt(2 / (1 + negative_slope * negative_slope));
+    case Nonlinearity::selu: return 0.75;
     default: return 1;
   }
 }

@@ -32,7 +32,7 @@ BCEWithLogitsLoss::BCEWithLogitsLoss(BCEWithLogitsLossOptions options)
   options_.pos_weight = register_buffer("pos_weight", own(options_.pos_weight));
 }
 
-CrossEntropyLoss::CrossEntropyLoss(CrossEntropyOptions options) : options_(std::move(options)) {
+CrossEntropyLoss::CrossEntropyLoss(CrossEntropyLossOptions options) : options_(std::move(options)) {
   options_.weight = register_buffer("weight", own(options_.weight));
 }
 

@@ -14,8 +14,8 @@ Tensor pad_axis(const Tensor& x, int axis, Index before, Index after, PaddingMod
                 double value) {
   const Index length = x.shape(axis);
   Index most = Index{1} << 40;
-  if (mode == PaddingMode::Reflect) most = length - 1;
-  if (mode == PaddingMode::Circular || (mode == PaddingMode::Replicate && length == 0))
+  if (mode == PaddingMode::reflect) most = length - 1;
+  if (mode == PaddingMode::circular || (mode == PaddingMode::replicate && length == 0))
     most = length;
   if (std::min(before, after) < 0 || std::max(before, after) > most) {
     fail<ValueError>("pad: the widths for an axis of length {} must be from 0 to {}, not {} and {}",
@@ -27,11 +27,11 @@ Tensor pad_axis(const Tensor& x, int axis, Index before, Index after, PaddingMod
   const auto take_margins = [&](Run for_head, Run for_tail) {
     links.insert(links.end(), {{for_head, head}, {for_tail, tail}});
   };
-  if (mode == PaddingMode::Reflect) take_margins({before, before, -1}, {length - 2, after, -1});
-  if (mode == PaddingMode::Replicate) take_margins({0, 1}, {length - 1, 1});
-  if (mode == PaddingMode::Circular) take_margins({length - before, before}, {0, after});
+  if (mode == PaddingMode::reflect) take_margins({before, before, -1}, {length - 2, after, -1});
+  if (mode == PaddingMode::replicate) take_margins({0, 1}, {length - 1, 1});
+  if (mode == PaddingMode::circular) take_margins({length - before, before}, {0, after});
   Tensor y = resample("pad", x, axis, before + length + after, std::move(links));
-  if (mode == PaddingMode::Constant && value != 0) {
+  if (mode == PaddingMode::constant && value != 0) {
     for (const Run margin : {head, tail}) view_of(y, axis, margin).fill_(value);
   }
   return y;
@@ -46,7 +46,7 @@ Tensor functional::pad(const Tensor& x, const Shape& widths, PaddingMode mode, d
                      x.shape());
   }
   // The other modes add up gradients.
-  Tensor y = mode == PaddingMode::Constant ? x : widened(x);
+  Tensor y = mode == PaddingMode::constant ? x : widened(x);
   for (int k = 0; k < widths.size(); k += 2) {
     if (widths[k] == 0 && widths[k + 1] == 0) continue;
     y = pad_axis(y, x.ndim() - 1 - k / 2, widths[k], widths[k + 1], mode, value);

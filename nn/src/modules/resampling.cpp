@@ -30,7 +30,7 @@ Links nearest_links(Index input, Index output, float step) {
 
 void check_mode(const Tensor& x, const UpsampleOptions& options) {
   const auto axes = static_cast<int>(options.mode);
-  if (options.mode == InterpolationMode::Nearest) {
+  if (options.mode == InterpolationMode::nearest) {
     if (options.align_corners) fail<ValueError>("interpolate: align_corners needs a linear mode");
   } else if (x.ndim() != 2 + axes) {
     fail<ValueError>("interpolate: this mode takes N, C and {} further axes, not shape {}", axes,
@@ -41,7 +41,7 @@ void check_mode(const Tensor& x, const UpsampleOptions& options) {
 }  // namespace
 
 Tensor functional::interpolate(const Tensor& x, const UpsampleOptions& options) {
-  if (options.mode != InterpolationMode::Nearest || is_complex(x.dtype()))
+  if (options.mode != InterpolationMode::nearest || is_complex(x.dtype()))
     check_floating("interpolate", x);
   const std::optional<double> factor = options.scale_factor;
   if (x.ndim() < 3 || options.size.size() != (factor ? 0 : x.ndim() - 2)) {
@@ -62,7 +62,7 @@ Tensor functional::interpolate(const Tensor& x, const UpsampleOptions& options) 
     }
     const auto length = static_cast<Index>(output);
     const double step = factor ? 1 / *factor : input / output;
-    y = options.mode == InterpolationMode::Nearest
+    y = options.mode == InterpolationMode::nearest
             ? resample("interpolate", y, axis, length,
                        nearest_links(x.shape(axis), length, static_cast<float>(step)))
             : resize_linearly(y, axis, length, step, options.align_corners);

@@ -10,7 +10,7 @@ namespace {
 constexpr const char* op = "StreamingLoader";
 
 /// Collective.
-Blocking agree_on_blocking(const RowReader& reader, const nn::StreamingOptions& options) {
+Blocking agree_on_blocking(const RowReader& reader, const nn::StreamingLoaderOptions& options) {
   Blocking blocking;
   options.comm.fail_together([&] { blocking = choose_blocking(reader.fields(), options); });
   const std::string sizes = fmt::format("windows of {} blocks of {} samples",
@@ -28,7 +28,7 @@ Blocking agree_on_blocking(const RowReader& reader, const nn::StreamingOptions& 
 }
 
 /// Collective.
-Schedule make_schedule(Index samples, const nn::StreamingOptions& options) {
+Schedule make_schedule(Index samples, const nn::StreamingLoaderOptions& options) {
   const Communicator& comm = options.comm;
   const nn::DataLoaderOptions common{.batch_size = options.batch_size,
                                      .global_batch_size = options.global_batch_size,
@@ -50,7 +50,7 @@ nn::Batch rows_of(const nn::Batch& batch, Index start, Index count) {
 }  // namespace
 
 BatchStream::BatchStream(const std::string& path, const std::vector<std::string>& datasets,
-                         const nn::StreamingOptions& options)
+                         const nn::StreamingLoaderOptions& options)
     : options_(options),
       reader_(op, path, datasets, options.comm),
       blocking_(agree_on_blocking(reader_, options)),

@@ -11,7 +11,7 @@ class BatchStream {
  public:
   /// Collective.
   BatchStream(const std::string& path, const std::vector<std::string>& datasets,
-              const nn::StreamingOptions& options);
+              const nn::StreamingLoaderOptions& options);
 
   const Blocking& blocking() const { return blocking_; }
   Schedule& schedule() { return schedule_; }
@@ -29,7 +29,7 @@ class BatchStream {
   void take_window();
   nn::Batch pop(Index count);
 
-  nn::StreamingOptions options_;
+  nn::StreamingLoaderOptions options_;
   RowReader reader_;
   Blocking blocking_;
   Schedule schedule_;

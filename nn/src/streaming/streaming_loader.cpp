@@ -14,7 +14,7 @@ namespace hearth::detail {
 class StreamingPasses {
  public:
   StreamingPasses(const std::string& path, const std::vector<std::string>& datasets,
-                  const nn::StreamingOptions& options)
+                  const nn::StreamingLoaderOptions& options)
       : stream_(path, datasets, options) {}
 
   Index samples() const { return stream_.blocking().samples; }
@@ -144,7 +144,7 @@ class StreamedPass final : public LoaderPass {
 namespace hearth::nn {
 
 StreamingLoader::StreamingLoader(const std::string& path, const std::vector<std::string>& datasets,
-                                 const StreamingOptions& options)
+                                 const StreamingLoaderOptions& options)
     : passes_(std::make_shared<detail::StreamingPasses>(path, datasets, options)) {}
 
 Index StreamingLoader::sample_count() const { return passes_->samples(); }

@@ -62,7 +62,7 @@ Index Blocking::window_count() const {
 }
 
 Blocking choose_blocking(const std::vector<RowReader::Field>& fields,
-                         const nn::StreamingOptions& options) {
+                         const nn::StreamingLoaderOptions& options) {
   constexpr Index window_bytes = Index{512} << 20;
   constexpr Index block_bytes = Index{256} << 10;
   constexpr Index route_bytes = 64;  // For each sample, which counts where samples are small.

@@ -23,7 +23,7 @@ struct Blocking {
 
 /// Fills in the sizes that `options` leave open. They never depend on the ranks.
 Blocking choose_blocking(const std::vector<RowReader::Field>& fields,
-                         const nn::StreamingOptions& options);
+                         const nn::StreamingLoaderOptions& options);
 
 /// Which samples to fetch: those of a window that stand from `first_position` on in the epoch.
 struct WindowKey {

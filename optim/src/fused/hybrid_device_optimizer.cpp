@@ -8,7 +8,7 @@ namespace hearth::optim {
 namespace {
 
 detail::AlgorithmPointer algorithm_for(const OptimizerOptions& optimizer,
-                                       const HybridOptions& options) {
+                                       const HybridDeviceOptimizerOptions& options) {
   detail::check_option("HybridDeviceOptimizer", "offload_fraction", options.offload_fraction,
                        detail::fraction);
   return std::visit(
@@ -26,12 +26,12 @@ detail::AlgorithmPointer algorithm_for(const OptimizerOptions& optimizer,
 
 HybridDeviceOptimizer::HybridDeviceOptimizer(std::vector<Tensor> parameters,
                                              const OptimizerOptions& optimizer,
-                                             const HybridOptions& options)
+                                             const HybridDeviceOptimizerOptions& options)
     : FusedOptimizer(std::move(parameters), algorithm_for(optimizer, options)), options_(options) {}
 
 HybridDeviceOptimizer::HybridDeviceOptimizer(std::vector<ParamGroup> groups,
                                              const OptimizerOptions& optimizer,
-                                             const HybridOptions& options)
+                                             const HybridDeviceOptimizerOptions& options)
     : FusedOptimizer(std::move(groups), algorithm_for(optimizer, options)), options_(options) {}
 
 HybridDeviceOptimizer::~HybridDeviceOptimizer() = default;

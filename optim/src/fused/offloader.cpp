@@ -34,7 +34,7 @@ bool mirror(Tensor& twin, const Tensor& x, bool pinned) {
 
 }  // namespace
 
-Offloader::Offloader(Device gpu, const optim::HybridOptions& options)
+Offloader::Offloader(Device gpu, const optim::HybridDeviceOptimizerOptions& options)
     : gpu_(gpu),
       options_(options),
       downloads_(backend_for(gpu).make_stream()),

@@ -16,7 +16,7 @@ class Offloader {
     const ParameterUpdate& update;
   };
 
-  Offloader(Device gpu, const optim::HybridOptions& options);
+  Offloader(Device gpu, const optim::HybridDeviceOptimizerOptions& options);
   ~Offloader();
 
   /// Queues the downloads, behind the GPU's work so far. The jobs must last until `finish`.
@@ -60,7 +60,7 @@ class Offloader {
   Stream& lane(const std::unique_ptr<Stream>& own) const;
 
   Device gpu_;
-  optim::HybridOptions options_;
+  optim::HybridDeviceOptimizerOptions options_;
   std::unique_ptr<Stream> downloads_;
   std::unique_ptr<Stream> uploads_;
   std::map<const void*, Mirror> mirrors_;  // By the parameter's identity.

@@ -63,7 +63,7 @@ ScheduleFormula formula_of(const PolynomialLROptions& o) {
   });
 }
 
-ScheduleFormula formula_of(const CosineAnnealingOptions& o) {
+ScheduleFormula formula_of(const CosineAnnealingLROptions& o) {
   const ScheduleCheck check{"CosineAnnealingLR"};
   check("T_max", o.T_max, above_zero);
   check("eta_min", o.eta_min);
@@ -80,7 +80,7 @@ ScheduleFormula formula_of(const CosineAnnealingOptions& o) {
   };
 }
 
-ScheduleFormula formula_of(const WarmRestartsOptions& o) {
+ScheduleFormula formula_of(const CosineAnnealingWarmRestartsOptions& o) {
   const ScheduleCheck check{"CosineAnnealingWarmRestarts"};
   check("T_0", o.T_0, above_zero);
   check("T_mult", o.T_mult, above_zero);
@@ -128,11 +128,11 @@ LinearLR::LinearLR(Optimizer& optimizer, const LinearLROptions& options)
 PolynomialLR::PolynomialLR(Optimizer& optimizer, const PolynomialLROptions& options)
     : FormulaSchedule(optimizer, formula_of(options)) {}
 
-CosineAnnealingLR::CosineAnnealingLR(Optimizer& optimizer, const CosineAnnealingOptions& options)
+CosineAnnealingLR::CosineAnnealingLR(Optimizer& optimizer, const CosineAnnealingLROptions& options)
     : FormulaSchedule(optimizer, formula_of(options)) {}
 
-CosineAnnealingWarmRestarts::CosineAnnealingWarmRestarts(Optimizer& optimizer,
-                                                         const WarmRestartsOptions& options)
+CosineAnnealingWarmRestarts::CosineAnnealingWarmRestarts(
+    Optimizer& optimizer, const CosineAnnealingWarmRestartsOptions& options)
     : FormulaSchedule(optimizer, formula_of(options)) {}
 
 LambdaLR::LambdaLR(Optimizer& optimizer, const Factor& lr_lambda)

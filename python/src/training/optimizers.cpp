@@ -20,8 +20,8 @@ HEARTH_OPTIONS(optim::AdagradOptions, lr, lr_decay, weight_decay, initial_accumu
 HEARTH_OPTIONS(optim::LionOptions, lr, betas, weight_decay, master_weights, state_dtype, device)
 HEARTH_OPTIONS(optim::LAMBOptions, lr, betas, eps, weight_decay, adam_w_mode, bias_correction,
                min_coeff, max_coeff, master_weights, state_dtype, device)
-HEARTH_OPTIONS(optim::HybridOptions, offload_fraction, overlap_cpu_optimizer_d2h_h2d, pin_cpu_grads,
-               pin_cpu_params, param_update_in_fp32)
+HEARTH_OPTIONS(optim::HybridDeviceOptimizerOptions, offload_fraction, overlap_cpu_optimizer_d2h_h2d,
+               pin_cpu_grads, pin_cpu_params, param_update_in_fp32)
 HEARTH_OPTIONS(optim::GradScalerOptions, init_scale, growth_factor, backoff_factor, growth_interval,
                enabled, dynamic, min_scale, comm)
 HEARTH_OPTIONS(optim::DASOOptions, total_epochs, comm, warmup_epochs, cooldown_epochs,
@@ -58,7 +58,8 @@ void define_optimizer(nb::module_& m, const char* name) {
   m.def(name, [](const nb::list& groups, const Options& options) {
     return HeldOptimizer(std::make_shared<Made>(groups_of(groups), options));
   });
-  m.def(name, [](const nb::list& groups, const Options& options, const HybridOptions& hybrid) {
+  m.def(name, [](const nb::list& groups, const Options& options,
+                 const HybridDeviceOptimizerOptions& hybrid) {
     return HeldOptimizer(
         std::make_shared<HybridDeviceOptimizer>(groups_of(groups), options, hybrid));
   });

@@ -24,8 +24,8 @@ HEARTH_OPTIONS(optim::MultiStepLROptions, milestones, gamma)
 HEARTH_OPTIONS(optim::ExponentialLROptions, gamma)
 HEARTH_OPTIONS(optim::LinearLROptions, start_factor, end_factor, total_iters)
 HEARTH_OPTIONS(optim::PolynomialLROptions, total_iters, power)
-HEARTH_OPTIONS(optim::CosineAnnealingOptions, T_max, eta_min)
-HEARTH_OPTIONS(optim::WarmRestartsOptions, T_0, T_mult, eta_min)
+HEARTH_OPTIONS(optim::CosineAnnealingLROptions, T_max, eta_min)
+HEARTH_OPTIONS(optim::CosineAnnealingWarmRestartsOptions, T_0, T_mult, eta_min)
 HEARTH_OPTIONS(optim::CyclicLROptions, base_lr, max_lr, step_size_up, step_size_down, mode, gamma,
                cycle_momentum, base_momentum, max_momentum)
 HEARTH_OPTIONS(optim::OneCycleLROptions, max_lr, total_steps, pct_start, anneal_strategy,
@@ -99,9 +99,9 @@ HEARTH_BINDINGS("training", m) {
   define_schedule<ExponentialLR, ExponentialLROptions>(m, "ExponentialLR");
   define_schedule<LinearLR, LinearLROptions>(m, "LinearLR");
   define_schedule<PolynomialLR, PolynomialLROptions>(m, "PolynomialLR");
-  define_schedule<CosineAnnealingLR, CosineAnnealingOptions>(m, "CosineAnnealingLR");
-  define_schedule<CosineAnnealingWarmRestarts, WarmRestartsOptions>(m,
-                                                                    "CosineAnnealingWarmRestarts");
+  define_schedule<CosineAnnealingLR, CosineAnnealingLROptions>(m, "CosineAnnealingLR");
+  define_schedule<CosineAnnealingWarmRestarts, CosineAnnealingWarmRestartsOptions>(
+      m, "CosineAnnealingWarmRestarts");
   define_schedule<CyclicLR, CyclicLROptions>(m, "CyclicLR");
   define_schedule<OneCycleLR, OneCycleLROptions>(m, "OneCycleLR");
   define_schedule<OneCycle, OneCycleOptions>(m, "OneCycle");

@@ -104,8 +104,9 @@ class Communicator {
   void exscan(const Tensor& x, Reduce op = Reduce::Sum) const;
   Pending<Tensor> iexscan(Tensor x, Reduce op = Reduce::Sum) const;
 
-  // These return new tensors, on the device of `x`. All ranks pass the same `counts`.
-
+  /// This and the following return new tensors, on the device of `x`. All ranks pass the same
+  /// `counts`.
+  ///
   /// Combines `x` over ranks, and returns this rank's rows. Empty `counts` mean the default cut.
   Tensor reduce_scatter(const Tensor& x, Reduce op = Reduce::Sum, const Counts& counts = {}) const;
   Pending<Tensor> ireduce_scatter(Tensor x, Reduce op = Reduce::Sum,
@@ -132,9 +133,8 @@ class Communicator {
   /// The same, after exchanging the counts.
   Tensor alltoallv(const Tensor& x, const Counts& send_counts) const;
 
-  // These fill `out`, since only the root has `x`; the others may pass an undefined tensor.
-
-  /// Rank r gets row r.
+  /// Rank r gets row r. The scatters fill `out`, since only the root has `x`; the others may pass
+  /// an undefined tensor.
   void scatter(const Tensor& x, const Tensor& out, int root = 0) const;
   Pending<Tensor> iscatter(Tensor x, Tensor out, int root = 0) const;
   /// Rank r gets the next `counts[r]` rows.

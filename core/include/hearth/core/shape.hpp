@@ -10,7 +10,9 @@ namespace hearth {
 
 using Index = std::int64_t;
 
-/// The extents of an array. Also holds strides, in elements, and orders of axes.
+/// The extents of an array. Also holds strides, in elements, and orders of axes. It is made from a
+/// list or two iterators, and has these members of a `std::vector`: `size`, `empty`, `data`,
+/// `begin`, `end`, `[]`, `back`, `push_back`, `pop_back`, `resize` and `==`.
 using Shape = detail::SmallVector<Index, 6>;
 
 inline constexpr int max_ndim = 32;

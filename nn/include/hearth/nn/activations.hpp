@@ -7,7 +7,7 @@
 namespace hearth::nn {
 
 /// GELU's form: with the normal distribution itself, or with `tanh`, as in GPT-2.
-enum class Approximate : std::uint8_t { None, Tanh };
+enum class Approximate : std::uint8_t { none, tanh };
 
 namespace functional {
 
@@ -15,7 +15,7 @@ using hearth::relu;
 using hearth::sigmoid;
 using hearth::tanh;
 
-Tensor gelu(const Tensor& x, Approximate approximate = Approximate::None);
+Tensor gelu(const Tensor& x, Approximate approximate = Approximate::none);
 Tensor silu(const Tensor& x);
 Tensor mish(const Tensor& x);
 Tensor leaky_relu(const Tensor& x, double negative_slope = 0.01);
@@ -55,7 +55,7 @@ class Tanh : public Module {
 
 class GELU : public Module {
  public:
-  explicit GELU(Approximate approximate = Approximate::None) : approximate_(approximate) {}
+  explicit GELU(Approximate approximate = Approximate::none) : approximate_(approximate) {}
   Tensor forward(const Tensor& x) override;
 
  private:

@@ -4,9 +4,7 @@
 
 #include <hearth/nn/module.hpp>
 
-namespace hearth::nn {
-
-namespace functional {
+namespace hearth::nn::functional {
 
 /// For [N, C, L] or [C, L].
 Tensor dropout1d(const Tensor& x, double p = 0.5, bool training = true);
@@ -15,9 +13,7 @@ Tensor dropout2d(const Tensor& x, double p = 0.5, bool training = true);
 /// For [N, C, D, H, W] or [C, D, H, W].
 Tensor dropout3d(const Tensor& x, double p = 0.5, bool training = true);
 
-}  // namespace functional
-
-}  // namespace hearth::nn
+}  // namespace hearth::nn::functional
 
 namespace hearth::detail {
 

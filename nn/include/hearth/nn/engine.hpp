@@ -88,9 +88,8 @@ class Engine {
   /// overflow.
   std::optional<double> global_grad_norm() const;
 
-  // Copies of the whole, on every rank, in the parameter's shape.
-
-  /// At the precision of its master.
+  /// At the precision of its master. Each `full_` function gives a copy of the whole, on every
+  /// rank, in the parameter's shape.
   Tensor full_param(const Tensor& parameter) const;
   /// The mean over the micro-batches so far, unscaled and unclipped; undefined if there is none.
   Tensor full_grad(const Tensor& parameter) const;

@@ -11,8 +11,8 @@ using random::normal_;
 using random::uniform_;
 
 /// `Linear` also stands for convolutions.
-enum class Nonlinearity : std::uint8_t { Linear, Sigmoid, Tanh, ReLU, LeakyReLU, SELU };
-enum class FanMode : std::uint8_t { FanIn, FanOut };
+enum class Nonlinearity : std::uint8_t { linear, sigmoid, tanh, relu, leaky_relu, selu };
+enum class FanMode : std::uint8_t { fan_in, fan_out };
 
 struct TruncNormalOptions {
   double mean = 0;
@@ -23,8 +23,8 @@ struct TruncNormalOptions {
 
 struct KaimingOptions {
   double a = 0;  ///< The negative slope of `LeakyReLU`.
-  FanMode mode = FanMode::FanIn;
-  Nonlinearity nonlinearity = Nonlinearity::LeakyReLU;
+  FanMode mode = FanMode::fan_in;
+  Nonlinearity nonlinearity = Nonlinearity::leaky_relu;
 };
 
 double calculate_gain(Nonlinearity nonlinearity, double negative_slope = 0.01);

@@ -9,53 +9,53 @@
 namespace hearth::nn {
 
 /// The mean over nothing is 0, so that a rank with an empty batch has a finite loss.
-/// `BatchMean` is for `kl_div` alone.
-enum class Reduction : std::uint8_t { None, Mean, Sum, BatchMean };
+/// `batchmean` is for `kl_div` alone.
+enum class Reduction : std::uint8_t { none, mean, sum, batchmean };
 
 struct MSELossOptions {
-  Reduction reduction = Reduction::Mean;
+  Reduction reduction = Reduction::mean;
 };
 
 struct L1LossOptions {
-  Reduction reduction = Reduction::Mean;
+  Reduction reduction = Reduction::mean;
 };
 
 struct SmoothL1LossOptions {
-  Reduction reduction = Reduction::Mean;
+  Reduction reduction = Reduction::mean;
   double beta = 1;
 };
 
 struct HuberLossOptions {
-  Reduction reduction = Reduction::Mean;
+  Reduction reduction = Reduction::mean;
   double delta = 1;
 };
 
 struct BCELossOptions {
   Tensor weight = {};
-  Reduction reduction = Reduction::Mean;
+  Reduction reduction = Reduction::mean;
 };
 
 struct BCEWithLogitsLossOptions {
   Tensor weight = {};
-  Reduction reduction = Reduction::Mean;
+  Reduction reduction = Reduction::mean;
   Tensor pos_weight = {};
 };
 
-struct CrossEntropyOptions {
+struct CrossEntropyLossOptions {
   Index ignore_index = -100;
-  Reduction reduction = Reduction::Mean;
+  Reduction reduction = Reduction::mean;
   Tensor weight = {};  ///< One for each class. The mean divides by the sum of the labels' weights.
   double label_smoothing = 0;
 };
 
 struct NLLLossOptions {
   Index ignore_index = -100;
-  Reduction reduction = Reduction::Mean;
+  Reduction reduction = Reduction::mean;
   Tensor weight = {};  ///< One for each class. The mean divides by the sum of the labels' weights.
 };
 
 struct KLDivLossOptions {
-  Reduction reduction = Reduction::Mean;  ///< The divergence itself is `BatchMean`.
+  Reduction reduction = Reduction::mean;  ///< The divergence itself is `batchmean`.
   bool log_target = false;
 };
 
@@ -76,7 +76,7 @@ Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& targ
 /// `logits` are [N, C, ...] or [C], and `labels` have their shape without C and any integer dtype.
 /// A label out of range is an IndexError; a GPU throws it when the host next waits for it.
 Tensor cross_entropy(const Tensor& logits, const Tensor& labels,
-                     const CrossEntropyOptions& options = {});
+                     const CrossEntropyLossOptions& options = {});
 
 /// `input` holds logarithms of probabilities, in the shapes of `cross_entropy`. A label out of
 /// range is an IndexError. Waits for the device.
@@ -145,11 +145,11 @@ class BCEWithLogitsLoss : public Module {
 
 class CrossEntropyLoss : public Module {
  public:
-  explicit CrossEntropyLoss(CrossEntropyOptions options = {});
+  explicit CrossEntropyLoss(CrossEntropyLossOptions options = {});
   Tensors forward_many(const Tensors& inputs) override;
 
  private:
-  CrossEntropyOptions options_;
+  CrossEntropyLossOptions options_;
 };
 
 class NLLLoss : public Module {

@@ -7,12 +7,12 @@
 
 namespace hearth::nn {
 
-enum class PaddingMode : std::uint8_t { Constant, Reflect, Replicate, Circular };
+enum class PaddingMode : std::uint8_t { constant, reflect, replicate, circular };
 
 namespace functional {
 
 /// `widths` are pairs of before and after, from the last axis backwards. None is negative.
-Tensor pad(const Tensor& x, const Shape& widths, PaddingMode mode = PaddingMode::Constant,
+Tensor pad(const Tensor& x, const Shape& widths, PaddingMode mode = PaddingMode::constant,
            double value = 0);
 
 }  // namespace functional
@@ -44,36 +44,36 @@ namespace hearth::nn {
 template <int Count>
 struct ConstantPad : detail::PaddingLayer {
   ConstantPad(Index padding, double value)
-      : PaddingLayer(Count, padding, PaddingMode::Constant, value) {}
+      : PaddingLayer(Count, padding, PaddingMode::constant, value) {}
   ConstantPad(const Shape& padding, double value)
-      : PaddingLayer(Count, padding, PaddingMode::Constant, value) {}
+      : PaddingLayer(Count, padding, PaddingMode::constant, value) {}
 };
 
 template <int Count>
 struct ZeroPad : detail::PaddingLayer {
-  explicit ZeroPad(Index padding) : PaddingLayer(Count, padding, PaddingMode::Constant) {}
-  explicit ZeroPad(const Shape& padding) : PaddingLayer(Count, padding, PaddingMode::Constant) {}
+  explicit ZeroPad(Index padding) : PaddingLayer(Count, padding, PaddingMode::constant) {}
+  explicit ZeroPad(const Shape& padding) : PaddingLayer(Count, padding, PaddingMode::constant) {}
 };
 
 template <int Count>
 struct ReflectionPad : detail::PaddingLayer {
-  explicit ReflectionPad(Index padding) : PaddingLayer(Count, padding, PaddingMode::Reflect) {}
+  explicit ReflectionPad(Index padding) : PaddingLayer(Count, padding, PaddingMode::reflect) {}
   explicit ReflectionPad(const Shape& padding)
-      : PaddingLayer(Count, padding, PaddingMode::Reflect) {}
+      : PaddingLayer(Count, padding, PaddingMode::reflect) {}
 };
 
 template <int Count>
 struct ReplicationPad : detail::PaddingLayer {
-  explicit ReplicationPad(Index padding) : PaddingLayer(Count, padding, PaddingMode::Replicate) {}
+  explicit ReplicationPad(Index padding) : PaddingLayer(Count, padding, PaddingMode::replicate) {}
   explicit ReplicationPad(const Shape& padding)
-      : PaddingLayer(Count, padding, PaddingMode::Replicate) {}
+      : PaddingLayer(Count, padding, PaddingMode::replicate) {}
 };
 
 template <int Count>
 struct CircularPad : detail::PaddingLayer {
-  explicit CircularPad(Index padding) : PaddingLayer(Count, padding, PaddingMode::Circular) {}
+  explicit CircularPad(Index padding) : PaddingLayer(Count, padding, PaddingMode::circular) {}
   explicit CircularPad(const Shape& padding)
-      : PaddingLayer(Count, padding, PaddingMode::Circular) {}
+      : PaddingLayer(Count, padding, PaddingMode::circular) {}
 };
 
 using ConstantPad1d = ConstantPad<1>;

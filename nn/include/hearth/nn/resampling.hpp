@@ -7,13 +7,13 @@
 namespace hearth::nn {
 
 /// The linear ones are for one, two and three axes after N and C.
-enum class InterpolationMode : std::uint8_t { Nearest, Linear = 1, Bilinear = 2, Trilinear = 3 };
+enum class InterpolationMode : std::uint8_t { nearest, linear = 1, bilinear = 2, trilinear = 3 };
 
 /// One of `size` and `scale_factor` is given.
 struct UpsampleOptions {
   Shape size = {};  ///< One for each axis after N and C.
   std::optional<double> scale_factor = std::nullopt;
-  InterpolationMode mode = InterpolationMode::Nearest;
+  InterpolationMode mode = InterpolationMode::nearest;
   bool align_corners = false;
 };
 

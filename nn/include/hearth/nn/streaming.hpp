@@ -9,7 +9,7 @@ class StreamingPasses;
 
 namespace hearth::nn {
 
-struct StreamingOptions {
+struct StreamingLoaderOptions {
   // These five are as in DataLoaderOptions.
   std::optional<Index> batch_size = std::nullopt;
   std::optional<Index> global_batch_size = std::nullopt;
@@ -39,7 +39,7 @@ class StreamingLoader {
 
   /// Sample i is entry i of axis 0 of each dataset, in the stored dtype.
   StreamingLoader(const std::string& path, const std::vector<std::string>& datasets,
-                  const StreamingOptions& options = {});
+                  const StreamingLoaderOptions& options = {});
   StreamingLoader(StreamingLoader&&) noexcept = default;
   StreamingLoader& operator=(StreamingLoader&&) noexcept = default;
   ~StreamingLoader() = default;

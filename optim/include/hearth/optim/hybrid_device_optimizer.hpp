@@ -17,7 +17,7 @@ namespace hearth::optim {
 using OptimizerOptions =
     std::variant<SGDOptions, AdamOptions, AdamWOptions, AdagradOptions, LionOptions, LAMBOptions>;
 
-struct HybridOptions {
+struct HybridDeviceOptimizerOptions {
   /// Whole GPU tensors go to the host, from the first on, until it has this share of their
   /// elements.
   double offload_fraction = 0.5;
@@ -41,9 +41,9 @@ struct HybridOptions {
 class HybridDeviceOptimizer : public FusedOptimizer {
  public:
   HybridDeviceOptimizer(std::vector<Tensor> parameters, const OptimizerOptions& optimizer,
-                        const HybridOptions& options = {});
+                        const HybridDeviceOptimizerOptions& options = {});
   HybridDeviceOptimizer(std::vector<ParamGroup> groups, const OptimizerOptions& optimizer,
-                        const HybridOptions& options = {});
+                        const HybridDeviceOptimizerOptions& options = {});
   ~HybridDeviceOptimizer() override;
 
  private:
@@ -51,7 +51,7 @@ class HybridDeviceOptimizer : public FusedOptimizer {
   void apply(std::vector<detail::GroupPlan>& plans) override;
   std::vector<Device> state_devices() const override;
 
-  HybridOptions options_;
+  HybridDeviceOptimizerOptions options_;
   std::map<int, std::unique_ptr<detail::Offloader>> offloaders_;  // By the GPU's number.
 };
 

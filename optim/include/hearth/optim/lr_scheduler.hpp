@@ -125,21 +125,22 @@ struct PolynomialLR : detail::FormulaSchedule {
   explicit PolynomialLR(Optimizer& optimizer, const PolynomialLROptions& options = {});
 };
 
-struct CosineAnnealingOptions {
+struct CosineAnnealingLROptions {
   Index T_max = 0;
   double eta_min = 0;
 };
 struct CosineAnnealingLR : detail::FormulaSchedule {
-  CosineAnnealingLR(Optimizer& optimizer, const CosineAnnealingOptions& options);
+  CosineAnnealingLR(Optimizer& optimizer, const CosineAnnealingLROptions& options);
 };
 
-struct WarmRestartsOptions {
+struct CosineAnnealingWarmRestartsOptions {
   Index T_0 = 0;
   Index T_mult = 1;
   double eta_min = 0;
 };
 struct CosineAnnealingWarmRestarts : detail::FormulaSchedule {
-  CosineAnnealingWarmRestarts(Optimizer& optimizer, const WarmRestartsOptions& options);
+  CosineAnnealingWarmRestarts(Optimizer& optimizer,
+                              const CosineAnnealingWarmRestartsOptions& options);
 };
 
 // The cycles move a group's "beta1", or else its "momentum", against the rate.
