@@ -11,6 +11,7 @@
 #include "base/interrupts.hpp"
 #include "casters.hpp"
 #include "comm/notices.hpp"
+#include "comm/progress.hpp"
 
 namespace hearth::python {
 namespace {
@@ -107,6 +108,8 @@ Environment* environment = nullptr;
 void start(nb::handle registry) {
   main_thread = std::this_thread::get_id();
   environment = new Environment;
+  // Runs ahead of mpi4py's MPI_Finalize, which must find no other thread inside MPI.
+  Py_AtExit(detail::progress::end_thread);
   open_casters(registry);
   set_warning_handler(warn_in_python);
   detail::interrupt_check = run_signal_handlers;

@@ -38,7 +38,7 @@ struct Engine {
   std::atomic<bool> urgent = false;
 
   std::thread thread;
-  bool threaded = false;
+  std::atomic<bool> threaded = false;
   std::mutex sleep_mutex;
   std::condition_variable wake;
   bool woken = false;
@@ -231,12 +231,18 @@ void start(bool background) {
 
 bool has_thread() { return engine().threaded; }
 
-bool stop() {
+void end_thread() {
   Engine& e = engine();
-  if (advancing) return false;
   e.stopping = true;
   wake_thread(e);
   if (e.thread.joinable()) e.thread.join();
+  e.threaded = false;
+}
+
+bool stop() {
+  if (advancing) return false;
+  end_thread();
+  Engine& e = engine();
   const std::lock_guard lock(e.mutex);
   if (!e.given_up.empty()) return false;
   const auto may_finish = [](const std::shared_ptr<Operation>& operation) {

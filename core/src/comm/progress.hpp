@@ -13,6 +13,8 @@ void become_background_thread(const char* name);
 /// Without `background`, operations advance only inside Hearth's communication calls.
 void start(bool background);
 bool has_thread();
+/// From here on, operations advance as they do without `background`.
+void end_thread();
 /// Finishes the collectives that all ranks have joined, gives other operations a moment, and drops
 /// the rest. Returns whether MPI can be shut down, which it cannot with a collective unfinished.
 bool stop();

@@ -146,7 +146,10 @@ void on_exit_call(int status, void* /*unused*/) {
 /// MPI_Finalize deletes the attributes of MPI_COMM_SELF first, while MPI still works.
 int on_finalize(MPI_Comm /*comm*/, int /*key*/, void* /*value*/, void* /*unused*/) {
   if (runtime.state == State::doomed) abort_job();
-  if (runtime.state == State::open) finish(false);
+  if (runtime.state != State::open) return MPI_SUCCESS;
+  // By now MPICH has turned its locks off.
+  progress::end_thread();
+  finish(false);
   return MPI_SUCCESS;
 }
 

@@ -9,6 +9,7 @@
 #include "base/settings.hpp"
 #include "base/timeline.hpp"
 #include "comm/group.hpp"
+#include "comm/long_waits.hpp"
 #include "comm/messages.hpp"
 
 namespace hearth::detail::job_trace {
@@ -16,7 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// About 120 MB.
+/// About 100 MB.
 constexpr Index usual_events = 1'000'000;
 constexpr std::size_t piece_bytes = 1 << 20;
 
@@ -36,20 +37,24 @@ timeline::Time agree_on_origin(const Communicator& world) {
   return all.data<timeline::Time>()[world.group()->layout.neighbours()[0]];
 }
 
-void await(Messages& messages) {
-  while (!messages.test()) std::this_thread::sleep_for(std::chrono::microseconds(50));
+void await(Messages& messages, int rank) {
+  LongWait wait;
+  for (const auto start = Clock::now(); !messages.test();) {
+    wait.check(Clock::now() - start, [&] { return std::vector{rank}; });
+    std::this_thread::sleep_for(std::chrono::microseconds(50));
+  }
 }
 
 void send(Bytes data, int rank) {
   Messages messages(Group::world()->comm);
   messages.send_whole(data, rank, collective_tag);
-  await(messages);
+  await(messages, rank);
 }
 
 void receive(Bytes data, int rank) {
   Messages messages(Group::world()->comm);
   messages.receive_whole(data, rank, collective_tag);
-  await(messages);
+  await(messages, rank);
 }
 
 /// Answers each of rank 0's requests with a length and that many bytes. A length of 0 ends the
