@@ -173,10 +173,8 @@ void check_operands(const char* op, const DNDarray& a, const DNDarray& b, int co
 /// An operand's gradient is part of the convolution of the result's with the other one, reversed.
 DNDarray recorded(const char* op, const DNDarray& result, const DNDarray& a, const DNDarray& b,
                   const Block& part) {
-  const auto saved_for = [](const DNDarray& operand, const DNDarray& other) {
-    return operand.requires_grad() ? std::optional(detail::SavedArray(other)) : std::nullopt;
-  };
-  const auto rule = [op, part, others = std::array{saved_for(a, b), saved_for(b, a)},
+  const auto rule = [op, part,
+                     others = std::array{detail::saved_for(a, b), detail::saved_for(b, a)},
                      shapes = std::array{a.shape(), b.shape()}](const DNDarray& dy, int k) {
     const DNDarray other = flip(others[k]->get(op), {-2, -1});
     Block own = part;

@@ -12,6 +12,7 @@
 #include "base/check.hpp"
 #include "base/shapes.hpp"
 #include "tensor/map.hpp"
+#include "tensor/tensor_impl.hpp"
 
 namespace hearth {
 namespace {
@@ -33,16 +34,6 @@ DNDarray triangle(const char* op, const DNDarray& x, const std::function<Expr(Ex
   detail::generate(flags, {{1}, origin.back() - (origin[x.ndim() - 2] + rows - 1)}, keeps);
   const Tensor mask = detail::strided_view(flags, {rows, columns}, {-1, 1}, rows - 1);
   return {where(mask, shard, false), x.partition(), x.comm()};
-}
-
-/// A view of the diagonal of the last two axes, which have one length. Autograd does not follow it.
-Tensor main_diagonal(const Tensor& x) {
-  Shape shape = x.shape();
-  Shape strides = x.strides();
-  strides[x.ndim() - 2] += strides.back();
-  shape.pop_back();
-  strides.pop_back();
-  return detail::strided_view(x, shape, strides);
 }
 
 /// A view with the two axes last, narrowed to the square whose main diagonal is the one asked for.
@@ -79,11 +70,11 @@ DNDarray diagonal(const DNDarray& x, const DiagonalOptions& options) {
   if (square.split() == last) {
     own = own.narrow(-1, square.partition().offset(x.comm().rank()), own.shape(-2));
   }
-  const Tensor view = main_diagonal(own);
+  const Tensor view = detail::diagonal_of(own);
   if (detail::needs_recording(own)) {
     detail::record("diagonal", view, {own}, [](BackwardContext& context) {
       Tensor whole = context.allocate_gradient(0).zero_();
-      main_diagonal(whole).copy_(context.gradient);
+      detail::diagonal_of(whole).copy_(context.gradient);
       context.set_gradient(0, std::move(whole));
     });
   }

@@ -81,6 +81,18 @@ DNDarray with_gradient(const char* op, const DNDarray& result, const DNDarray& o
       [rule = std::move(rule)](const DNDarray& gradient, int) { return rule(gradient); });
 }
 
+Tensor not_differentiable(const char* op, const Tensor& result, const Tensor& a, const Tensor& b) {
+  const Tensor inputs[] = {a, b.defined() ? b : a};
+  return without_derivative(op, "it has no derivative; detach() its operands", result, inputs);
+}
+
+DNDarray not_differentiable(const char* op, const DNDarray& result, const DNDarray& a,
+                            const DNDarray& b) {
+  if (!result.local().defined()) return result;
+  return {not_differentiable(op, result.local(), a.local(), b.local()), result.partition(),
+          result.comm()};
+}
+
 Tensor summing_gradients(const char* op, const Tensor& x, const Communicator& comm) {
   if (!needs_recording(x)) return x;
   Tensor alias = x.detach();

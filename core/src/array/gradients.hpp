@@ -23,6 +23,11 @@ class SavedArray {
   Communicator comm_;
 };
 
+/// `other`, kept only if the gradient of `operand`, which needs it, will be asked for.
+inline std::optional<SavedArray> saved_for(const DNDarray& operand, const DNDarray& other) {
+  return operand.requires_grad() ? std::optional(SavedArray(other)) : std::nullopt;
+}
+
 /// Has all ranks of `comm` run the node together, also those at which no gradient arrives.
 void make_collective(Node& node, const Communicator& comm);
 
@@ -40,6 +45,12 @@ DNDarray with_gradients(const char* op, const DNDarray& result, std::span<const 
                         ArrayRule rule);
 DNDarray with_gradient(const char* op, const DNDarray& result, const DNDarray& operand,
                        std::function<DNDarray(const DNDarray& gradient)> rule);
+
+/// `result`, through which a backward pass fails if an operand is tracked.
+Tensor not_differentiable(const char* op, const Tensor& result, const Tensor& a,
+                          const Tensor& b = {});
+DNDarray not_differentiable(const char* op, const DNDarray& result, const DNDarray& a,
+                            const DNDarray& b = {});
 
 /// `x`, which is the same on all ranks and is about to meet their shards. Its gradient is summed.
 Tensor summing_gradients(const char* op, const Tensor& x, const Communicator& comm);

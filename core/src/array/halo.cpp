@@ -10,6 +10,7 @@
 #include "base/check.hpp"
 #include "base/shapes.hpp"
 #include "comm/collective.hpp"
+#include "tensor/tensor_impl.hpp"
 
 namespace hearth {
 namespace {
@@ -55,12 +56,6 @@ Tensor message_for(const std::vector<Run>& runs, const Tensor& shard, int axis, 
   return pieces.empty() ? Tensor() : concat(pieces, axis);
 }
 
-Tensor empty_entries(const Tensor& shard, int axis, Index count) {
-  Shape shape = shard.shape();
-  shape[axis] = count;
-  return Tensor::empty(shape, {shard.dtype(), shard.device()});
-}
-
 /// The backward pass of an exchange: each run's gradient goes back to its owner, which adds it up.
 /// The node's results are the runs of this rank's halo, in order.
 struct HaloBackward {
@@ -80,9 +75,9 @@ struct HaloBackward {
       std::erase_if(lent[rank], [&](const Run& run) { return run.owner != own; });
       Index entries = 0;
       for (const Run& run : lent[rank]) entries += run.length;
-      if (rank != own && entries > 0) incoming[rank] = empty_entries(total, axis, entries);
+      if (rank != own && entries > 0) incoming[rank] = detail::empty_along(total, axis, entries);
     }
-    Tensor kept = std::exchange(outgoing[own], empty_entries(total, axis, 0));
+    Tensor kept = std::exchange(outgoing[own], detail::empty_along(total, axis, 0));
     if (comm) comm->exchange(outgoing, incoming);
     incoming[own] = std::move(kept);
     for (int rank = 0; rank < line.ranks(); ++rank) {
@@ -145,9 +140,9 @@ Pending<Halo> ihalo(const DNDarray& x, Index width, const HaloOptions& options) 
     outgoing[rank] =
         message_for(runs_around(line, rank, width, options.periodic), shard, axis, own);
     if (rank != own && entries[rank] > 0)
-      incoming[rank] = empty_entries(shard, axis, entries[rank]);
+      incoming[rank] = detail::empty_along(shard, axis, entries[rank]);
   }
-  const Tensor nothing = empty_entries(shard, axis, 0);
+  const Tensor nothing = detail::empty_along(shard, axis, 0);
   const Tensor kept = std::exchange(outgoing[own], nothing);
 
   Halo result;

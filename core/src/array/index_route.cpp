@@ -6,16 +6,10 @@
 #include "base/shapes.hpp"
 #include "tensor/scatter_add.hpp"
 #include "tensor/take.hpp"
+#include "tensor/tensor_impl.hpp"
 
 namespace hearth::detail {
 namespace {
-
-/// Uninitialised room for `count` entries like those of `shard`.
-Tensor entries_like(const Tensor& shard, int axis, Index count) {
-  Shape shape = shard.shape();
-  shape[axis] = count;
-  return Tensor::empty(shape, {shard.dtype(), shard.device()});
-}
 
 enum class Arrival : std::uint8_t { fills, overwrites, adds };
 
@@ -29,7 +23,7 @@ void deliver(const Communicator& comm, int axis, const Tensor& source, std::vect
   }
   for (int rank = 0; rank < comm.size(); ++rank) {
     if (rank != comm.rank() && received[rank].defined()) {
-      incoming[rank] = entries_like(target, axis, received[rank].size());
+      incoming[rank] = empty_along(target, axis, received[rank].size());
     }
   }
   Tensor staying = std::exchange(sent[comm.rank()], Tensor());
@@ -117,7 +111,7 @@ void IndexRoute::for_each_round(FunctionRef<void(Round&)> work) const {
 }
 
 Tensor IndexRoute::fetch(const Tensor& shard, int axis) const {
-  Tensor result = entries_like(shard, axis, length_);
+  Tensor result = empty_along(shard, axis, length_);
   for_each_round([&](Round& round) {
     deliver(comm_, axis, shard, std::move(round.entries), result, round.slots, Arrival::fills);
   });

@@ -43,9 +43,6 @@ DNDarray product_for(const Partition& cut, DNDarray left, DNDarray right) {
 }  // namespace
 
 DNDarray with_product_gradients(const DNDarray& product, const DNDarray& a, const DNDarray& b) {
-  const auto saved_for = [](const DNDarray& operand, const DNDarray& other) {
-    return operand.requires_grad() ? std::optional(SavedArray(other)) : std::nullopt;
-  };
   const auto rule = [others = std::array{saved_for(a, b), saved_for(b, a)},
                      cuts = std::array{a.partition(), b.partition()}](const DNDarray& dy, int k) {
     const Autocast off(float16, false);

@@ -120,8 +120,11 @@ std::vector<Tensor> cut_rows(const Tensor& x, const Counts& counts) {
   return pieces;
 }
 
-Pending<Tensor> start_alltoall(const Communicator& comm, const char* name, const Tensor& x,
+enum class Rows : std::uint8_t { one_for_each, as_counted };
+
+Pending<Tensor> start_alltoall(const Communicator& comm, Rows rows, const Tensor& x,
                                const Counts& send_counts, const Counts& recv_counts) {
+  const char* name = rows == Rows::one_for_each ? "alltoall" : "alltoallv";
   Tensor result;
   Request request = start_collective(comm.group(), name, [&](Collective& collective) {
     const Shape row = row_shape(name, x);
@@ -132,7 +135,7 @@ Pending<Tensor> start_alltoall(const Communicator& comm, const char* name, const
                            {x.dtype(), x.device()});
     collective.buffers.note_device(x);
     std::optional<Index> longest;
-    if (std::string_view(name) == "alltoall") longest = product(row) * itemsize(x.dtype());
+    if (rows == Rows::one_for_each) longest = product(row) * itemsize(x.dtype());
     plan(collective, cut_rows(x, send_counts), cut_rows(result, recv_counts), longest);
   });
   return {std::move(request), std::move(result)};
@@ -143,12 +146,12 @@ Pending<Tensor> start_alltoall(const Communicator& comm, const char* name, const
 // NOLINTBEGIN(performance-unnecessary-value-param): `i` forms all take their tensors by value.
 Pending<Tensor> Communicator::ialltoall(Tensor x) const {
   const Counts ones(size(), 1);
-  return start_alltoall(*this, "alltoall", x, ones, ones);
+  return start_alltoall(*this, Rows::one_for_each, x, ones, ones);
 }
 
 Pending<Tensor> Communicator::ialltoallv(Tensor x, const Counts& send_counts,
                                          const Counts& recv_counts) const {
-  return start_alltoall(*this, "alltoallv", x, send_counts, recv_counts);
+  return start_alltoall(*this, Rows::as_counted, x, send_counts, recv_counts);
 }
 
 Request Communicator::iexchange(std::vector<Tensor> outgoing, std::vector<Tensor> incoming) const {

@@ -11,12 +11,6 @@
 namespace hearth::detail::fourier {
 namespace {
 
-Tensor empty_along(const Tensor& x, int axis, Index extent, DType dtype) {
-  Shape shape = x.shape();
-  shape[axis] = extent;
-  return Tensor::empty(shape, {dtype, x.device()});
-}
-
 Tensor padded(const Tensor& x, int axis, Index extent, DType dtype) {
   const Index given = x.shape(axis);
   if (given == extent) return x.astype(dtype);

@@ -1,4 +1,6 @@
+#include "array/gradients.hpp"
 #include "linalg/panels.hpp"
+#include "tensor/tensor_impl.hpp"
 
 namespace hearth::linalg {
 namespace {
@@ -12,7 +14,7 @@ constexpr const char* indefinite = "is not positive definite";
 /// is NaN, which the libraries let pass.
 Tensor try_to_factor(const Tensor& a) {
   const Tensor status = dense::cholesky(a);
-  return (status != 0) | any(isnan(dense::diagonal_of(a)), -1);
+  return (status != 0) | any(isnan(detail::diagonal_of(a)), -1);
 }
 
 DNDarray in_stack(const DNDarray& x) {
@@ -55,7 +57,7 @@ DNDarray cholesky(const DNDarray& x, const CholeskyOptions& options) {
     const DNDarray a = oriented(factorable(op, x));
     return split_like(oriented(is_spread(a) ? in_panels(a) : in_stack(a)), x);
   };
-  return untracked(op, plainly(compute), x);
+  return not_differentiable(op, plainly(compute), x);
 }
 
 }  // namespace hearth::linalg

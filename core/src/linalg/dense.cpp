@@ -106,12 +106,6 @@ Tensor triangle_of(const Tensor& x, bool upper) {
   return upper ? fuse(keep, x, rows, columns) : fuse(keep, x, columns, rows);
 }
 
-Tensor diagonal_of(const Tensor& x) {
-  Shape strides(x.strides().begin(), x.strides().end() - 1);
-  strides.back() += x.strides().back();
-  return strided_view(x, per_matrix(x, {diagonal_length(x)}), strides);
-}
-
 Shape per_matrix(const Tensor& x, const Shape& rest) {
   Shape shape(x.shape().begin(), x.shape().end() - 2);
   for (const Index extent : rest) shape.push_back(extent);

@@ -19,8 +19,6 @@ Tensor gram(const Tensor& x);
 Tensor identity(Index size, const Tensor& like);
 /// A copy of one triangle with its diagonal, and zeros elsewhere.
 Tensor triangle_of(const Tensor& x, bool upper);
-/// A view.
-Tensor diagonal_of(const Tensor& x);
 /// The stack's shape, and then `rest`.
 Shape per_matrix(const Tensor& x, const Shape& rest);
 

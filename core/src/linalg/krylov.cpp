@@ -2,6 +2,7 @@
 #include <hearth/core/dtype_functions.hpp>
 #include <hearth/core/linalg_iterative.hpp>
 
+#include "array/gradients.hpp"
 #include "base/dispatch.hpp"
 #include "linalg/operands.hpp"
 #include "random/seed_scope.hpp"
@@ -162,7 +163,7 @@ CgResult cg(const DNDarray& a, const DNDarray& b, const CgOptions& options) {
     const LinearOperator product = product_with(factorable("cg", a, dtype));
     return conjugate_gradients(product, factorable("cg", b, dtype, "b"), options);
   });
-  result.x = untracked("cg", result.x, a, b);
+  result.x = not_differentiable("cg", result.x, a, b);
   return result;
 }
 
@@ -171,7 +172,7 @@ CgResult cg(const LinearOperator& a, const DNDarray& b, const CgOptions& options
   check_vector("cg", "b", b, b.size());
   CgResult result =
       plainly([&] { return conjugate_gradients(a, factorable("cg", b, {}, "b"), options); });
-  result.x = untracked("cg", result.x, b);
+  result.x = not_differentiable("cg", result.x, b);
   return result;
 }
 
@@ -189,7 +190,7 @@ LanczosResult lanczos(const DNDarray& a, Index steps, const LanczosOptions& opti
                                       : random_like(linalg::diagonal(a).astype(dtype));
     return tridiagonalize(product, steps, start);
   });
-  return {untracked(op, result.V, a), untracked(op, result.T, a)};
+  return {not_differentiable(op, result.V, a), not_differentiable(op, result.T, a)};
 }
 
 LanczosResult lanczos(const LinearOperator& a, Index steps, const LanczosOptions& options) {

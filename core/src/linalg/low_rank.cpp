@@ -1,6 +1,7 @@
 #include <cmath>
 #include <hearth/core/linalg_iterative.hpp>
 
+#include "array/gradients.hpp"
 #include "base/dispatch.hpp"
 #include "linalg/spectral.hpp"
 #include "linalg/tall.hpp"
@@ -34,8 +35,9 @@ SvdResult projected_svd(const char* op, const DNDarray& x, const DNDarray& right
 
 SvdResult truncated(const char* op, const SvdResult& factors, Index rank, const DNDarray& x) {
   const Slice kept{0, rank};
-  return {untracked(op, factors.U[{ellipsis, kept}].copy(), x),
-          untracked(op, factors.S[kept].copy(), x), untracked(op, factors.Vh[kept].copy(), x)};
+  return {not_differentiable(op, factors.U[{ellipsis, kept}].copy(), x),
+          not_differentiable(op, factors.S[kept].copy(), x),
+          not_differentiable(op, factors.Vh[kept].copy(), x)};
 }
 
 /// Chooses how many singular values to keep, and adds up what the others leave out.

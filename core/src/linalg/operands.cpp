@@ -120,12 +120,4 @@ Tensor agreed(const Communicator& comm, const Tensor& own) {
   return own;
 }
 
-DNDarray untracked(const char* op, const DNDarray& result, const DNDarray& a, const DNDarray& b) {
-  if (!result.local().defined()) return result;
-  const Tensor inputs[] = {a.local(), b.local().defined() ? b.local() : a.local()};
-  return {
-      without_derivative(op, "it has no derivative; detach() its operands", result.local(), inputs),
-      result.partition(), result.comm()};
-}
-
 }  // namespace hearth::detail

@@ -80,8 +80,4 @@ auto plainly(const Compute& compute) {
   return compute();
 }
 
-/// Makes a backward pass through `result` an error, if an operand is tracked.
-DNDarray untracked(const char* op, const DNDarray& result, const DNDarray& a,
-                   const DNDarray& b = {});
-
 }  // namespace hearth::detail

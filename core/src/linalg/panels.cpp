@@ -53,7 +53,7 @@ DNDarray Panels::to_array(Index rows) const {
 Tensor Panels::diagonal() const {
   Tensor result = Tensor::zeros({diagonal_length()}, {local_.dtype(), local_.device()});
   for (Index panel = comm_.rank(); panel < steps(); panel += comm_.size()) {
-    part_of(result, panel) = dense::diagonal_of(rows_from(own(panel), first(panel)));
+    part_of(result, panel) = diagonal_of(rows_from(own(panel), first(panel)));
   }
   comm_.allreduce(result);
   return result;

@@ -1,4 +1,5 @@
 #include "array/capacity.hpp"
+#include "array/gradients.hpp"
 #include "linalg/panels.hpp"
 #include "linalg/tall.hpp"
 
@@ -89,7 +90,7 @@ QrResult qr(const DNDarray& x, const QrOptions& options) {
     result.R =
         replicates ? redistribute(result.R, Partition(result.R.shape())) : split_like(result.R, x);
   }
-  return {untracked(op, result.Q, x), untracked(op, result.R, x)};
+  return {not_differentiable(op, result.Q, x), not_differentiable(op, result.R, x)};
 }
 
 }  // namespace hearth::linalg

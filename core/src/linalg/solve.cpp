@@ -2,6 +2,7 @@
 
 #include <hearth/core/dtype_functions.hpp>
 
+#include "array/gradients.hpp"
 #include "base/dispatch.hpp"
 #include "linalg/systems.hpp"
 
@@ -112,7 +113,7 @@ DNDarray solve_with(const char* op, const DNDarray& a, const DNDarray& b, Method
     if (b.ndim() == 1) x = x[{ellipsis, 0}];
     return a.ndim() == 2 ? redistribute(x, b.partition()) : x;
   };
-  return untracked(op, plainly(compute), a, b);
+  return not_differentiable(op, plainly(compute), a, b);
 }
 
 struct Pivots {
@@ -150,7 +151,8 @@ LuResult lu(const DNDarray& x) {
     result = {systems.permutation(), split_like(lower, x),
               split_like(triu(both[{ellipsis, inner, Slice{}}]), x)};
   }
-  return {result.permutation, untracked(op, result.L, x), untracked(op, result.U, x)};
+  return {result.permutation, not_differentiable(op, result.L, x),
+          not_differentiable(op, result.U, x)};
 }
 
 DNDarray solve(const DNDarray& a, const DNDarray& b, const SolveOptions& options) {
@@ -177,7 +179,7 @@ DNDarray inv(const DNDarray& x, const SolveOptions& options) {
     const DNDarray identity = broadcast_to(eye(a.shape(-1), layout), a.shape());
     return split_like(solve_regular("inv", a, identity, options), x);
   };
-  return untracked("inv", plainly(compute), x);
+  return not_differentiable("inv", plainly(compute), x);
 }
 
 DNDarray det(const DNDarray& x) {
@@ -189,14 +191,14 @@ DNDarray det(const DNDarray& x) {
     const DNDarray is_safe = isfinite(direct) & (abs(direct) >= finfo(float64).smallest_normal);
     return where(is_safe, direct, unit * exp(logarithm)).astype(working_dtype(x.dtype()));
   };
-  return untracked("det", plainly(compute), x);
+  return not_differentiable("det", plainly(compute), x);
 }
 
 SlogdetResult slogdet(const DNDarray& x) {
   const DType dtype = working_dtype(x.dtype());
   const auto [unit, logarithm] = plainly([&] { return logarithm_of(pivots_of("slogdet", x)); });
-  return {untracked("slogdet", unit.astype(dtype), x),
-          untracked("slogdet", logarithm.astype(real_dtype(dtype)), x)};
+  return {not_differentiable("slogdet", unit.astype(dtype), x),
+          not_differentiable("slogdet", logarithm.astype(real_dtype(dtype)), x)};
 }
 
 }  // namespace hearth::linalg

@@ -6,6 +6,7 @@
 #include <hearth/core/selection.hpp>
 
 #include "array/capacity.hpp"
+#include "array/gradients.hpp"
 #include "linalg/tall.hpp"
 
 namespace hearth {
@@ -145,14 +146,14 @@ SvdResult svd(const DNDarray& x, const SvdOptions& options) {
       result.Vh = matrix_transpose(completed(matrix_transpose(result.Vh)));
     }
   }
-  return {untracked("svd", result.U, x), untracked("svd", result.S, x),
-          untracked("svd", result.Vh, x)};
+  return {not_differentiable("svd", result.U, x), not_differentiable("svd", result.S, x),
+          not_differentiable("svd", result.Vh, x)};
 }
 
 DNDarray svdvals(const DNDarray& x) {
   constexpr const char* op = "svdvals";
-  return untracked(op, plainly([&] { return thin_svd(op, decomposable(op, x, false), false).S; }),
-                   x);
+  return not_differentiable(
+      op, plainly([&] { return thin_svd(op, decomposable(op, x, false), false).S; }), x);
 }
 
 DNDarray matrix_rank(const DNDarray& x, const RankOptions& options) {
@@ -170,7 +171,7 @@ DNDarray pinv(const DNDarray& x, const RankOptions& options) {
     return split_like(matmul(scaled_right_vectors(factors, counts), adjoint(factors.U)),
                       matrix_transpose(x));
   };
-  return untracked(op, plainly(compute), x);
+  return not_differentiable(op, plainly(compute), x);
 }
 
 LstsqResult lstsq(const DNDarray& a, const DNDarray& b, const RankOptions& options) {
@@ -201,17 +202,19 @@ LstsqResult lstsq(const DNDarray& a, const DNDarray& b, const RankOptions& optio
       result.residuals = residuals[{ellipsis, 0}];
     }
   }
-  return {untracked(op, result.solution, a, b), untracked(op, result.residuals, a, b), result.rank,
-          untracked(op, result.singular_values, a)};
+  return {not_differentiable(op, result.solution, a, b),
+          not_differentiable(op, result.residuals, a, b), result.rank,
+          not_differentiable(op, result.singular_values, a)};
 }
 
 EighResult eigh(const DNDarray& x) {
   const EighResult result = decompose_hermitian("eigh", x, true);
-  return {untracked("eigh", result.eigenvalues, x), untracked("eigh", result.eigenvectors, x)};
+  return {not_differentiable("eigh", result.eigenvalues, x),
+          not_differentiable("eigh", result.eigenvectors, x)};
 }
 
 DNDarray eigvalsh(const DNDarray& x) {
-  return untracked("eigvalsh", decompose_hermitian("eigvalsh", x, false).eigenvalues, x);
+  return not_differentiable("eigvalsh", decompose_hermitian("eigvalsh", x, false).eigenvalues, x);
 }
 
 }  // namespace linalg

@@ -1,5 +1,7 @@
 #include "linalg/systems.hpp"
 
+#include "tensor/tensor_impl.hpp"
+
 namespace hearth::detail {
 namespace {
 
@@ -66,7 +68,7 @@ DNDarray Systems::matrices() const {
 }
 
 DNDarray Systems::diagonal() const {
-  return spread(panels_ ? panels_->diagonal() : dense::diagonal_of(local_));
+  return spread(panels_ ? panels_->diagonal() : diagonal_of(local_));
 }
 
 DNDarray Systems::permutation() const {

@@ -4,6 +4,7 @@
 #include <hearth/core/dtype_functions.hpp>
 
 #include "linalg/tree.hpp"
+#include "tensor/tensor_impl.hpp"
 
 namespace hearth::detail {
 namespace {
@@ -24,10 +25,10 @@ struct Columns {
 };
 
 Columns inspect(const Tensor& gram, const Communicator& comm) {
-  const Tensor squares = real(dense::diagonal_of(gram)).astype(float64);
+  const Tensor squares = real(diagonal_of(gram)).astype(float64);
   const Tensor lengths = sqrt(squares);
   const Tensor cosines = abs(gram) / lengths / lengths[{ellipsis, newaxis}];
-  dense::diagonal_of(cosines).zero_();
+  diagonal_of(cosines).zero_();
   const auto facts = agreed(comm, stack({min(squares), max(squares), sqrt(sum(square(cosines)))}))
                          .tolist<double>();
   return {facts[0], facts[1], facts[2]};
@@ -36,7 +37,7 @@ Columns inspect(const Tensor& gram, const Communicator& comm) {
 /// Undefined if it is not positive definite.
 Tensor cholesky_factor(const Tensor& gram, double shift, const Communicator& comm) {
   const Tensor factor = dense::column_copy(gram);
-  if (shift > 0) dense::diagonal_of(factor) *= 1 + shift;
+  if (shift > 0) diagonal_of(factor) *= 1 + shift;
   if (agreed(comm, dense::cholesky(factor)).item<bool>()) return {};
   return agreed(comm, dense::column_copy(dense::triangle_of(factor, false)));
 }

@@ -7,6 +7,7 @@
 #include <hearth/core/histograms.hpp>
 #include <hearth/core/tensor_functions.hpp>
 
+#include "array/gradients.hpp"
 #include "array/layout.hpp"
 #include "base/check.hpp"
 #include "base/function_ref.hpp"

@@ -144,16 +144,6 @@ SortedArray<DNDarray> sort_along(const DNDarray& x, int axis, bool descending, W
   return {spread(shard.values), spread(shard.indices)};
 }
 
-Tensor not_differentiable(const char* op, const Tensor& result, const Tensor& source) {
-  return without_derivative(op, "it has no derivative; detach() its operands", result,
-                            {&source, 1});
-}
-
-DNDarray not_differentiable(const char* op, const DNDarray& result, const DNDarray& source) {
-  return {not_differentiable(op, result.local(), source.local()), result.partition(),
-          result.comm()};
-}
-
 }  // namespace detail
 
 using detail::checked_sort;

@@ -22,8 +22,4 @@ struct SortedArray {
 /// Sorts along a checked axis. With `Wanted::both`, -0 comes back as 0.
 SortedArray<DNDarray> sort_along(const DNDarray& x, int axis, bool descending, Wanted wanted);
 
-/// `result`, through which a backward pass fails if `source` is tracked.
-Tensor not_differentiable(const char* op, const Tensor& result, const Tensor& source);
-DNDarray not_differentiable(const char* op, const DNDarray& result, const DNDarray& source);
-
 }  // namespace hearth::detail

@@ -6,6 +6,7 @@
 #include <hearth/core/scans.hpp>
 #include <hearth/core/selection.hpp>
 
+#include "array/gradients.hpp"
 #include "array/layout.hpp"
 #include "sorting/sort.hpp"
 

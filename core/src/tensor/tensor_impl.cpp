@@ -58,6 +58,12 @@ Tensor empty_like(const Tensor& x) {
   return empty_strided(x.shape(), strides_like(x), x.dtype(), x.device());
 }
 
+Tensor empty_along(const Tensor& x, int axis, Index extent, std::optional<DType> dtype) {
+  Shape shape = x.shape();
+  shape[axis] = extent;
+  return Tensor::empty(shape, {dtype.value_or(x.dtype()), x.device()});
+}
+
 Tensor empty_staging(const Shape& shape, DType dtype, Device device) {
   return allocate(backend_for(device).staging_memory(), shape, row_major_strides(shape), dtype,
                   cpu);
@@ -68,6 +74,14 @@ Tensor strided_view(const Tensor& x, const Shape& shape, const Shape& strides, I
   const bool has_elements = source.data != nullptr && product(shape) > 0;
   std::byte* data = source.data + (has_elements ? offset * itemsize(source.dtype) : 0);
   return make_tensor(source.storage, data, shape, strides, source.dtype, source.device);
+}
+
+Tensor diagonal_of(const Tensor& x) {
+  Shape shape(x.shape().begin(), x.shape().end() - 1);
+  Shape strides(x.strides().begin(), x.strides().end() - 1);
+  shape.back() = std::min(x.shape(-2), x.shape(-1));
+  strides.back() += x.strides().back();
+  return strided_view(x, shape, strides);
 }
 
 bool has_strides(const Tensor& x, const Shape& strides) {

@@ -87,11 +87,17 @@ Shape strides_like(const Tensor& x);
 /// Uninitialised, with the shape, dtype and device of `x`, and its axes in the same memory order.
 Tensor empty_like(const Tensor& x);
 
+/// Uninitialised, with `extent` entries along `axis` and otherwise like `x`.
+Tensor empty_along(const Tensor& x, int axis, Index extent, std::optional<DType> dtype = {});
+
 /// An uninitialised host tensor that `device` copies to and from asynchronously.
 Tensor empty_staging(const Shape& shape, DType dtype, Device device);
 
 /// A view of the memory of `x`, `offset` elements on, that autograd does not follow.
 Tensor strided_view(const Tensor& x, const Shape& shape, const Shape& strides, Index offset = 0);
+
+/// The same kind of view, of the main diagonals of the matrices in the last two axes.
+Tensor diagonal_of(const Tensor& x);
 
 /// Whether the strides agree on every axis longer than 1.
 bool has_strides(const Tensor& x, const Shape& strides);
