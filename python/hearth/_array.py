@@ -11,7 +11,7 @@ import hearth as ht
 from hearth import _core, _exchange
 from hearth._devices import Device, cpu, sanitize_device
 from hearth._dtypes import DType, canonical_heat_type, isdtype
-from hearth._operators import binary, lend_operators, reflected, unary
+from hearth._operators import binary, lend_operators, named, reflected, unary
 
 A = TypeVar("A", bound="Array")
 Axes = int | tuple[int, ...] | list[int] | None
@@ -106,11 +106,11 @@ class Array(_core.Array):
     tan = unary("tan")
     tanh = unary("tanh")
     trunc = unary("trunc")
-    add_ = binary("add", in_place=True)
-    sub_ = binary("subtract", in_place=True)
-    mul_ = binary("multiply", in_place=True)
-    div_ = binary("divide", in_place=True)
-    pow_ = binary("pow", in_place=True)
+    add_ = named("add", in_place=True)
+    sub_ = named("subtract", in_place=True)
+    mul_ = named("multiply", in_place=True)
+    div_ = named("divide", in_place=True)
+    pow_ = named("pow", in_place=True)
 
     def __matmul__(self: A, other: Any, /) -> A:
         return ht.matmul(self, other)
@@ -122,8 +122,7 @@ class Array(_core.Array):
         product = ht.matmul(self, other)
         if product.shape != self.shape:
             raise ValueError(f"@=: the product has shape {product.shape}, not {self.shape}")
-        self[...] = product
-        return self
+        return ht._elementwise.stored(product, self)
 
     def __divmod__(self: A, other: Any, /) -> tuple[A, A]:
         return self // other, self % other

@@ -123,9 +123,28 @@ def asarray(
     `split` cuts the whole, which every rank gives alike. `is_split` joins each rank's own piece
     along that axis, and is collective. `copy=True` always copies, and False never does.
     """
+    return _array_of(obj, 0, dtype, device, copy, split, is_split, comm)
+
+
+def _with_axes(x: Any, ndmin: int) -> Any:
+    added = (None,) * (abs(ndmin) - x.ndim)
+    return x[(..., *added) if ndmin > 0 else added] if added else x
+
+
+def _array_of(
+    obj: Any,
+    ndmin: int,
+    dtype: Any,
+    device: Any,
+    copy: bool | None,
+    split: int | None,
+    is_split: int | None,
+    comm: Any,
+) -> DNDarray:
     options = layout(dtype, split, device, comm, is_split)
     options["copy"] = copy
     if isinstance(obj, DNDarray):
+        obj = _with_axes(obj, ndmin)
         same = split in (None, obj.split) and is_split is None and comm in (None, obj.comm)
         if (
             same
@@ -147,7 +166,7 @@ def asarray(
     if copied:
         # A view of one shard would keep the whole alive.
         options["copy"] = None if split is None else True
-    return _core.spread(source, _agreed(options))
+    return _core.spread(_with_axes(source, ndmin), _agreed(options))
 
 
 def array(
@@ -165,11 +184,7 @@ def array(
 
     As in Heat, the new axes come last, or first if `ndmin` is negative.
     """
-    if ndmin != 0:
-        obj = obj if isinstance(obj, Array) else _elements(obj, optional_dtype(dtype), copy)[0]
-        added = (None,) * (abs(ndmin) - obj.ndim)
-        obj = obj[(..., *added) if ndmin > 0 else added]
-    return asarray(obj, dtype, device=device, copy=copy, split=split, is_split=is_split, comm=comm)
+    return _array_of(obj, ndmin, dtype, device, copy, split, is_split, comm)
 
 
 def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> DNDarray:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import hearth as ht
 from hearth import _core, _exchange
 from hearth._array import Array, extents
-from hearth._operators import binary
+from hearth._operators import named
 from hearth._tensor import Tensor
 from hearth.communication import Communicator
 
@@ -46,7 +46,7 @@ class DNDarray(Array):
     _halo: tuple[Tensor, Tensor]
 
     def __deepcopy__(self, memo: Any) -> DNDarray:
-        return self.copy()
+        return self.detach().copy().requires_grad_(self.requires_grad)
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self.split is not None:
@@ -220,22 +220,22 @@ class DNDarray(Array):
         ht.diagonal(self).fill_(value)
         return self
 
-    bitwise_and_ = binary("bitwise_and", in_place=True)
-    bitwise_or_ = binary("bitwise_or", in_place=True)
-    bitwise_xor_ = binary("bitwise_xor", in_place=True)
-    copysign_ = binary("copysign", in_place=True)
-    divide_ = binary("divide", in_place=True)
-    floor_divide_ = floordiv_ = binary("floor_divide", in_place=True)
-    fmod_ = binary("fmod", in_place=True)
-    gcd_ = binary("gcd", in_place=True)
-    hypot_ = binary("hypot", in_place=True)
-    lcm_ = binary("lcm", in_place=True)
-    left_shift_ = binary("bitwise_left_shift", in_place=True)
-    mod_ = remainder_ = binary("remainder", in_place=True)
-    multiply_ = binary("multiply", in_place=True)
-    power_ = binary("pow", in_place=True)
-    right_shift_ = binary("bitwise_right_shift", in_place=True)
-    subtract_ = binary("subtract", in_place=True)
+    bitwise_and_ = named("bitwise_and", in_place=True)
+    bitwise_or_ = named("bitwise_or", in_place=True)
+    bitwise_xor_ = named("bitwise_xor", in_place=True)
+    copysign_ = named("copysign", in_place=True)
+    divide_ = named("divide", in_place=True)
+    floor_divide_ = floordiv_ = named("floor_divide", in_place=True)
+    fmod_ = named("fmod", in_place=True)
+    gcd_ = named("gcd", in_place=True)
+    hypot_ = named("hypot", in_place=True)
+    lcm_ = named("lcm", in_place=True)
+    left_shift_ = named("bitwise_left_shift", in_place=True)
+    mod_ = remainder_ = named("remainder", in_place=True)
+    multiply_ = named("multiply", in_place=True)
+    power_ = named("pow", in_place=True)
+    right_shift_ = named("bitwise_right_shift", in_place=True)
+    subtract_ = named("subtract", in_place=True)
     bitwise_not_ = invert_ = _in_place("invert")
     cumprod_ = cumproduct_ = _in_place("cumprod")
     cumsum_ = _in_place("cumsum")

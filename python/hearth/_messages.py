@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from hearth import _core
 from hearth._buffers import source, target
-from hearth._mpi import LAND, LOR, SUM, checked_op, is_in_place
+from hearth._mpi import LAND, LOR, SUM, _checked_op, _is_in_place
 
 if TYPE_CHECKING:
     from hearth._tensor import Tensor
@@ -53,9 +53,9 @@ def bcast(comm: Communicator, buf: Any, root: int = 0) -> Call:
 
 def _term(sendbuf: Any, recvbuf: Any, op: Any) -> tuple[Tensor, str]:
     """`recvbuf` with this rank's term in it, since C++ reduces in place."""
-    op = checked_op(op)
+    op = _checked_op(op)
     result = target(recvbuf).whole()
-    if not is_in_place(sendbuf):
+    if not _is_in_place(sendbuf):
         term = source(sendbuf).whole()
         if term.dtype is not result.dtype:
             raise TypeError(f"sendbuf holds {term.dtype}, but recvbuf {result.dtype}")
@@ -75,9 +75,9 @@ def allreduce(comm: Communicator, sendbuf: Any, recvbuf: Any, op: Any = SUM) -> 
 def reduce(comm: Communicator, sendbuf: Any, recvbuf: Any, op: Any = SUM, root: int = 0) -> Call:
     """Combines the ranks' arrays in the root's `recvbuf`."""
     if not is_root(comm, root):
-        term = source(recvbuf if is_in_place(sendbuf) else sendbuf).whole()
-        if checked_op(op) not in (LAND, LOR):
-            return "reduce", term, checked_op(op).value, root
+        term = source(recvbuf if _is_in_place(sendbuf) else sendbuf).whole()
+        if _checked_op(op) not in (LAND, LOR):
+            return "reduce", term, _checked_op(op).value, root
         sendbuf, recvbuf = term, term.copy()
     return "reduce", *_term(sendbuf, recvbuf, op), root
 
@@ -95,7 +95,7 @@ def exscan(comm: Communicator, sendbuf: Any, recvbuf: Any, op: Any = SUM) -> Cal
 def allgather(comm: Communicator, sendbuf: Any, recvbuf: Any, recv_axis: int = 0) -> Call:
     """Joins the ranks' arrays along an axis of every rank's `recvbuf`."""
     pieces = target(recvbuf).pieces(comm.size, recv_axis)
-    if is_in_place(sendbuf):
+    if _is_in_place(sendbuf):
         own = [pieces[comm.rank]] * comm.size
         return "exchange", _without_own(comm, own), _without_own(comm, pieces)
     return "exchange", [source(sendbuf).whole()] * comm.size, pieces
@@ -117,7 +117,7 @@ def gather(
     incoming: list[Any] = [None] * comm.size
     if is_root(comm, root):
         incoming = target(recvbuf).pieces(comm.size, axis if recv_axis is None else recv_axis)
-        if is_in_place(sendbuf):
+        if _is_in_place(sendbuf):
             return "exchange", [None] * comm.size, _without_own(comm, incoming)
     own = _turned(source(sendbuf).whole(), axis, recv_axis)
     return "exchange", _only(comm, root, own), incoming
@@ -135,7 +135,7 @@ def scatter(
     outgoing: list[Any] = [None] * comm.size
     if is_root(comm, root):
         outgoing = source(sendbuf).pieces(comm.size, axis)
-        if is_in_place(recvbuf):
+        if _is_in_place(recvbuf):
             return "exchange", _without_own(comm, outgoing), [None] * comm.size
     own = _turned(target(recvbuf).whole(), axis, recv_axis)
     return "exchange", outgoing, _only(comm, root, own)
@@ -146,6 +146,6 @@ def alltoall(
 ) -> Call:
     """Sends piece r along `send_axis` to rank r, and joins those received along `recv_axis`."""
     incoming = target(recvbuf).pieces(comm.size, send_axis if recv_axis is None else recv_axis)
-    if is_in_place(sendbuf):
+    if _is_in_place(sendbuf):
         return "exchange", [piece.copy() for piece in incoming], incoming
     return "exchange", source(sendbuf).pieces(comm.size, send_axis), incoming

@@ -46,7 +46,7 @@ SUM, PROD, MIN, MAX, BAND, BOR, LAND, LOR = Op
 IN_PLACE = _Marker.IN_PLACE
 
 
-def checked_op(op: Any) -> Op:
+def _checked_op(op: Any) -> Op:
     if isinstance(op, Op):
         return op
     if (mpi := _mpi4py.loaded()) is None or not isinstance(op, mpi.Op):
@@ -57,7 +57,7 @@ def checked_op(op: Any) -> Op:
     raise ValueError(f"op is not supported; choose from {', '.join(Op.__members__)}")
 
 
-def is_in_place(buffer: Any) -> bool:
+def _is_in_place(buffer: Any) -> bool:
     return buffer is IN_PLACE or buffer is getattr(_mpi4py.loaded(), "IN_PLACE", IN_PLACE)
 
 

@@ -42,6 +42,19 @@ def binary(name: str, in_place: bool = False) -> Callable[[T, Any], T]:
     return method
 
 
+def named(name: str, in_place: bool = False) -> Callable[[T, Any], T]:
+    """`binary` for a method such as `add_`, whose NotImplemented Python would not act on."""
+    operator: Callable[[T, Any], T] = binary(name, in_place)
+
+    def method(self: T, other: Any, /) -> T:
+        result = operator(self, other)
+        if result is NotImplemented:
+            raise TypeError(f"{name}: expected an array or a number, not {type(other).__name__}")
+        return result
+
+    return method
+
+
 def reflected(name: str) -> Callable[[T, Any], T]:
     apply = _core.operations[name].apply
 

@@ -15,7 +15,7 @@ from hearth._array import Array, Axes, extents
 from hearth._devices import Device, which_gpu
 from hearth._dtypes import DType, isdtype
 from hearth._nesting import map_arrays
-from hearth._operators import binary, unary
+from hearth._operators import named, unary
 
 
 class Extremes(NamedTuple):
@@ -241,7 +241,7 @@ class Tensor(Array):
         return _core.take_along_axis(part, index, dim)
 
     def masked_fill(self, mask: Tensor, value: complex) -> Tensor:
-        return ht.where(mask, value, self).type(self.dtype)
+        return ht.where(mask, self.new_full((), value), self)
 
     def matmul(self, other: Tensor) -> Tensor:
         return self @ other
@@ -331,19 +331,19 @@ class Tensor(Array):
     isnan = unary("isnan")
     relu = unary("relu")
     rsqrt = unary("rsqrt")
-    add = _with_alpha(binary("add"))
+    add = _with_alpha(named("add"))
     add_ = _with_alpha(Array.add_)
-    sub = _with_alpha(binary("subtract"))
+    sub = _with_alpha(named("subtract"))
     sub_ = _with_alpha(Array.sub_)
-    mul = binary("multiply")
-    div = binary("divide")
-    pow = binary("pow")
-    eq = binary("equal")
-    ne = binary("not_equal")
-    lt = binary("less")
-    le = binary("less_equal")
-    gt = binary("greater")
-    ge = binary("greater_equal")
+    mul = named("multiply")
+    div = named("divide")
+    pow = named("pow")
+    eq = named("equal")
+    ne = named("not_equal")
+    lt = named("less")
+    le = named("less_equal")
+    gt = named("greater")
+    ge = named("greater_equal")
     bool = _converted("bool")
     int = _converted("int32")
     long = _converted("int64")

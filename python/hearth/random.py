@@ -96,6 +96,15 @@ def normal(
     if isinstance(mean, Array) or isinstance(std, Array):
         if shape is None:
             shape = _core.broadcast_shapes([getattr(each, "shape", ()) for each in (mean, std)])
+        like = mean if isinstance(mean, Array) else std
+        for each in (std, mean):
+            if isinstance(each, DNDarray) and each.split is not None:
+                like = each
+        if isinstance(like, DNDarray):
+            comm = like.comm if comm is None else comm
+            if split is None and like.split is not None:
+                split = like.split - like.ndim
+        device = like.device if device is None else device
         return standard_normal(shape, dtype, split, device, comm) * std + mean
     return _core.normal(mean, std, _shape(shape), layout(dtype, split, device, comm))
 

@@ -1,5 +1,7 @@
 """Heat's spellings, and Python's values beside arrays."""
 
+import copy
+
 import hearth as ht
 import numpy as np
 import pytest
@@ -117,3 +119,47 @@ def test_functions_of_pytorch_take_a_shard():
     torch.add(x.larray, 1, out=x.larray)
     assert x.tolist() == [2] * 8
     assert x.dtype.torch_type() is torch.float32
+
+
+def test_named_methods_refuse_what_is_no_operand():
+    t, x = ht.tensor([1.0]), ht.ones(3, split=0)
+    for method in (t.add_, t.mul_, t.sub, t.eq, x.add_, x.fmod_):
+        with pytest.raises(TypeError, match="NoneType"):
+            method(None)
+
+
+def test_a_deep_copy_is_a_leaf_of_its_own(device):
+    x = ht.ones(3, split=0).requires_grad_()
+    twin = copy.deepcopy(x)
+    twin.sum().backward()
+    assert (x.grad, twin.grad.tolist()) == (None, [1, 1, 1])
+
+
+def test_a_product_in_place_does_not_truncate(device):
+    x = ht.array([[1, 2], [3, 4]])
+    with pytest.raises(TypeError, match="cannot hold"):
+        x @= ht.full((2, 2), 0.5)
+    x @= x
+    assert x.tolist() == [[7, 10], [15, 22]]
+
+
+def test_masked_fill_keeps_the_other_values(device):
+    x = ht.tensor([16777217, 5])
+    assert x.masked_fill(ht.tensor([False, True]), 0.0).tolist() == [16777217, 0]
+
+
+def test_normal_is_split_like_its_mean(device):
+    mean = ht.arange(7.0, split=0)
+    ht.random.seed(3)
+    whole = ht.random.normal(mean.resplit(None), 2, (2, 7))
+    ht.random.seed(3)
+    cut = ht.random.normal(mean, 2, (2, 7))
+    assert (cut.split, cut.tolist()) == (1, whole.tolist())
+
+
+def test_ndmin_keeps_the_default_device_and_fails_together(device):
+    x = ht.array([1, 2], ndmin=2)
+    assert (x.shape, x.device) == ((2, 1), ht.ones(1).device)
+    ragged = [[1], [2, 3]] if ht.MPI_WORLD.rank == 0 else [[1], [2]]
+    with pytest.raises((ValueError, ht.CommError)):
+        ht.array(ragged, ndmin=3, is_split=0)

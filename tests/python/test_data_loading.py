@@ -203,3 +203,11 @@ def test_streaming(device, shared_folder):
     resumed.load_state_dict(loader.state_dict())
     assert (loader.sample_count, len(loader)) == (23, 6)
     assert sorted(joined(first + epoch_of(resumed))) == labels.tolist()
+
+
+def test_samples_that_one_rank_has_replaced():
+    dataset = Dataset(ht.arange(4 * RANKS, split=0))
+    if ht.MPI_WORLD.rank == 0:
+        dataset.data = dataset.data[1:]
+    own = [x for batch in DataLoader(dataset, 2, shuffle=False) for x in batch.tolist()]
+    assert everyone(own) == list(range(1, 4 * RANKS))

@@ -140,7 +140,7 @@ def test_bad_arguments():
         (ValueError, "colour", lambda: ht.cluster.KMeans().set_params(colour=1)),
         (ValueError, "n_components", lambda: ht.decomposition.PCA(1.5)),
         (ValueError, "svd_solver", lambda: ht.decomposition.PCA(svd_solver="fast")),
-        (TypeError, "y", lambda: ht.regression.Lasso().fit(X, None)),
+        (TypeError, "y must", lambda: ht.regression.Lasso().fit(X, None)),
         (ht.NotFittedError, "fit", lambda: ht.cluster.KMeans().predict(X)),
         (ht.NotFittedError, "fit", lambda: ht.cluster.KMeans().labels_),
     ]:

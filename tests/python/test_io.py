@@ -167,8 +167,8 @@ def test_a_part_that_raises_on_one_rank_fails_all(shared_folder, raised, here, e
     checkpoint.save()
     first.count = 10
     is_last = WORLD.rank == WORLD.size - 1
-    second.error = raised("no") if is_last else None
-    with pytest.raises(here if is_last else elsewhere, match="no"):
+    second.error = raised("the cause") if is_last else None
+    with pytest.raises(here if is_last else elsewhere, match="the cause"):
         checkpoint.load()
     assert first.count == 10
 

@@ -54,12 +54,15 @@ def test_a_rank_may_end_much_later():
 
 
 @each_import_order
-def test_live_objects_at_exit(imports):
-    script = """
+@pytest.mark.parametrize("delay", [0, 0.5])
+def test_live_objects_at_exit(imports, delay):
+    # With a delay, rank 0 ends MPI while its requests are still being polled.
+    script = f"""
 import numpy as np
 x, stop = ht.asarray(np.ones(9), split=0), ht.StopSignal()
 view = np.asarray(x.larray)
 stop.agreed()
+time.sleep({delay} * W.rank)
 requests = [W.Irecv(np.ones(9), 0), W.Iallreduce(ht.MPI.IN_PLACE, np.ones(99999))]
 """
     succeeds(script, imports)

@@ -1,5 +1,6 @@
 import copy
 import math
+from pathlib import Path
 
 import hearth as ht
 import numpy as np
@@ -124,6 +125,26 @@ def results(library, layer, inputs):
         found[0].backward(library.tensor(drawn(*found[0].shape, seed=9)))
     found += [x.grad for x in (*inputs, *layer.parameters()) if x.requires_grad]
     return [*found, *layer.state_dict().values()]
+
+
+def fingerprint(library, name, args, options, inputs):
+    """A random weighted sum of each result, with random parameters."""
+    layer = made(library, name, args, options)
+    with library.no_grad():
+        for k, parameter in enumerate(layer.parameters()):
+            parameter.copy_(library.tensor(drawn(*parameter.shape, seed=20 + k)))
+    found = [x.detach().numpy() for x in results(library, layer, inputs)]
+    return [float(np.sum(x * drawn(*x.shape, seed=10))) for x in found]
+
+
+@pytest.mark.parametrize("number", range(len(CASES)), ids=[each.id for each in CASES])
+def test_matches_what_pytorch_gave(device, number):
+    recorded = Path(__file__).parents[1] / "recorded/python_layers.txt"
+    lines = [line for line in recorded.read_text().splitlines() if not line.startswith("#")]
+    name, *values = lines[number].split()
+    assert (name, len(lines)) == (CASES[number].id, len(CASES)), "run record_python_layers.py"
+    found = fingerprint(ht, *CASES[number].values)
+    np.testing.assert_allclose(found, [float(x) for x in values], rtol=1e-7, atol=1e-9)
 
 
 @pytest.mark.filterwarnings("ignore:Using padding='same'")

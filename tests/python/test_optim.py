@@ -236,3 +236,23 @@ def test_a_captured_step_equals_the_plain_one(device):
     results, step = train(ht.capture)
     assert results == pytest.approx(train(lambda step: step)[0])
     assert (step.replays > 0) == (device is not ht.cpu)
+
+
+def test_a_group_cannot_turn_off_what_the_optimizer_does():
+    group = {"params": [parameter()], "decoupled_weight_decay": False}
+    optim.Adam([group])
+    with pytest.raises(ValueError, match="decoupled_weight_decay"):
+        optim.AdamW([group])
+
+
+def test_daso_prints_a_split_array(capsys):
+    daso = optim.DASO(optim.SGD([parameter()], lr=0.1), 1, verbose=True)
+    daso.print0(ht.arange(5, split=0))
+    assert ("0, 1, 2, 3, 4" in capsys.readouterr().out) == (ht.MPI_WORLD.rank == 0)
+
+
+def test_a_parameter_in_the_place_of_a_transient_buffer_is_saved():
+    module = nn.Module()
+    module.register_buffer("w", ht.tensor(START), persistent=False)
+    module.w = parameter()
+    assert list(module.state_dict()) == ["w"]

@@ -71,13 +71,14 @@ def test_a_killed_job_leaves_the_wait_that_never_ended(trace):
 if W.rank == 0:
     W.Barrier()
 part = os.environ["HEARTH_TRACE"] + ".rank-0"
-while '"ph":"B"' not in open(part).read():
+while not any('"ph":"B"' in line and "barrier" in line for line in open(part)):
     time.sleep(0.02)
 os.kill(os.getpid(), signal.SIGKILL)
 """
     assert run(script).returncode != 0
     events = json.loads(trace.with_name("trace.json.rank-0").read_text().rstrip(",\n") + "]")
-    assert [e["args"]["call"] for e in events if e["ph"] == "B"] == ["barrier"]
+    last = [e for e in events if e["ph"] in "BE"][-1]
+    assert (last["ph"], last["args"]["call"]) == ("B", "barrier")
 
 
 def test_it_ends_at_its_limit(trace, monkeypatch):

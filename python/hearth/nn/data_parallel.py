@@ -8,10 +8,10 @@ from contextlib import closing, contextmanager
 from typing import Any, NoReturn
 
 from hearth import _core
+from hearth._arguments import arguments, expect, number
 from hearth._dtypes import optional_dtype
 from hearth.communication import sanitize_comm
 from hearth.nn.module import Module
-from hearth.optim._bound import arguments, expect, number
 from hearth.optim.dp_optimizer import DASO, DataParallelOptimizer
 
 __all__ = ["DataParallel", "DataParallelMultiGPU"]

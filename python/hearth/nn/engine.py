@@ -8,13 +8,15 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from hearth import _core
+from hearth._arguments import expect, number
 from hearth._dtypes import DType, float16
+from hearth._nesting import map_arrays
 from hearth._tensor import Tensor
 from hearth.communication import Communicator, sanitize_comm
 from hearth.nn.containers import ModuleDict, ModuleList, ParameterDict, ParameterList
 from hearth.nn.module import Module
 from hearth.nn.parameter import Parameter
-from hearth.optim._bound import Stateful, expect, number, stepped_by_library
+from hearth.optim._bound import Stateful, stepped_by_library
 from hearth.optim._groups import Params, checked_groups, native_group, refuse_unheeded
 from hearth.optim._schedule import LRScheduler
 from hearth.optim.optimizer import Optimizer
@@ -31,12 +33,11 @@ def _read(config: Config, auto_values: dict[str, Any], comm: Communicator) -> An
     return _core.training.config_from_file(os.fspath(config), auto_values, comm)
 
 
-def _in_float16(x: Any) -> Any:
-    if type(x) in (list, tuple):
-        return type(x)(map(_in_float16, x))
-    if type(x) is dict:
-        return {name: _in_float16(value) for name, value in x.items()}
-    return x.to(float16) if isinstance(x, Tensor) and x.is_floating_point() else x
+def _in_float16(inputs: Any) -> Any:
+    def narrowed(x: Any) -> Any:
+        return x.to(float16) if isinstance(x, Tensor) and x.is_floating_point() else x
+
+    return map_arrays(narrowed, inputs)
 
 
 def _listed_parameters(module: Module) -> Iterator[Parameter]:

@@ -15,8 +15,8 @@ from hearth._dndarray import DNDarray
 from hearth._dtypes import canonical_heat_type
 from hearth._tensor import Tensor, destination
 from hearth.nn._table import Table
-from hearth.nn.parameter import Parameter, whole_on_each_rank
-from hearth.nn.sharding import shard_if_asked
+from hearth.nn.parameter import Parameter, _whole_on_each_rank
+from hearth.nn.sharding import _shard_if_asked
 
 __all__ = ["Module"]
 
@@ -57,11 +57,11 @@ def _joined(prefix: str, name: str) -> str:
     return f"{prefix}.{name}" if prefix else name
 
 
-def batch_among(values: Iterable[Any]) -> Tensor | None:
+def _batch_among(values: Iterable[Any]) -> Tensor | None:
     """The first tensor, also within lists and dicts. Its length is what this rank counts for."""
     for value in values:
         if isinstance(value, (list, tuple, Mapping)):
-            value = batch_among(value.values() if isinstance(value, Mapping) else value)
+            value = _batch_among(value.values() if isinstance(value, Mapping) else value)
         if isinstance(value, Tensor):
             return value
     return None
@@ -73,7 +73,7 @@ def _sharding_afterwards(init: Callable[..., None]) -> Callable[..., None]:
         init(self, *args, **kwargs)
         # Only the outermost constructor is sure to have written the first values.
         if type(self).__init__ is construct:
-            shard_if_asked(self.named_parameters(prefix=type(self).__name__))
+            _shard_if_asked(self.named_parameters(prefix=type(self).__name__))
 
     return construct
 
@@ -119,14 +119,14 @@ class Module:
             if not any(isinstance(x, DNDarray) for x in (*rest, *kwargs.values())):
                 return self._call_on_array(args[0], rest, kwargs)
         # The mirror also keeps a checkpoint's second run from writing to buffers.
-        if self._is_wrapped or (self._buffers._entries and _core.training.is_recomputing()):
+        if self._is_wrapped or (self._buffers._entries and _core.autograd.is_recomputing()):
             return self._call_through(self._mirrored(), args, kwargs)
         if self._pre_hooks or self._post_hooks:
             return self._run(args, kwargs)
         return self.forward(*args, **kwargs)
 
     def _call_through(self, native: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        batch = args[0] if args and type(args[0]) is Tensor else batch_among((*args, kwargs))
+        batch = args[0] if args and type(args[0]) is Tensor else _batch_among((*args, kwargs))
         return native.call(lambda _: self._run(args, kwargs), batch)
 
     def _call_on_array(self, x: DNDarray, rest: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -201,7 +201,7 @@ class Module:
             raise AttributeError(f"cannot assign {name!r} before super().__init__() is called")
         kind = {"_parameters": Parameter, "_buffers": Tensor, "_modules": Module}[table]
         if kind is Tensor:
-            value = whole_on_each_rank(repr(name), value)
+            value = _whole_on_each_rank(repr(name), value)
         if value is not None and not isinstance(value, kind):
             raise TypeError(
                 f"{name!r} must be a {kind.__name__} or None, not a {type(value).__name__}"
@@ -340,7 +340,8 @@ class Module:
             prefix + _joined(path, name): x if keep_vars else x.detach()
             for path, module in self.named_modules(remove_duplicate=False)
             for name, x in (*module._parameters.items(), *module._buffers.items())
-            if x is not None and name not in module._transient_buffers
+            if x is not None
+            and (name in module._parameters or name not in module._transient_buffers)
         }
 
     def load_state_dict(

@@ -8,12 +8,12 @@ from typing import Any
 import hearth as ht
 from hearth._dndarray import DNDarray
 from hearth._tensor import Tensor
-from hearth.nn.sharding import GatheredParameters, shard_if_asked
+from hearth.nn.sharding import GatheredParameters, _shard_if_asked
 
 __all__ = ["Parameter"]
 
 
-def whole_on_each_rank(name: str, x: Any) -> Any:
+def _whole_on_each_rank(name: str, x: Any) -> Any:
     """The Tensor of a replicated array, such as `zeros` makes. Anything else stays as it is."""
     if not isinstance(x, DNDarray):
         return x
@@ -26,7 +26,7 @@ class Parameter(Tensor):
     """A leaf that shares the memory of `data`. A module lists those that are its attributes."""
 
     def __init__(self, data: Tensor | DNDarray | None = None, requires_grad: bool = True) -> None:
-        data = ht.tensor(()) if data is None else whole_on_each_rank("Parameter: data", data)
+        data = ht.tensor(()) if data is None else _whole_on_each_rank("Parameter: data", data)
         if not isinstance(data, Tensor):
             raise TypeError(f"Parameter: data must be a Tensor, not a {type(data).__name__}")
         self._hold(data.detach().requires_grad_(requires_grad))
@@ -38,5 +38,5 @@ class Parameter(Tensor):
         with GatheredParameters(self):
             twin = type(self)(self.detach().copy(), self.requires_grad)
         vars(twin).update(copy.deepcopy(vars(self), memo))
-        shard_if_asked([("a copy", twin)])
+        _shard_if_asked([("a copy", twin)])
         return twin

@@ -22,7 +22,7 @@ class _ThisThread(threading.local):
 _thread = _ThisThread()
 
 
-def shard_if_asked(parameters: Iterable[tuple[str, Tensor]]) -> None:
+def _shard_if_asked(parameters: Iterable[tuple[str, Tensor]]) -> None:
     if _thread.shards:
         _core.training.shard_if_asked(list(parameters))
 

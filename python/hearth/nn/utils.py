@@ -6,9 +6,9 @@ import math
 from collections.abc import Iterable
 
 from hearth import _core
+from hearth._arguments import number
 from hearth._tensor import Tensor
 from hearth.nn._arguments import tensors_of
-from hearth.optim._bound import number
 
 __all__ = ["clip_grad_norm_", "clip_grad_value_"]
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, MutableMapping
+from collections.abc import Container, Iterable, Iterator, Mapping, MutableMapping
 from numbers import Real
 from typing import Any
 
+from hearth._arguments import expect, number
 from hearth._tensor import Tensor
-from hearth.optim._bound import expect, number
 
 Params = Iterable[Tensor] | Iterable[Mapping[str, Any]]
 
@@ -65,9 +65,10 @@ def native_group(group: Mapping[str, Any], known: Iterable[str] = ()) -> dict[st
     return {"params": group["params"], "options": numbers_of(group, ("lr", *known))}
 
 
-def refuse_unheeded(group: Mapping[str, Any]) -> None:
+def refuse_unheeded(group: Mapping[str, Any], in_force: Container[str] = ()) -> None:
+    """`in_force` are the options that the optimizer has on, and a group cannot turn off."""
     for name in _NOT_FOR_GROUPS:
-        if group.get(name):
+        if group.get(name) or (name in in_force and group.get(name) is False):
             raise ValueError(f"{name} is not an option of a parameter group")
 
 

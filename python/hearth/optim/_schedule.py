@@ -6,7 +6,8 @@ import weakref
 from typing import Any
 
 from hearth import _core
-from hearth.optim._bound import Stateful, arguments, expect
+from hearth._arguments import arguments, expect
+from hearth.optim._bound import Stateful
 from hearth.optim.optimizer import Optimizer
 
 _STARTS = ("last_epoch", "last_batch_iteration")

@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from hearth import _core
+from hearth._arguments import arguments, number
 from hearth._devices import optional_device
 from hearth._dtypes import optional_dtype
 from hearth._tensor import Tensor
-from hearth.optim._bound import arguments, number
 from hearth.optim._groups import Params, checked_groups, native_group, numbers_of, refuse_unheeded
 from hearth.optim.optimizer import Optimizer
 
@@ -50,8 +50,11 @@ class FusedOptimizer(Optimizer):
         options["state_dtype"] = optional_dtype(options.get("state_dtype"))
         options["device"] = optional_device(options.get("device"))
         defaults = arguments(options, "master_weights", "state_dtype", "device")
+        self._in_force = {name for name, value in options.items() if value is True}
+        if "adam_w_mode" in self._in_force or self._algorithm == "AdamW":
+            self._in_force.add("decoupled_weight_decay")
         for group in groups:
-            refuse_unheeded(group)
+            refuse_unheeded(group, self._in_force)
         native = getattr(_core.training, self._algorithm)(
             [native_group(group, numbers_of(defaults)) for group in groups], options, *hybrid
         )
@@ -59,7 +62,7 @@ class FusedOptimizer(Optimizer):
 
     def add_param_group(self, param_group: Mapping[str, Any]) -> None:
         if isinstance(param_group, Mapping):
-            refuse_unheeded(param_group)
+            refuse_unheeded(param_group, self._in_force)
         super().add_param_group(param_group)
 
     def step(

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, SupportsFloat
 
 import hearth as ht
 from hearth import _core
+from hearth._arguments import arguments, expect, number
 from hearth._dtypes import bfloat16, canonical_heat_type, float16, float32
 from hearth.communication import Communicator, sanitize_comm
-from hearth.optim._bound import Stateful, arguments, expect, number, stepped_by_library
+from hearth.optim._bound import Stateful, stepped_by_library
 from hearth.optim._groups import ParamGroup
 from hearth.optim._schedule import LRScheduler
 from hearth.optim.optimizer import Optimizer
@@ -142,9 +143,10 @@ class DASO(_Distributed):
         return self._native.should_stop()
 
     def print0(self, *args: Any, **kwargs: Any) -> None:
-        """Prints on rank 0, if `verbose`."""
+        """Prints on rank 0, if `verbose`. Showing a split array is collective."""
+        texts = [str(value) for value in args] if self._verbose else []
         if self._verbose and self.comm.rank == 0:
-            print(*args, **kwargs)
+            print(*texts, **kwargs)
 
     @property
     def comm(self) -> Communicator:

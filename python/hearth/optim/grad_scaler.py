@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from hearth import _core
+from hearth._arguments import arguments, expect
 from hearth._tensor import Tensor
 from hearth.communication import sanitize_comm
-from hearth.optim._bound import Stateful, arguments, expect, stepped_by_library
+from hearth.optim._bound import Stateful, stepped_by_library
 from hearth.optim.dp_optimizer import DASO, DataParallelOptimizer
 from hearth.optim.optimizer import Optimizer
 

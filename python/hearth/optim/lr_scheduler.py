@@ -8,7 +8,8 @@ from functools import partial
 from typing import SupportsFloat
 
 from hearth import _core
-from hearth.optim._bound import Stateful, arguments, expect, number, stepped_by_library
+from hearth._arguments import arguments, expect, number
+from hearth.optim._bound import Stateful, stepped_by_library
 from hearth.optim._schedule import LRScheduler, local_optimizer
 from hearth.optim.optimizer import Optimizer
 

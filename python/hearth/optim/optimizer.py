@@ -7,7 +7,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from hearth import _core
-from hearth.optim._bound import Stateful, expect
+from hearth._arguments import expect
+from hearth.optim._bound import Stateful
 from hearth.optim._groups import (
     ParamGroup,
     Params,

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import SupportsFloat
 
 from hearth import _core
-from hearth.optim._bound import Stateful, arguments, number
+from hearth._arguments import arguments, number
+from hearth.optim._bound import Stateful
 
 __all__ = ["DetectMetricPlateau"]
 

@@ -129,7 +129,6 @@ HEARTH_BINDINGS("training", m) {
     return new_mirror<nn::Module>();
   });
   m.def("check_present", [](const Tensor& x) { x.raw_data(); });
-  m.def("is_recomputing", &is_recomputing);
   m.def("outdate_recordings", &detail::outdate_recordings);
 
   nb::class_<TrainingScope>(m, "TrainingScope")

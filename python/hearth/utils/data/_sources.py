@@ -10,7 +10,7 @@ import hearth as ht
 from hearth import _core
 from hearth._native import warn
 from hearth._tensor import Tensor
-from hearth.utils.data.collation import default_collate, emptied
+from hearth.utils.data._collation import default_collate, emptied
 from hearth.utils.data.datasets import Dataset, TensorDataset
 from hearth.utils.data.shuffling import dataset_irecv
 
@@ -30,7 +30,10 @@ def plain_arrays(dataset: Any) -> list[ht.DNDarray] | None:
     for name in ("__getitem__", "__len__", "Shuffle", "Ishuffle"):
         if name in vars(dataset) or getattr(type(dataset), name) is not getattr(base, name):
             return None
-    return dataset._arrays()
+    arrays = dataset._arrays()
+    # A program may have replaced the samples of some ranks only.
+    comm = ht.sanitize_comm(getattr(dataset, "comm", None))
+    return arrays if comm.allreduce(arrays is not None, ht.MPI.LAND) else None
 
 
 def _stand_in(x: Tensor) -> Tensor:

@@ -11,10 +11,10 @@ from hearth._tensor import Tensor
 from hearth.nn import functional as F, init
 from hearth.nn._arguments import count, probability, refuse
 from hearth.nn.containers import ModuleList
+from hearth.nn.layers._activations import Dropout
 from hearth.nn.layers._base import Layer
-from hearth.nn.layers.activations import Dropout
-from hearth.nn.layers.linear import Linear
-from hearth.nn.layers.normalization import LayerNorm
+from hearth.nn.layers._linear import Linear
+from hearth.nn.layers._normalization import LayerNorm
 from hearth.nn.module import Module
 from hearth.nn.sharding import GatheredParameters
 
