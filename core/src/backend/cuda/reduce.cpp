@@ -44,6 +44,27 @@ int lanes_per_line(bool rows, Index lines, Index loads, Index resident_blocks) {
   return std::min({useful, to_fill, block_size / side_by_side});
 }
 
+struct Grid {
+  int lanes;
+  Index tiles, splits;
+
+  Index blocks() const { return tiles * splits; }
+};
+
+Grid choose_grid(bool rows, Index lines, Index loads, Index resident_blocks) {
+  const auto with_lanes = [&](int lanes) {
+    const Index tiles = ceil_div(lines, block_size / lanes);
+    const Index splits = std::min(resident_blocks / tiles, loads / lanes / loads_per_split);
+    return Grid{lanes, tiles, std::max<Index>(1, splits)};
+  };
+  const Grid grid = with_lanes(lanes_per_line(rows, lines, loads, resident_blocks));
+  // Many tiles of columns may divide the GPU badly, and half as many leave less of it idle.
+  constexpr Index many_tiles = 16;
+  if (rows || grid.lanes == 1 || grid.tiles < many_tiles) return grid;
+  const Grid wider = with_lanes(grid.lanes / 2);
+  return 8 * wider.blocks() > 9 * grid.blocks() ? wider : grid;
+}
+
 }  // namespace
 
 void reduce(Launcher& gpu, const ReduceCall& call) {
@@ -54,10 +75,7 @@ void reduce(Launcher& gpu, const ReduceCall& call) {
   const Index results = call.outer * call.inner;
   const Index lines = rows ? results : results / width;
   const Index loads = rows ? ceil_div(call.length, width) : call.length;
-  const int lanes = lanes_per_line(rows, lines, loads, kernel.resident_blocks);
-  const Index tiles = ceil_div(lines, block_size / lanes);
-  const Index splits =
-      std::max<Index>(1, std::min(kernel.resident_blocks / tiles, loads / lanes / loads_per_split));
+  const auto [lanes, tiles, splits] = choose_grid(rows, lines, loads, kernel.resident_blocks);
 
   const Buffer partials(gpu.context().memory(),
                         splits > 1 ? splits * results * max_reducer_bytes : 0);
