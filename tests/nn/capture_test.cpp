@@ -187,6 +187,14 @@ TEST_P(LocalCapture, EveryResultCanBeKept) {
   EXPECT_TRUE(near(concat(kept), {1, 2, 3, 4}));
 }
 
+TEST_P(LocalCapture, SortsManyLines) {
+  auto sorted = capture([](const Tensor& x) { return sort(x) + argsort(x); });
+  for (int call = 0; call < 4; ++call) {
+    const Tensor x = round(sin(Tensor::arange(48000) * (call + 1.5)) * 5).reshape({3000, 16});
+    EXPECT_TRUE(all(sorted(x) == sort(x) + argsort(x)));
+  }
+}
+
 TEST_P(LocalCapture, ARefusedRecordingLeavesNoUnwrittenGradient) {
   if (!device().is_gpu()) GTEST_SKIP() << "the CPU records nothing";
   const Tensor w = Tensor::ones({4}).requires_grad_();

@@ -1,4 +1,5 @@
 #include <cub/device/device_radix_sort.cuh>
+#include <cub/device/device_segmented_radix_sort.cuh>
 #include <cub/device/device_segmented_sort.cuh>
 
 #include "cub_sort.hpp"
@@ -12,15 +13,22 @@ CubOutcome sort_keys(const CubSort& sort, void* work, std::size_t bytes) {
   cub::DoubleBuffer<Key> keys(static_cast<Key*>(sort.keys[0]), static_cast<Key*>(sort.keys[1]));
   cub::DoubleBuffer<std::int64_t> order(sort.order[0], sort.order[1]);
   const bool pairs = sort.order[0] != nullptr;
+  const auto lines = static_cast<int>(sort.lines);
+  const auto total = static_cast<int>(sort.lines * sort.length);
   cudaError_t status;
   if (sort.lines == 1) {
     using Sort = cub::DeviceRadixSort;
     status = pairs ? Sort::SortPairs(work, bytes, keys, order, sort.length, 0, bits, sort.stream)
                    : Sort::SortKeys(work, bytes, keys, sort.length, 0, bits, sort.stream);
+  } else if (sort.is_captured) {
+    // The faster sort below waits for the host when there are many lines.
+    using Sort = cub::DeviceSegmentedRadixSort;
+    status = pairs ? Sort::SortPairs(work, bytes, keys, order, total, lines, sort.starts,
+                                     sort.starts + 1, 0, bits, sort.stream)
+                   : Sort::SortKeys(work, bytes, keys, total, lines, sort.starts, sort.starts + 1,
+                                    0, bits, sort.stream);
   } else {
     using Sort = cub::DeviceSegmentedSort;
-    const auto lines = static_cast<int>(sort.lines);
-    const auto total = static_cast<int>(sort.lines * sort.length);
     status = pairs ? Sort::StableSortPairs(work, bytes, keys, order, total, lines, sort.starts,
                                            sort.starts + 1, sort.stream)
                    : Sort::StableSortKeys(work, bytes, keys, total, lines, sort.starts,

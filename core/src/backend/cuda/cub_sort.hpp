@@ -17,6 +17,7 @@ struct CubSort {
   std::int64_t lines, length;  ///< Several lines hold fewer than 2^31 keys together.
   const std::int64_t* starts;  ///< With several lines: where each starts, and the last ends.
   CUstream stream;
+  bool is_captured;
 };
 
 struct CubOutcome {

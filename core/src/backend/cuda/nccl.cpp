@@ -111,8 +111,8 @@ class NcclLink final : public GpuLink {
     arguments.output_count = static_cast<int>(call.outputs.size());
     arguments.count = call.count;
     const auto current = context_.select();
-    const auto [kernel, is_new] = kernels_.try_emplace({call.dtype, call.result});
-    if (is_new) {
+    const auto kernel = kernels_.try_emplace({call.dtype, call.result}).first;
+    if (kernel->second.function == nullptr) {
       kernel->second =
           load_kernel(context_, kernel_source(kernels::weighted_sum, {call.dtype, call.result}));
     }

@@ -34,7 +34,8 @@ void sort_batch(Launcher& gpu, const SortCall& call) {
                      .lines = call.lines,
                      .length = call.length,
                      .starts = starts.data<Index>(),
-                     .stream = gpu.stream().handle()};
+                     .stream = gpu.stream().handle(),
+                     .is_captured = gpu.recorder().is_recording()};
   const std::size_t work_bytes =
       std::max<std::size_t>(checked(cub_sort(sort, nullptr, 0)).work_bytes, 1);
   const Buffer work(memory, work_bytes);
