@@ -73,6 +73,16 @@ TEST_P(Statistics, NanReductionsMatchSerialLoops) {
   });
 }
 
+TEST_P(Statistics, AZeroFactorOutweighsAPartThatOverflows) {
+  for (const Index count : {300, 8192}) {
+    Serial whole{{count}, Values(count)};
+    std::iota(whole.values.begin(), whole.values.end(), 0);
+    for_each_layout(whole, [](const DNDarray& x) { EXPECT_EQ(prod(x).item<double>(), 0); });
+    whole.values.back() = inf;
+    for_each_layout(whole, [](const DNDarray& x) { EXPECT_TRUE(all(isnan(prod(x)))); });
+  }
+}
+
 TEST_P(Statistics, NanArgExtremesNeverNameANan) {
   for_each_layout({{3, 3}, {nan, inf, inf, nan, 2, 2, nan, -inf, nan}}, [](const DNDarray& x) {
     EXPECT_TRUE(holds(nanargmin(x, 1), {{3}, {1, 1, 1}}));

@@ -209,8 +209,14 @@ DNDarray sum(const DNDarray& x, const Axes& axes, const SumOptions& options) {
 DNDarray prod(const DNDarray& x, const Axes& axes, const SumOptions& options) {
   const Reduction r("prod", x, axes, options.keepdims);
   const auto within = [&] { return prod(x.local(), axes, options); };
-  DNDarray result =
-      r.run(within, [&] { return accumulated(r, ReduceKind::prod, options.dtype, within); });
+  const auto across = [&] {
+    Tensor total = accumulated(r, ReduceKind::prod, options.dtype, within);
+    if (!is_floating(total.dtype()) && !is_complex(total.dtype())) return total;
+    const Tensor factors = x.local().detach().astype(total.dtype());
+    return detail::mend_product(total,
+                                r.combined(detail::factor_class(factors, r.mask), Reduce::Max));
+  };
+  DNDarray result = r.run(within, across);
   if (!r.needs_rule()) return result;
   return r.with_slope(result, [axes](const DNDarray& factors, const DNDarray& dy) {
     return detail::prod_gradient(factors, dy, axes);

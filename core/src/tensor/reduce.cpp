@@ -103,6 +103,17 @@ Tensor variance_from(const Tensor& squared_deviations, Index count, double corre
          (freedom > 0 && count > 0 ? freedom : std::numeric_limits<double>::quiet_NaN());
 }
 
+Tensor factor_class(const Tensor& factors, AxisMask axes) {
+  const Tensor classes =
+      fuse([](Expr x) { return where(isfinite(x), (x == 0).astype(uint8), 2); }, factors.detach());
+  return reduce("prod", ReduceKind::max, classes, axes, uint8).value;
+}
+
+Tensor mend_product(const Tensor& product, const Tensor& largest_class) {
+  return fuse([](Expr x, Expr largest) { return where(isnan(x) & (largest == 1), 0, x); }, product,
+              largest_class);
+}
+
 void check_not_empty(const char* op, const Shape& shape, AxisMask axes) {
   if (reduced_count(shape, axes) == 0) {
     fail<ValueError>("{}: shape {} has no elements to choose from", op, shape);

@@ -31,6 +31,12 @@ DType mean_dtype(DType input);
 /// correction leaves no degree of freedom.
 Tensor variance_from(const Tensor& squared_deviations, Index count, double correction);
 
+/// A partial product may overflow, and then make NaN of a zero in another part. So that the order
+/// does not matter, `mend_product` makes that 0 where the largest `factor_class` of the factors
+/// says that one is zero and all are finite.
+Tensor factor_class(const Tensor& factors, AxisMask axes);
+Tensor mend_product(const Tensor& product, const Tensor& largest_class);
+
 /// Refuses the extreme of no elements.
 void check_not_empty(const char* op, const Shape& shape, AxisMask axes);
 
