@@ -1,38 +1,23 @@
 #include "measure.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <fstream>
 #include <hearth/core/trace_region.hpp>
+
+#include "timing.hpp"
 
 namespace bench {
 namespace {
 
 namespace ht = hearth;
 
-double over_ranks(const ht::Communicator& comm, double own, ht::Reduce op) {
-  comm.allreduce(ht::Tensor::from_memory(&own, {}, ht::float64), op);
-  return own;
-}
-
-struct Timing {
-  double seconds;  ///< The slowest rank's, for all calls.
-  ht::CommunicationStats traffic;
-};
-
 Timing time_runs(const Workload& workload, const ht::Communicator& comm, ht::Index calls) {
-  ht::synchronize();
-  comm.barrier();
-  const ht::CommunicationStats before = ht::communication_stats();
-  const auto start = std::chrono::steady_clock::now();
-  for (ht::Index call = 0; call < calls; ++call) {
-    const ht::TraceRegion region("run");
-    workload.run();
-  }
-  ht::synchronize();
-  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  const ht::CommunicationStats traffic = ht::communication_stats() - before;
-  return {over_ranks(comm, elapsed.count(), ht::Reduce::Max), traffic};
+  return time_together(comm, [&] {
+    for (ht::Index call = 0; call < calls; ++call) {
+      const ht::TraceRegion region("run");
+      workload.run();
+    }
+  });
 }
 
 void reset_peaks() {

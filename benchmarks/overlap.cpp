@@ -3,29 +3,18 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <chrono>
 #include <hearth/hearth.hpp>
 
 #include "flags.hpp"
+#include "timing.hpp"
 #include "train/models.hpp"
 
 namespace {
 
 namespace ht = hearth;
 
-/// The slowest rank's time.
 double milliseconds(const std::function<void()>& work) {
-  const ht::Communicator world;
-  ht::synchronize();
-  world.barrier();
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  ht::synchronize();
-  const std::chrono::duration<double, std::milli> elapsed =
-      std::chrono::steady_clock::now() - start;
-  double time = elapsed.count();
-  world.allreduce(ht::Tensor::from_memory(&time, {}, ht::float64), ht::Reduce::Max);
-  return time;
+  return 1000 * bench::time_together(ht::Communicator(), work).seconds;
 }
 
 double median(std::vector<double> values) {
