@@ -22,8 +22,7 @@ enum class ReduceKind : std::uint8_t { sum, prod, min, max, argmin, argmax, mome
 ///   min, max        any ordered dtype, which is also `out_dtype`; NaN wins
 ///   argmin, argmax  the same into `out`, and the first position into `second` as int64
 ///   moments         any ordered dtype; the mean into `out` and the sum of squared deviations from
-///   it
-///                   into `second`, both float64
+///                   it into `second`, both float64
 struct ReduceCall {
   ReduceKind kind;
   const void* input;
@@ -143,7 +142,7 @@ struct Matrix {
   Index batch_stride = 0;
 };
 
-/// c = a b + bias, with a [m, k], b [k, n] and bias [n], in a dtype that the back end `multiplies`.
+/// c = a b + bias, with a [m, k], b [k, n] and bias [n]. 16-bit only if the back end `multiplies`.
 struct MatmulCall {
   DType dtype;
   Index batch, m, n, k;

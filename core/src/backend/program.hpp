@@ -13,7 +13,7 @@ namespace hearth::detail {
 ///   constant  `MapCall::constants[args[0]]`
 ///   cast      `ops::convert` of args[0]
 ///   where     args[1] if the bool args[0] holds, else args[2]
-///   others    the op's functor. Its operands share one dtype, which is never a 16-bit float.
+///   others    the op's functor. Its operands share one dtype, as traced never a 16-bit float.
 struct Instruction {
   Op op;
   DType dtype;

@@ -4,6 +4,7 @@
 
 #include "backend/cpu/cpu_backend.hpp"
 #include "backend/cpu/simd.hpp"
+#include "backend/cpu/streaming.hpp"
 #include "backend/cpu/threads.hpp"
 #include "backend/layer_kernels.hpp"
 #include "base/shapes.hpp"
@@ -48,28 +49,38 @@ class Spans {
   std::vector<double> totals(Add add) const {
     const Index run = spans_summed_as_floats * length_;
     const Index runs = ceil_div(size_, run);
-    const Buffer sums = scratch<float>(runs * 2 * length_);
+    const Buffer sums = scratch<double>(runs * 2 * channels_);
     parallel_for(runs, 4 * run, [&](Index first, Index end) {
+      const Buffer spans = scratch<float>(2 * length_);
+      float* own = spans.data<float>();
       with_best_isa([&]<int>() {
         for (Index number = first; number < end; ++number) {
-          float* own = sums.data<float>() + number * 2 * length_;
           std::fill_n(own, 2 * length_, 0.0F);
           const Index last = std::min(size_, (number + 1) * run);
           for (Index start = number * run; start < last; start += length_) {
             add(start, std::min(length_, last - start), own, own + length_);
           }
+          double* folded = sums.data<double>() + number * 2 * channels_;
+          fold(own, length_, channels_, folded);
+          fold(own + length_, length_, channels_, folded + channels_);
         }
       });
     });
     std::vector<double> all(2 * channels_);
-    for (Index at = 0; at < runs * 2 * length_; at += channels_) {
-      double* into = &all[at / length_ % 2 * channels_];
-      for (Index i = 0; i < channels_; ++i) into[i] += sums.data<float>()[at + i];
-    }
+    fold(sums.data<double>(), runs * 2 * channels_, 2 * channels_, all.data());
     return all;
   }
 
  private:
+  /// Adds up the rows, `width` long, that `count` values make.
+  template <class T>
+  static void fold(const T* values, Index count, Index width, double* totals) {
+    std::fill_n(totals, width, 0.0);
+    for (Index at = 0; at < count; at += width) {
+      for (Index i = 0; i < width; ++i) totals[i] += values[at + i];
+    }
+  }
+
   static constexpr Index least_length = 256;
   static constexpr Index spans_summed_as_floats = 64;
 
@@ -98,12 +109,12 @@ void find_statistics(const ChannelNormCall& call, const Spans& spans) {
       spans.spread([&](Index channel) { return origin_of(norm, channel); });
   const std::vector<double> totals = spans.totals(
       [x, origin = origins.data()](Index start, Index length, float* sums, float* squares) {
-        HEARTH_INDEPENDENT
-        for (Index i = 0; i < length; ++i) {
+        const auto element = [=](Index i) {
           const float deviation = x[start + i] - origin[i];
           sums[i] += deviation;
           squares[i] += deviation * deviation;
-        }
+        };
+        for_each_fetching(length, element, x + start);
       });
   const auto count = static_cast<double>(norm.rows);
   const auto blend = [&](float& running, double latest) {
@@ -139,13 +150,13 @@ void normalize(const ChannelNormCall& call, const Spans& spans) {
     const float* mean = means.data();
     const float* scale = scales.data();
     const float* bias = biases.data();
-    HEARTH_INDEPENDENT
-    for (Index i = 0; i < length; ++i) {
+    const auto element = [=](Index i) {
       float value = (x[start + i] - mean[i]) * scale[i] + bias[i];
       if constexpr (Adds) value += residual[start + i];
       if constexpr (Rectifies) mask[start + i] = value > 0 ? 1 : 0;
       y[start + i] = Rectifies && value < 0 ? 0 : value;
-    }
+    };
+    for_each_fetching(length, element, x + start, y + start, (Adds ? residual : x) + start);
   });
 }
 
@@ -165,12 +176,12 @@ void differentiate(const ChannelNormBackwardCall& call, const Spans& spans) {
   const std::vector<double> totals =
       spans.totals([x, dy, mask = norm.mask, mean = means.data()](Index start, Index length,
                                                                   float* sums, float* products) {
-        HEARTH_INDEPENDENT
-        for (Index i = 0; i < length; ++i) {
+        const auto element = [=](Index i) {
           const float gradient = passed<Rectifies>(dy, mask, start + i);
           sums[i] += gradient;
           products[i] += gradient * (x[start + i] - mean[i]);
-        }
+        };
+        for_each_fetching(length, element, x + start, dy + start);
       });
   for (Index c = 0; c < norm.channels; ++c) {
     call.dbias[c] = static_cast<float>(totals[c]);
@@ -185,12 +196,13 @@ void differentiate(const ChannelNormBackwardCall& call, const Spans& spans) {
               dresidual = static_cast<float*>(call.dresidual), mean = means.data(),
               scale = scales.data(), shift = shifts.data(),
               tilt = tilts.data()](Index start, Index length) {
-    HEARTH_INDEPENDENT
-    for (Index i = 0; i < length; ++i) {
+    const auto element = [=](Index i) {
       const float gradient = passed<Rectifies>(dy, mask, start + i);
       if constexpr (Adds) dresidual[start + i] = gradient;
       dx[start + i] = (gradient - shift[i] - (x[start + i] - mean[i]) * tilt[i]) * scale[i];
-    }
+    };
+    for_each_fetching(length, element, x + start, dy + start, dx + start,
+                      (Adds ? dresidual : dx) + start);
   });
 }
 

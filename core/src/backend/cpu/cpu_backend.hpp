@@ -14,7 +14,7 @@ Buffer scratch(Index count) {
   return {memory(), static_cast<std::size_t>(count) * sizeof(T)};
 }
 
-// The kernels, a file for each subject. Backend documents them.
+// The kernels, a file for each subject. Their calls document them.
 void map(const MapCall& call);
 void reduce(const ReduceCall& call);
 void scan(const ScanCall& call);
@@ -50,8 +50,5 @@ void winograd_conv_backward(const ConvBackwardCall& call);
 
 /// The product of float32 matrices.
 void onednn_matmul(const MatmulCall& call);
-/// The same for shapes that are `is_skinny`: a matrix too large for the cache, and a short side.
-void skinny_matmul(const MatmulCall& call);
-bool is_skinny(const MatmulCall& call);
 
 }  // namespace hearth::detail::host

@@ -110,13 +110,16 @@ class ParameterGradients {
     const Index size = call_.shape.in_channels * height_ * width_ * batch_;
     const Index row = window_.input[1] * batch_;
     padded_ = scratch<T>(size);
-    std::fill_n(padded_.data<T>(), size, T(0));
-    for (Index line = 0; line < call_.shape.in_channels * window_.input[0]; ++line) {
-      const Index h =
-          line / window_.input[0] * height_ + line % window_.input[0] + window_.padding[0];
-      std::copy_n(x_ + line * row, row,
-                  padded_.data<T>() + (h * width_ + window_.padding[1]) * batch_);
-    }
+    parallel_for(call_.shape.in_channels * height_, width_ * batch_, [&](Index begin, Index end) {
+      for (Index line = begin; line < end; ++line) {
+        T* to = padded_.data<T>() + line * width_ * batch_;
+        std::fill_n(to, width_ * batch_, T(0));
+        const Index h = line % height_ - window_.padding[0];
+        if (h < 0 || h >= window_.input[0]) continue;
+        std::copy_n(x_ + (line / height_ * window_.input[0] + h) * row, row,
+                    to + window_.padding[1] * batch_);
+      }
+    });
     x_ = padded_.data<T>();
   }
 

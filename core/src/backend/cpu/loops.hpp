@@ -6,7 +6,7 @@
 #include <hearth/core/dtype.hpp>
 #include <hearth/core/shape.hpp>
 
-#include "backend/cpu/simd.hpp"
+#include "backend/cpu/streaming.hpp"
 #include "backend/portable/numbers.hpp"
 
 namespace hearth::detail::host {
@@ -30,15 +30,19 @@ template <class T>
 using Stored = std::conditional_t<ops::is_bool<T>, unsigned char, T>;
 
 /// Calls `body(i)` for each element. Only `Tuned` loops are compiled for every instruction set,
-/// which keeps the build short.
-template <bool Tuned, class Body>
-void for_each_element(Index granules, const Body& body) {
+/// which keeps the build short. Those also fetch `arrays` ahead.
+template <bool Tuned, class Body, class... T>
+void for_each_element(Index granules, const Body& body, const T*... arrays) {
   const auto loop = [=]<int>() {
     const Index count = granules * granule;
     // A store of bytes could change the captured pointers, but not a copy of them.
     const Body own = body;
-    HEARTH_INDEPENDENT
-    for (Index i = 0; i < count; ++i) own(i);
+    for (Index first = 0; first < count; first += granule) {
+      if constexpr (Tuned) (fetch_ahead<granule>(arrays + first), ...);
+      HEARTH_INDEPENDENT
+#pragma GCC unroll 1
+      for (Index i = 0; i < granule; ++i) own(first + i);
+    }
   };
   if constexpr (Tuned) {
     with_best_isa(loop);

@@ -27,6 +27,17 @@ inline Strided strided(const Matrix& x, Index entry) {
   return x.transposed ? by_rows.transposed() : by_rows;
 }
 
+/// c = a b, or c += a b, with a [m, k] and b [k, n].
+struct Multiplication {
+  Strided a, b, c;
+  Index m, n, k;
+  bool accumulates = false;
+
+  Multiplication transposed() const {
+    return {b.transposed(), a.transposed(), c.transposed(), n, m, k, accumulates};
+  }
+};
+
 /// Walks over runs of memory, a few cache lines at a time.
 class Prefetcher {
  public:
@@ -90,9 +101,18 @@ void store_row(const Vector (&sums)[Count], float* to, Index columns, bool adds)
   for (Index j = 0; !whole && j < columns; ++j) to[j] = edge[j] + (adds ? to[j] : 0);
 }
 
-/// Computes c = a b from the non-zeros of `a`, if that is faster and gives the same. Otherwise
-/// returns false, and `c` may hold anything.
-bool sparse_product(const Strided& a, const Strided& b, const Strided& c, Index m, Index n,
-                    Index k);
+/// Whether one matrix is too large for the cache, and one side short.
+bool is_skinny(const Multiplication& product);
+void skinny_product(const Multiplication& product);
+
+/// Computes a skinny product from the non-zeros of `a`, if that is faster and gives the same.
+/// Otherwise returns false, and `c` may hold anything.
+bool sparse_product(const Multiplication& product);
+
+/// Whether this processor has a matrix unit, and that is the faster for these sizes.
+bool suits_amx(Index m, Index n, Index k);
+/// Returns false for values that are not finite, or too large for the unit. Then `c` may hold
+/// anything, unless it `accumulates`.
+bool amx_product(const Multiplication& given);
 
 }  // namespace hearth::detail::host

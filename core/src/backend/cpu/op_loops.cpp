@@ -21,7 +21,12 @@ void run(void* out, const void* a, const void* b, const void* /*c*/, Index granu
     }
   };
   auto* result = static_cast<Stored<decltype(value(0))>*>(out);
-  for_each_element<is_tuned<T>>(granules, [=](Index i) { result[i] = value(i); });
+  const auto element = [=](Index i) { result[i] = value(i); };
+  if constexpr (requires { Functor::apply(T()); }) {
+    for_each_element<is_tuned<T>>(granules, element, first, result);
+  } else {
+    for_each_element<is_tuned<T>>(granules, element, first, second, result);
+  }
 }
 
 template <class Functor>

@@ -89,6 +89,9 @@ void scan_rows(const T* in, T* out, Index rows, Index width, Index stride, Carry
   });
 }
 
+/// Tiles of one width give threads equal shares.
+Index even_width(const ScanCall& call) { return ceil_div(call.inner, ceil_div(call.inner, tile)); }
+
 /// Up to a tile of neighbouring lines.
 template <class Combine, class Carry>
 class Lines {
@@ -96,8 +99,8 @@ class Lines {
   Lines(const ScanCall& call, Index number)
       : call_(call),
         slab_(number / ceil_div(call.inner, tile)),
-        column_(number % ceil_div(call.inner, tile) * tile),
-        width_(std::min(tile, call.inner - column_)) {}
+        column_(number % ceil_div(call.inner, tile) * even_width(call)),
+        width_(std::min(even_width(call), call.inner - column_)) {}
 
   void clear(Carry* carries) const {
     std::fill_n(carries, width_, ops::convert<Carry>(call_.kind == ScanKind::prod ? 1 : 0));

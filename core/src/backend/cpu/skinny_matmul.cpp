@@ -127,8 +127,9 @@ class Product {
 constexpr Index scratch_size = packed_size + Product<16>::max_strip_depth * strip_step;
 
 /// Whether to compute c' = b' a'. The large operand goes on the left; if that is `c`, its rows do.
-bool flips(const MatmulCall& call) {
-  return call.k <= std::min(call.m, call.n) ? call.c.transposed : call.n > call.m;
+bool flips(const Multiplication& product) {
+  return product.k <= std::min(product.m, product.n) ? product.c.column_step != 1
+                                                     : product.n > product.m;
 }
 
 void multiply(Strided a, Strided b, Strided c, Index m, Index n, Index k) {
@@ -152,27 +153,16 @@ void multiply(Strided a, Strided b, Strided c, Index m, Index n, Index k) {
 
 }  // namespace
 
-bool is_skinny(const MatmulCall& call) {
-  const Index rows = flips(call) ? call.n : call.m;
-  const Index lanes = flips(call) ? call.m : call.n;
-  const Index shortest = std::min({call.m, call.n, call.k});
-  return shortest <= 128 && lanes >= 12 && call.m * call.n * call.k / shortest >= 131072 &&
-         rows >= strip_rows * get_num_threads();
+bool is_skinny(const Multiplication& product) {
+  const auto [a, b, c, m, n, k, accumulates] = flips(product) ? product.transposed() : product;
+  const Index shortest = std::min({m, n, k});
+  return !accumulates && shortest <= 128 && n >= 12 && m * n * k / shortest >= 131072 &&
+         m >= strip_rows * get_num_threads();
 }
 
-void skinny_matmul(const MatmulCall& call) {
-  for (Index entry = 0; entry < call.batch; ++entry) {
-    const Strided a = strided(call.a, entry);
-    const Strided b = strided(call.b, entry);
-    const Strided c = strided(call.c, entry);
-    if (!sparse_product(a, b, c, call.m, call.n, call.k)) {
-      flips(call) ? multiply(b.transposed(), a.transposed(), c.transposed(), call.n, call.m, call.k)
-                  : multiply(a, b, c, call.m, call.n, call.k);
-    }
-    for (Index i = 0; call.bias != nullptr && i < call.m; ++i) {
-      for (Index j = 0; j < call.n; ++j) *c.at(i, j) += static_cast<const float*>(call.bias)[j];
-    }
-  }
+void skinny_product(const Multiplication& product) {
+  const auto [a, b, c, m, n, k, accumulates] = flips(product) ? product.transposed() : product;
+  multiply(a, b, c, m, n, k);
 }
 
 }  // namespace hearth::detail::host

@@ -135,13 +135,17 @@ void sort_pairs(const SortCall& call, Pair* pairs) {
       Key* keys = static_cast<Key*>(call.keys) + first;
       Index* order = call.order + first;
       Pair* line = pairs + first;
-      for (Index i = 0; i < length; ++i) join(line[i], keys[i], has_positions ? order[i] : i);
+      parallel_for(length, 1, [&](Index from, Index to) {
+        for (Index i = from; i < to; ++i) join(line[i], keys[i], has_positions ? order[i] : i);
+      });
       sort_line(line);
-      for (Index i = 0; i < length; ++i) {
-        const auto [key, position] = parts(line[i]);
-        keys[i] = static_cast<Key>(key);
-        order[i] = static_cast<Index>(position);
-      }
+      parallel_for(length, 1, [&](Index from, Index to) {
+        for (Index i = from; i < to; ++i) {
+          const auto [key, position] = parts(line[i]);
+          keys[i] = static_cast<Key>(key);
+          order[i] = static_cast<Index>(position);
+        }
+      });
     }
   });
 }

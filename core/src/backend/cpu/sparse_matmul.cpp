@@ -13,6 +13,7 @@ namespace {
 /// The shares of non-zeros at which the dense kernel catches up: sooner if panels are transposed.
 constexpr double max_density = 0.72;
 constexpr double max_density_transposing = 0.5;
+constexpr double share_beside_amx = 0.4;
 constexpr Index vectors = 8;
 /// Floats in a panel of `b`: half of the smallest first-level cache.
 constexpr Index panel_size = 4096;
@@ -156,12 +157,14 @@ class SparseProduct {
 
 }  // namespace
 
-bool sparse_product(const Strided& a, const Strided& b, const Strided& c, Index m, Index n,
-                    Index k) {
+bool sparse_product(const Multiplication& product) {
+  const Strided a = product.a, b = product.b, c = product.c;
+  const Index m = product.m, n = product.n, k = product.k;
   // Listing the terms must be small beside the product, and panels must be used often enough.
   if (c.column_step != 1 || n < 512 || m < 32 || k < 32 || std::min(m, k) > 128) return false;
   const Index non_zeros = count_non_zeros(a, m, k);
-  const double limit = b.column_step == 1 ? max_density : max_density_transposing;
+  const double limit = (b.column_step == 1 ? max_density : max_density_transposing) *
+                       (suits_amx(m, n, k) ? share_beside_amx : 1);
   if (static_cast<double>(non_zeros) > limit * static_cast<double>(m * k)) return false;
 
   const Buffer terms = scratch<Term>(non_zeros + 1);
@@ -171,12 +174,12 @@ bool sparse_product(const Strided& a, const Strided& b, const Strided& c, Index 
       use(SparseProduct<Bytes>(b, c, m, k, terms.data<Term>(), starts.data<Index>()));
     });
   };
-  with_product([&](const auto& product) { product.list_terms(a); });
+  with_product([&](const auto& kernel) { kernel.list_terms(a); });
   constexpr Index unit = SparseProduct<64>::width;
   std::atomic<bool> finite = true;
   parallel_for(ceil_div(n, unit), non_zeros * unit / 16, [&](Index begin, Index end) {
-    with_product([&](const auto& product) {
-      if (!product.run(begin * unit, std::min(end * unit, n))) finite = false;
+    with_product([&](const auto& kernel) {
+      if (!kernel.run(begin * unit, std::min(end * unit, n))) finite = false;
     });
   });
   return finite;

@@ -1,10 +1,12 @@
 #pragma once
 
-// Stores that pass the cache by. An ordinary store first reads the line that it overwrites.
+// Passes over arrays that are too large for the cache.
 
 #include <cstdint>
 #include <cstring>
 #include <hearth/core/shape.hpp>
+
+#include "backend/cpu/simd.hpp"
 
 #ifdef __x86_64__
 #include <emmintrin.h>
@@ -12,7 +14,33 @@
 
 namespace hearth::detail::host {
 
-/// `memcpy`, after which the thread must call `finish_streaming` before another reads the bytes.
+/// Fetches what lies a kilobyte past `Count` elements. A Xeon core's own prefetching reaches only
+/// about four fifths of the bandwidth.
+template <Index Count, class T>
+[[gnu::always_inline]] inline void fetch_ahead(const T* elements) {
+  constexpr std::size_t line_bytes = 64, ahead = 1024;
+#pragma GCC unroll 8
+  for (std::size_t byte = 0; byte < Count * sizeof(T); byte += line_bytes) {
+    __builtin_prefetch(reinterpret_cast<const char*>(elements) + ahead + byte);
+  }
+}
+
+/// Calls `body(i)` for `count` independent elements, and fetches those of `arrays` ahead.
+template <class Body, class... T>
+void for_each_fetching(Index count, const Body& body, const T*... arrays) {
+  constexpr Index run = 64;
+  Index first = 0;
+  for (; first + run <= count; first += run) {
+    (fetch_ahead<run>(arrays + first), ...);
+    HEARTH_INDEPENDENT
+    for (Index i = 0; i < run; ++i) body(first + i);
+  }
+  HEARTH_INDEPENDENT
+  for (Index i = first; i < count; ++i) body(i);
+}
+
+/// `memcpy` past the cache, since an ordinary store first reads the line that it overwrites. After
+/// it, the thread must call `finish_streaming` before another reads the bytes.
 inline void stream(char* destination, const void* source, Index bytes) {
 #ifdef __x86_64__
   if ((reinterpret_cast<std::uintptr_t>(destination) | bytes) % sizeof(__m128i) == 0) {

@@ -10,7 +10,7 @@ namespace {
 template <Index Bytes>
 void take_entries(const TakeCall& call) {
   const Index bytes = Bytes != 0 ? Bytes : call.entry_bytes;
-  parallel_for(call.outer * call.count, 4 + bytes / 16, [&](Index begin, Index end) {
+  parallel_for(call.outer * call.count, 8 + bytes / 16, [&](Index begin, Index end) {
     const char* slab =
         static_cast<const char*>(call.source) + begin / call.count * call.length * bytes;
     Index i = begin % call.count;

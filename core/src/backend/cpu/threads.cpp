@@ -47,8 +47,17 @@ int threads_for(Index work) {
 
 void parallel(int parts, FunctionRef<void(int)> body) {
   if (parts == 1) return body(0);
+  std::exception_ptr error;
 #pragma omp parallel for schedule(static)
-  for (int part = 0; part < parts; ++part) body(part);
+  for (int part = 0; part < parts; ++part) {
+    try {
+      body(part);
+    } catch (...) {
+#pragma omp critical
+      error = std::current_exception();
+    }
+  }
+  if (error) std::rethrow_exception(error);
 }
 
 void parallel_for(Index count, Index cost, FunctionRef<void(Index, Index)> body) {

@@ -14,7 +14,7 @@ namespace host {
 /// How many threads are worth waking for `work` simple operations.
 int threads_for(Index work);
 
-/// Calls `body(part)` for each of `parts`, side by side. `body` must not throw.
+/// Calls `body(part)` for each of `parts`, side by side. One of their exceptions is passed on.
 void parallel(int parts, FunctionRef<void(int)> body);
 
 /// Calls `body(begin, end)` on runs that cover `count` items of `cost` operations each.

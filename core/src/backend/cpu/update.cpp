@@ -5,6 +5,7 @@
 
 #include "backend/cpu/cpu_backend.hpp"
 #include "backend/cpu/loops.hpp"
+#include "backend/cpu/streaming.hpp"
 #include "backend/cpu/threads.hpp"
 #include "base/dispatch.hpp"
 #include "base/shapes.hpp"
@@ -71,8 +72,10 @@ void apply_rule(const Rule& options, ops::StepTerms given_terms, double gradient
       }
       for (int k = 0; k < ops::update_sums; ++k) sums[k] += totals[k];
     } else {
-      HEARTH_INDEPENDENT
-      for (Index i = 0; i < count; ++i) update(i);
+      const T* gradient = Rule::traits.reads_gradient ? arrays.gradient : arrays.weight;
+      [&]<int... State>(std::integer_sequence<int, State...>) {
+        for_each_fetching(count, update, arrays.weight, gradient, arrays.state[State]...);
+      }(std::make_integer_sequence<int, States>());
     }
   };
   if constexpr (ops::is_same<T, float>) {

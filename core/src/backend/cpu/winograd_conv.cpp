@@ -143,7 +143,8 @@ class Workspace {
  public:
   Workspace(int parts, Index rows, Index channels)
       : form_{rows, channels}, buffer_(scratch<float>(parts * form_.size())) {
-    std::fill_n(buffer_.data<float>(), parts * form_.size(), 0.0F);
+    // So that each starts in the cache of the thread that uses it.
+    parallel(parts, [&](int part) { std::fill_n((*this)[part].data, form_.size(), 0.0F); });
   }
 
   Matrices operator[](int part) const {
@@ -188,24 +189,26 @@ using Lanes = Simd<float, block * sizeof(float)>;
 void transform_filters(const float* weight, bool reversed, const Matrices into) {
   const Index in_stride = 9 * (reversed ? into.channels : 1);
   const Index out_stride = 9 * (reversed ? 1 : into.rows);
-  with_best_isa([&]<int>() {
-    for (Index out = 0; out < into.channels; out += block) {
-      for (Index in = 0; in < into.rows; ++in) {
-        const float* taps = weight + in * in_stride + out * out_stride;
-        transform<3, 4, Lanes::Vector>(
-            [&](int i, int j, Lanes::Vector& tap) {
-              const int number = reversed ? 8 - 3 * i - j : 3 * i + j;
-              float gathered[block];
-              for (int lane = 0; lane < block; ++lane)
-                gathered[lane] = taps[lane * out_stride + number];
-              tap = Lanes::at(gathered);
-            },
-            filter_line,
-            [&](int i, int j, const Lanes::Vector& u) {
-              Lanes::at(into.at(4 * i + j, in, out)) = u;
-            });
+  parallel_for(into.channels / block, into.rows * block * points, [&](Index begin, Index end) {
+    with_best_isa([&]<int>() {
+      for (Index out = begin * block; out < end * block; out += block) {
+        for (Index in = 0; in < into.rows; ++in) {
+          const float* taps = weight + in * in_stride + out * out_stride;
+          transform<3, 4, Lanes::Vector>(
+              [&](int i, int j, Lanes::Vector& tap) {
+                const int number = reversed ? 8 - 3 * i - j : 3 * i + j;
+                float gathered[block];
+                for (int lane = 0; lane < block; ++lane)
+                  gathered[lane] = taps[lane * out_stride + number];
+                tap = Lanes::at(gathered);
+              },
+              filter_line,
+              [&](int i, int j, const Lanes::Vector& u) {
+                Lanes::at(into.at(4 * i + j, in, out)) = u;
+              });
+        }
       }
-    }
+    });
   });
 }
 

@@ -5,8 +5,8 @@
 // An update rule is a plain struct of options, passed to the kernel by value, with:
 //   traits       what it reads and writes;
 //   state_count  how many state tensors it has, if that is not always `traits.max_states`;
-//   refine       if `traits.reads_totals`: the rule for one parameter, given an earlier pass's
-//   totals; apply        the update of one element.
+//   refine       if `traits.reads_totals`: the rule for one parameter, from earlier totals;
+//   apply        the update of one element.
 
 namespace hearth::ops {
 
