@@ -66,6 +66,7 @@ foreach(bytes 16 32)
   hearth_add_suites(vectors-of-${bytes}-bytes FILTER "Local*/cpu-LocalBig*"
                     ENV HEARTH_VECTOR_BYTES=${bytes} OMP_NUM_THREADS=1)
 endforeach()
+hearth_add_suites(without-amx FILTER "LocalLargeProduct*/cpu:LocalMatmulKernel*/cpu" ENV HEARTH_AMX=0)
 foreach(ranks 1 2 3 4 7)
   hearth_add_suites(ranks-${ranks} RANKS ${ranks} FILTER ${distributed})
 endforeach()
@@ -75,7 +76,8 @@ hearth_add_suites(two-nodes RANKS 5 FILTER ${distributed} ENV ${two_nodes})
 hearth_add_suites(short-messages RANKS 3 FILTER ${distributed}
                   ENV HEARTH_SHARED_MEMORY=0 HEARTH_MESSAGE_LIMIT=1001)
 hearth_add_suites(large RANKS 2 FILTER "Large*")
-set_tests_properties(large PROPERTIES LABELS large)
+set_tests_properties(large PROPERTIES LABELS large
+                     SKIP_REGULAR_EXPRESSION "PASSED  . 0 tests")
 
 # Runs a job of comm/scenarios.cpp, the one of this name unless RUN gives another. With the flags
 # SRUN it runs under a Slurm that the test starts, and skips where it cannot.
@@ -117,7 +119,7 @@ hearth_add_scenario(one_caught_outside RANKS 3 FAILS
 hearth_add_scenario(one_exits RANKS 3 FAILS MESSAGE "allreduce.*rank 1, which exited with status 0")
 hearth_add_scenario(one_exits_last RANKS 3 FAILS MESSAGE "rank 1: exited with status 0")
 hearth_add_scenario(one_exits_unseen RANKS 3 FAILS MESSAGE "rank 1: exited with status 3")
-hearth_add_scenario(one_killed RANKS 3 FAILS)
+hearth_add_scenario(one_killed RANKS 3 FAILS MESSAGE "Killed|signal 9|without a word")
 hearth_add_scenario(one_killed_unseen RANKS 3 FAILS MESSAGE "rank 1 has ended without a word")
 hearth_add_scenario(one_returns RANKS 3 FAILS MESSAGE "barrier: waits for rank 1, which has left")
 hearth_add_scenario(one_returns_across_nodes RUN one_returns RANKS 4 ENV ${two_nodes}
@@ -152,7 +154,8 @@ hearth_add_scenario(plain ${two_by_two})
 hearth_add_scenario(one_throws ${two_by_two} FAILS MESSAGE "hearth: rank 1: ValueError: the cause")
 hearth_add_scenario(one_exits ${two_by_two} FAILS MESSAGE "rank 1, which exited with status 0")
 hearth_add_scenario(one_killed ${two_by_two} FAILS MESSAGE "rank 1 has ended without a word")
-hearth_add_scenario(one_killed_while_listening SRUN --nodes=2 --kill-on-bad-exit FAILS)
+hearth_add_scenario(one_killed_while_listening SRUN --nodes=2 --kill-on-bad-exit FAILS
+                    MESSAGE "Killed|without a word")
 hearth_add_scenario(different_calls ${two_by_two} FAILS MESSAGE "but rank 1 called barrier")
 hearth_add_scenario(without_mpi RUN plain ${two_by_two} --mpi=none FAILS REPORTS 4
                     MESSAGE "the launcher started 4 ranks.*srun --mpi=pmi2")

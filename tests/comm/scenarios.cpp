@@ -126,7 +126,7 @@ const std::map<std::string, std::function<void()>> inside_environment = {
      }},
     {"one_is_late",
      [] {
-       if (is_rank(1)) std::this_thread::sleep_for(2s);
+       if (is_rank(1)) std::this_thread::sleep_for(4s);
        Communicator::world().barrier();
      }},
     {"receives_in_a_ring",

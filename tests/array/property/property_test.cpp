@@ -67,7 +67,11 @@ TEST_P(ArrayProperty, MatchesTheSerialReference) {
   const Index seed = given.property_seed.value_or(0);
 
   Index number = first;
-  for (int failures = 0; number < end && failures < 10 && !deadline.has_passed(); ++number) {
+  // A slow machine must not pass on next to nothing.
+  const auto is_late = [&] {
+    return number >= (device().is_gpu() ? 20 : 200) && deadline.has_passed();
+  };
+  for (int failures = 0; number < end && failures < 10 && !is_late(); ++number) {
     const auto failure = run_case(seed, number);
     if (!failure) continue;
     ++failures;
