@@ -63,7 +63,7 @@ template <int Bytes, class T>
 void add_row(const T* x, const T* center, double* sums, Index features) {
   using S = Simd<double, Bytes>;
   const auto add_vector = [&](Index f) {
-    typename S::Vector wide;
+    typename S::Vector wide = {};
     for (int lane = 0; lane < S::lanes; ++lane) wide[lane] = x[f + lane];
     if constexpr (sums_offsets<T>) wide -= S::at(center + f);
     S::at(sums + f) += wide;
