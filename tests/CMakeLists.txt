@@ -155,10 +155,10 @@ hearth_add_scenario(one_throws ${two_by_two} FAILS MESSAGE "hearth: rank 1: Valu
 hearth_add_scenario(one_exits ${two_by_two} FAILS MESSAGE "rank 1, which exited with status 0")
 hearth_add_scenario(one_killed ${two_by_two} FAILS MESSAGE "rank 1 has ended without a word")
 hearth_add_scenario(one_killed_while_listening SRUN --nodes=2 --kill-on-bad-exit FAILS
-                    MESSAGE "Killed|without a word")
+                    MESSAGE "task 1: Killed|without a word")
 hearth_add_scenario(different_calls ${two_by_two} FAILS MESSAGE "but rank 1 called barrier")
-hearth_add_scenario(without_mpi RUN plain ${two_by_two} --mpi=none FAILS REPORTS 4
-                    MESSAGE "the launcher started 4 ranks.*srun --mpi=pmi2")
+hearth_add_scenario(without_mpi RUN plain ${two_by_two} --mpi=none FAILS REPORTS 4 MESSAGE
+  "the launcher started 4 ranks.*srun --mpi=pmi2|OMPI was not built with SLURM's PMI support")
 
 add_subdirectory(backend)
 add_subdirectory(install)

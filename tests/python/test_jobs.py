@@ -18,8 +18,10 @@ each_import_order = pytest.mark.parametrize(
 
 def run(script, imports=HEARTH):
     # What MPI has set for this process would make the job a part of ours.
-    own = ("PMI", "OMPI_COMM", "OMPI_MCA_ess", "OMPI_MCA_orte", "OMPI_MCA_pmix")
-    environment = {k: v for k, v in os.environ.items() if not k.startswith(own)}
+    own, given = ("PMI", "OMPI_"), ("OMPI_ALLOW", "OMPI_MCA_rmaps", "OMPI_MCA_btl")
+    environment = {
+        k: v for k, v in os.environ.items() if k.startswith(given) or not k.startswith(own)
+    }
     head = f"import os, signal, sys, threading, time\n{imports}W = ht.MPI_WORLD\n"
     launcher = shlex.split(os.environ.get("HEARTH_MPIEXEC", "mpiexec"))
     command = ["timeout", "20", *launcher, "-n", "2", sys.executable, "-c", head + script]
