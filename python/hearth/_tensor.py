@@ -240,8 +240,9 @@ class Tensor(Array):
             raise ValueError(f"gather: an index of shape {index.shape} does not fit {self.shape}")
         return _core.take_along_axis(part, index, dim)
 
-    def masked_fill(self, mask: Tensor, value: complex) -> Tensor:
-        return ht.where(mask, self.new_full((), value), self)
+    def masked_fill(self, mask: Tensor, value: complex | Tensor) -> Tensor:
+        fill = value.type(self.dtype) if isinstance(value, Tensor) else self.new_full((), value)
+        return ht.where(mask, fill, self)
 
     def matmul(self, other: Tensor) -> Tensor:
         return self @ other

@@ -78,6 +78,9 @@ TEST_P(Statistics, AZeroFactorOutweighsAPartThatOverflows) {
     Serial whole{{count}, Values(count)};
     std::iota(whole.values.begin(), whole.values.end(), 0);
     for_each_layout(whole, [](const DNDarray& x) { EXPECT_EQ(prod(x).item<double>(), 0); });
+    for_each_layout({{2, count / 2}, whole.values}, [](const DNDarray& x) {
+      EXPECT_TRUE(holds(prod(x, 1, {.dtype = float64}), {{2}, {0, inf}}));
+    });
     whole.values.back() = inf;
     for_each_layout(whole, [](const DNDarray& x) { EXPECT_TRUE(all(isnan(prod(x)))); });
   }

@@ -146,6 +146,9 @@ def test_a_product_in_place_does_not_truncate(device):
 def test_masked_fill_keeps_the_other_values(device):
     x = ht.tensor([16777217, 5])
     assert x.masked_fill(ht.tensor([False, True]), 0.0).tolist() == [16777217, 0]
+    value = ht.tensor(2.0, requires_grad=True)
+    x.float().masked_fill(ht.tensor([True, True]), value).sum().backward()
+    assert value.grad.item() == 2
 
 
 def test_normal_is_split_like_its_mean(device):

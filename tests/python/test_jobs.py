@@ -51,6 +51,10 @@ def test_an_exit_status_ends_the_job():
     assert run("if W.rank == 1: sys.exit(3)\nW.Barrier()", MPI4PY + HEARTH).returncode != 0
 
 
+def test_a_forked_child_may_exit():
+    succeeds("if os.fork() == 0: sys.exit()\nassert os.wait()[1] == 0\nW.Barrier()")
+
+
 def test_a_rank_may_end_much_later():
     succeeds("time.sleep(6 * W.rank)")
 

@@ -213,8 +213,8 @@ DNDarray prod(const DNDarray& x, const Axes& axes, const SumOptions& options) {
     Tensor total = accumulated(r, ReduceKind::prod, options.dtype, within);
     if (!is_floating(total.dtype()) && !is_complex(total.dtype())) return total;
     const Tensor factors = x.local().detach().astype(total.dtype());
-    return detail::mend_product(total,
-                                r.combined(detail::factor_class(factors, r.mask), Reduce::Max));
+    const Tensor classes = r.combined(detail::factor_class(factors, r.mask), Reduce::Max);
+    return detail::mend_product(total, classes.reshape(total.shape()));
   };
   DNDarray result = r.run(within, across);
   if (!r.needs_rule()) return result;

@@ -1,6 +1,7 @@
 #include "comm/progress.hpp"
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include <condition_variable>
 #include <csignal>
@@ -38,6 +39,7 @@ struct Engine {
   std::atomic<bool> urgent = false;
 
   std::thread thread;
+  pid_t process = 0;  ///< That has the thread; a forked child has not.
   std::atomic<bool> threaded = false;
   std::mutex sleep_mutex;
   std::condition_variable wake;
@@ -226,6 +228,7 @@ void start(bool background) {
   Engine& e = engine();
   e.stopping = false;
   e.threaded = background;
+  e.process = getpid();
   if (background) e.thread = std::thread(run_in_background, std::ref(e));
 }
 
@@ -233,6 +236,7 @@ bool has_thread() { return engine().threaded; }
 
 void end_thread() {
   Engine& e = engine();
+  if (e.process != getpid()) return;
   e.stopping = true;
   wake_thread(e);
   if (e.thread.joinable()) e.thread.join();

@@ -40,7 +40,8 @@ timeline::Time agree_on_origin(const Communicator& world) {
 void await(Messages& messages, int rank) {
   LongWait wait;
   for (const auto start = Clock::now(); !messages.test();) {
-    wait.check(Clock::now() - start, [&] { return std::vector{rank}; });
+    // A wait for rank 0 may rightly last for the whole join.
+    if (rank != 0) wait.check(Clock::now() - start, [&] { return std::vector{rank}; });
     std::this_thread::sleep_for(std::chrono::microseconds(50));
   }
 }

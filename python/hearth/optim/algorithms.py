@@ -51,7 +51,7 @@ class FusedOptimizer(Optimizer):
         options["device"] = optional_device(options.get("device"))
         defaults = arguments(options, "master_weights", "state_dtype", "device")
         self._in_force = {name for name, value in options.items() if value is True}
-        if "adam_w_mode" in self._in_force or self._algorithm == "AdamW":
+        if options.get("adam_w_mode", self._algorithm == "AdamW"):
             self._in_force.add("decoupled_weight_decay")
         for group in groups:
             refuse_unheeded(group, self._in_force)

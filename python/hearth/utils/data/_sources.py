@@ -32,7 +32,8 @@ def plain_arrays(dataset: Any) -> list[ht.DNDarray] | None:
             return None
     arrays = dataset._arrays()
     # A program may have replaced the samples of some ranks only.
-    comm = ht.sanitize_comm(getattr(dataset, "comm", None))
+    owner = dataset if hasattr(dataset, "comm") else getattr(dataset, "htdata", None)
+    comm = ht.sanitize_comm(getattr(owner, "comm", None))
     return arrays if comm.allreduce(arrays is not None, ht.MPI.LAND) else None
 
 
