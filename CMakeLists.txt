@@ -1,6 +1,11 @@
 cmake_minimum_required(VERSION 3.25)
+set(version_header ${CMAKE_CURRENT_SOURCE_DIR}/core/include/hearth/core/version.hpp)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${version_header})
+file(STRINGS ${version_header} version REGEX "^#define")
+list(TRANSFORM version REPLACE ".* " "")
+list(JOIN version . version)
 # FindHDF5 needs C.
-project(hearth VERSION 0.1.0 LANGUAGES C CXX
+project(hearth VERSION ${version} LANGUAGES C CXX
         DESCRIPTION "Distributed arrays and data-parallel training on MPI and CUDA")
 
 set(HEARTH_CUDA AUTO CACHE STRING "Build the CUDA back end: AUTO, ON or OFF")
@@ -10,6 +15,7 @@ option(HEARTH_BUILD_PYTHON "Build the Python package; needs nanobind" OFF)
 option(HEARTH_BUILD_TESTS "Build the tests" OFF)
 option(HEARTH_BUILD_FUZZERS "Build the libFuzzer targets of the file parsers; needs clang" OFF)
 option(HEARTH_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
+option(HEARTH_JOIN_SOURCES "Compile the files of a folder together, which halves a cold build" ON)
 option(HEARTH_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

@@ -44,7 +44,8 @@ endforeach()
 install(EXPORT hearth-targets NAMESPACE hearth:: DESTINATION ${package_dir})
 configure_package_config_file(${CMAKE_CURRENT_LIST_DIR}/hearth-config.cmake.in hearth-config.cmake
                               INSTALL_DESTINATION ${package_dir})
-write_basic_package_version_file(hearth-config-version.cmake COMPATIBILITY SameMinorVersion)
+# A program that was written for one release builds with every later one.
+write_basic_package_version_file(hearth-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/hearth-config.cmake
               ${PROJECT_BINARY_DIR}/hearth-config-version.cmake DESTINATION ${package_dir})
 

@@ -16,6 +16,30 @@ function(hearth_precompile target)
     <string> <variant> <vector> <fmt/core.h> ${ARGN})
 endfunction()
 
+# Compiles a folder's files a dozen at a time, since most of a file's time goes to the headers and
+# templates that it shares with the others. So a file's private names are seen by its
+# neighbours, and may clash. CMake leaves out files with options of their own.
+function(hearth_join_sources target)
+  if(NOT HEARTH_JOIN_SOURCES)
+    return()
+  endif()
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+    string(MAKE_C_IDENTIFIER ${folder} folder)
+    list(LENGTH files_in_${folder} earlier)
+    list(APPEND files_in_${folder} ${source})
+    math(EXPR dozen "${earlier} / 12")
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder}_${dozen})
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP
+    UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
+  # g++ takes an included source file for a header, where an unnamed namespace is a mistake.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endfunction()
+
 # Adds hearth::<name> from this folder's include/ and src/. EXCLUDE is a regular expression.
 function(hearth_add_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" EXCLUDE "")
@@ -30,6 +54,7 @@ function(hearth_add_library name)
   add_library(hearth::${name} ALIAS ${target})
   hearth_configure(${target})
   hearth_precompile(${target})
+  hearth_join_sources(${target})
   target_sources(${target} PUBLIC FILE_SET HEADERS BASE_DIRS include FILES ${headers})
   target_include_directories(${target} PRIVATE src ${PROJECT_SOURCE_DIR}/core/src)
   target_link_libraries(${target} PRIVATE fmt::fmt)

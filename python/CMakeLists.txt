@@ -3,14 +3,14 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
-set_source_files_properties(src/functional.cpp src/data.cpp PROPERTIES
-                            INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/nn/src)
 nanobind_add_module(hearth_python NB_SUPPRESS_WARNINGS PROTECT_STACK ${sources})
 hearth_configure(hearth_python)
 hearth_precompile(hearth_python <nanobind/nanobind.h>)
+hearth_join_sources(hearth_python)
 # Optimising for size, g++ takes the unused room in an empty Shape for a read.
 target_compile_options(hearth_python PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
-target_include_directories(hearth_python PRIVATE src ${PROJECT_SOURCE_DIR}/core/src)
+target_include_directories(hearth_python PRIVATE
+  src ${PROJECT_SOURCE_DIR}/core/src ${PROJECT_SOURCE_DIR}/nn/src)
 target_link_libraries(hearth_python PRIVATE hearth::hearth MPI::MPI_C fmt::fmt)
 target_compile_definitions(hearth_python PRIVATE
   HEARTH_VERSION=${PROJECT_VERSION} MPICH_SKIP_MPICXX OMPI_SKIP_MPICXX)

@@ -17,6 +17,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS
 hearth_add_test_program(hearth-tests ${sources})
 target_link_libraries(hearth-tests PRIVATE GTest::gtest)
 hearth_precompile(hearth-tests <gtest/gtest.h>)
+hearth_join_sources(hearth-tests)
 add_subdirectory(io)
 add_subdirectory(nn)
 add_subdirectory(recorded)

@@ -33,6 +33,7 @@
 #include <hearth/core/stop_signal.hpp>
 #include <hearth/core/tensor_functions.hpp>
 #include <hearth/core/trace_region.hpp>
+#include <hearth/core/version.hpp>
 #include <hearth/io/checkpoint.hpp>
 #include <hearth/io/csv.hpp>
 #include <hearth/io/files.hpp>

@@ -105,7 +105,7 @@ void set_item(Self self, nb::handle key, nb::handle value) {
   parsed.select(x) = values;
 }
 
-HEARTH_BINDINGS("", m) {
+HEARTH_BINDINGS(array_class, "", m) {
   using X = const DNDarray&;
   using T = const Tensor&;
   using Held = const HeldArray&;

@@ -50,7 +50,7 @@ Tensors run_checkpointed(nb::object function, const Tensors& inputs) {
   return checkpoint(call, inputs);
 }
 
-HEARTH_BINDINGS("autograd", m) {
+HEARTH_BINDINGS(autograd, "autograd", m) {
   m.def("apply_function", apply_function);
   m.def("checkpoint", run_checkpointed);
   m.def("is_recomputing", is_recomputing);

@@ -5,9 +5,15 @@
 // A Python Tensor passes for a DNDarray: one on `local_comm()`. Results on that come back as
 // Tensors, so each array function is bound once for both. An undefined array or tensor is None.
 
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/function.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include <hearth/core/state_dict.hpp>

@@ -99,7 +99,7 @@ std::string mpi_library() {
   return text.substr(0, text.find('\0'));
 }
 
-HEARTH_BINDINGS("", m) {
+HEARTH_BINDINGS(communicator, "", m) {
   using Held = const HeldCommunicator&;
   nb::class_<HeldCommunicator>(m, "Communicator")
       .def("__init__", [](HeldCommunicator* self, Comm comm) { new (self) HeldCommunicator{comm}; })

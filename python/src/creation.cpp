@@ -10,7 +10,7 @@ HEARTH_OPTIONS(random::State, seed, shared_position, local_position)
 namespace hearth::python {
 namespace {
 
-HEARTH_BINDINGS("", m) {
+HEARTH_BINDINGS(creation, "", m) {
   using X = const DNDarray&;
   using Number = const Scalar&;
   using Layout = const ArrayOptions&;

@@ -97,7 +97,7 @@ Waiting<Shuffle> start_shuffle(const Arrays& arrays, std::uint64_t seed, Index e
   return Waiting(Shuffle{detail::Deal(arrays, schedule.route(epoch), epoch, comm)});
 }
 
-HEARTH_BINDINGS("data", m) {
+HEARTH_BINDINGS(data, "data", m) {
   nb::class_<Waiting<Pass>>(m, "Pass").def(
       "next", [](const Waiting<Pass>& pass) { return pass->next(); }, unlocked);
   define_loader<nn::DataLoader>(m, "Loader");

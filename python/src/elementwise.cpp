@@ -137,7 +137,7 @@ nb::dict operations() {
   return table;
 }
 
-HEARTH_BINDINGS("", m) {
+HEARTH_BINDINGS(elementwise, "", m) {
   using Limit = std::optional<double>;
   nb::class_<HeldExpr>(m, "Expr")
       .def_prop_ro("dtype", [](const HeldExpr& x) { return x.expr.dtype(); })

@@ -102,7 +102,7 @@ void load_state(ml::Estimator& estimator, const StateDict& given) {
   estimator.load_state_dict(state);
 }
 
-HEARTH_BINDINGS("ml", m) {
+HEARTH_BINDINGS(estimators, "ml", m) {
   nb::class_<ml::Estimator>(m, "Estimator")
       .def("is_fitted", &ml::Estimator::is_fitted)
       .def("state_dict", &ml::Estimator::state_dict)

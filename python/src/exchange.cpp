@@ -153,7 +153,7 @@ std::pair<Tensor, bool> imported(nb::handle source) {
   return {};
 }
 
-HEARTH_BINDINGS("", m) {
+HEARTH_BINDINGS(exchange, "", m) {
   m.def("exported", exported, nb::rv_policy::reference);
   m.def("imported", imported);
   m.def("repeats_elements", repeats_elements);

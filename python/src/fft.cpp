@@ -13,7 +13,7 @@ using X = const DNDarray&;
 template <class Options>
 using Named = std::initializer_list<std::pair<const char*, DNDarray (*)(X, const Options&)>>;
 
-HEARTH_BINDINGS("fft", m) {
+HEARTH_BINDINGS(fft, "fft", m) {
   for (const auto& entry : Named<fft::AxisOptions>{{"fft", fft::fft},
                                                    {"ifft", fft::ifft},
                                                    {"rfft", fft::rfft},

@@ -286,7 +286,7 @@ void define_initialisers(nb::module_& m) {
   define.operator()<init::kaiming_normal_, init::KaimingOptions>("kaiming_normal_", "options");
 }
 
-HEARTH_BINDINGS("functional", m) {
+HEARTH_BINDINGS(functional, "functional", m) {
   define_spatial(m);
   define_activations(m);
   define_layers(m);

@@ -42,10 +42,10 @@ struct Bindings {
   Bindings(const char* submodule, void (*define)(nb::module_));
 };
 
-/// Starts a file's bindings: `HEARTH_BINDINGS("linalg", m) { m.def(...); }`. Files run in no order.
-#define HEARTH_BINDINGS(submodule, m)                                    \
-  void define_bindings(nb::module_ m);                                   \
-  const ::hearth::python::Bindings bindings(submodule, define_bindings); \
-  void define_bindings(nb::module_ m) /* NOLINT(performance-unnecessary-value-param) */
+/// Starts a file's bindings: `HEARTH_BINDINGS(file, "linalg", m) { ... }`. Files run in no order.
+#define HEARTH_BINDINGS(name, submodule, m)                                   \
+  void define_##name(nb::module_ m);                                          \
+  const ::hearth::python::Bindings name##_bindings(submodule, define_##name); \
+  void define_##name(nb::module_ m) /* NOLINT(performance-unnecessary-value-param) */
 
 }  // namespace hearth::python

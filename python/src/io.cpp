@@ -1,8 +1,3 @@
-#include <nanobind/stl/filesystem.h>
-#include <nanobind/stl/map.h>
-#include <nanobind/stl/tuple.h>
-#include <nanobind/stl/variant.h>
-
 #include <deque>
 #include <hearth/core/stop_signal.hpp>
 #include <hearth/io/checkpoint.hpp>
@@ -148,7 +143,7 @@ void define_saves(nb::module_& m) {
       [](State state, Path path, Comm comm) { io::save_checkpoint(state, path, {comm}); });
 }
 
-HEARTH_BINDINGS("io", m) {
+HEARTH_BINDINGS(io, "io", m) {
   define_loads(m);
   define_saves(m);
   m.def("check_parts", with_parts<&io::Checkpoint::path>);

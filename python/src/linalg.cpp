@@ -1,6 +1,3 @@
-#include <nanobind/stl/function.h>
-#include <nanobind/stl/tuple.h>
-
 #include <hearth/core/linalg_iterative.hpp>
 
 #include "options.hpp"
@@ -47,7 +44,7 @@ void define_krylov(nb::module_& m, const char* cg, const char* lanczos) {
       unlocked);
 }
 
-HEARTH_BINDINGS("linalg", m) {
+HEARTH_BINDINGS(linalg, "linalg", m) {
   using Number = std::optional<double>;
   m.def(
       "matmul", [](X a, X b) { return matmul(a, b); }, unlocked);

@@ -87,7 +87,7 @@ nb::object to_lists(const Tensor& x) {
   return nested(host, 0, static_cast<const char*>(host.raw_data()));
 }
 
-HEARTH_BINDINGS("", m) {
+HEARTH_BINDINGS(lists, "", m) {
   m.def("from_lists", from_lists);
   m.def("to_lists", to_lists);
 }

@@ -11,7 +11,7 @@ HEARTH_ENUM(PadMode, "constant", "edge", "reflect", "symmetric", "wrap")
 namespace hearth::python {
 namespace {
 
-HEARTH_BINDINGS("", m) {
+HEARTH_BINDINGS(manipulation, "", m) {
   using X = const DNDarray&;
   using MaybeX = const std::optional<DNDarray>&;
   using Arrays = const std::vector<DNDarray>&;

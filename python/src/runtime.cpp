@@ -20,7 +20,7 @@ struct OpenScope {
   std::shared_ptr<void> held;
 };
 
-HEARTH_BINDINGS("", m) {
+HEARTH_BINDINGS(runtime, "", m) {
   m.def("finfo", [](DType dtype) { return finfo(dtype); });
   m.def("iinfo", [](DType dtype) { return iinfo(dtype); });
   m.def("can_cast", [](DType from, DType to) { return can_cast(from, to); });

@@ -127,7 +127,7 @@ void define_counting(nb::module_& m) {
       "digitize", [](X x, X edges, bool right) { return digitize(x, edges, {right}); }, unlocked);
 }
 
-HEARTH_BINDINGS("", m) {
+HEARTH_BINDINGS(statistics, "", m) {
   define_reductions<SumOptions, bool, std::optional<DType>>(
       m, {{"sum", sum}, {"prod", prod}, {"nansum", nansum}, {"nanprod", nanprod}});
   define_reductions<ReduceOptions, bool>(m, {{"mean", mean},

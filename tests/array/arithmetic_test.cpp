@@ -100,8 +100,8 @@ double first_min(const Values& v) {
 double first_max(const Values& v) {
   return static_cast<double>(std::max_element(v.begin(), v.end()) - v.begin());
 }
-double least(const Values& v) { return *std::min_element(v.begin(), v.end()); }
-double most(const Values& v) { return *std::max_element(v.begin(), v.end()); }
+double least_of(const Values& v) { return *std::min_element(v.begin(), v.end()); }
+double most_of(const Values& v) { return *std::max_element(v.begin(), v.end()); }
 
 TEST_P(ArrayReduction, MatchesSerialLoopsOnAnyAxes) {
   const auto product = [](const Values& v) {
@@ -119,10 +119,10 @@ TEST_P(ArrayReduction, MatchesSerialLoopsOnAnyAxes) {
       EXPECT_TRUE(holds(mean(x, axes, {keep}), serial(average), 1e-15));
       EXPECT_TRUE(holds(var(x, axes, {keep, 1}), serial(sample_variance), 1e-14));
       EXPECT_TRUE(holds(stddev(x, axes, {keep, 1}), serial(deviation), 1e-14));
-      EXPECT_TRUE(holds(min(x, axes, {keep}), serial(least)));
-      EXPECT_TRUE(holds(max(x, axes, {keep}), serial(most)));
-      EXPECT_TRUE(holds(all(x, axes, {keep}), serial([](auto& v) { return least(v) > 0; })));
-      EXPECT_TRUE(holds(any(x > 3, axes, {keep}), serial([](auto& v) { return most(v) > 3; })));
+      EXPECT_TRUE(holds(min(x, axes, {keep}), serial(least_of)));
+      EXPECT_TRUE(holds(max(x, axes, {keep}), serial(most_of)));
+      EXPECT_TRUE(holds(all(x, axes, {keep}), serial([](auto& v) { return least_of(v) > 0; })));
+      EXPECT_TRUE(holds(any(x > 3, axes, {keep}), serial([](auto& v) { return most_of(v) > 3; })));
     }
     for (const Split axis : splits_of(whole.shape)) {
       const Axes axes = axis ? Axes(*axis) : Axes();

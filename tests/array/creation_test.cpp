@@ -24,6 +24,29 @@ TEST(LocalPartition, KnowsEveryRanksPart) {
   EXPECT_TRUE(throws<ValueError>("(6, -1)", [] { Partition({5}, 0, Counts{6, -1}); }));
 }
 
+TEST(LocalPartition, RefusesRanksAndCutsThatItLacks) {
+  const Partition cut({5}, 0, 2);
+  EXPECT_EQ(cut.offset(2), 5);
+  EXPECT_TRUE(throws<IndexError>("rank 2", [&] { cut.count(2); }));
+  EXPECT_TRUE(throws<IndexError>("rank 3", [&] { cut.offset(3); }));
+  EXPECT_TRUE(throws<IndexError>("rank -1", [&] { cut.local_shape(-1); }));
+
+  const Partition whole({5});
+  EXPECT_TRUE(throws<ValueError>("replicated", [&] { whole.count(0); }));
+  EXPECT_TRUE(throws<ValueError>("replicated", [&] { whole.offset(0); }));
+  EXPECT_TRUE(throws<ValueError>("replicated", [&] { whole.ranks(); }));
+  EXPECT_TRUE(throws<ValueError>("replicated", [&] { whole.counts(); }));
+}
+
+TEST_P(Creation, AnArrayIsDefinedOnEveryRankOrOnNone) {
+  const DNDarray x = ones({1}, {.split = 0}).requires_grad_();
+  EXPECT_FALSE(DNDarray().defined());
+  EXPECT_TRUE(x.defined());
+  EXPECT_FALSE(x.grad().defined());
+  sum(x).backward();
+  EXPECT_TRUE(x.grad().defined());
+}
+
 TEST_P(Creation, FactoriesFillEveryDtypeOnEverySplit) {
   for (const DType dtype : all_dtypes) {
     for (const Shape& shape : {Shape{5, 2}, Shape{0, 3}, Shape{}}) {

@@ -27,10 +27,6 @@ HEARTH_DEVICE_SUITE(ArrayGradients);
 
 using Expression = DNDarray (*)(const DNDarray& a, const DNDarray& b);
 
-Serial noise(const Shape& shape, unsigned seed) {
-  return {shape, random_values(size_of(shape), seed)};
-}
-
 Tensor as_tensor(const Serial& x) { return Tensor::from_vector(x.values, x.shape); }
 
 DNDarray alone(const Tensor& x) { return {x, Partition(x.shape()), Communicator::self()}; }

@@ -6,7 +6,6 @@ namespace {
 HEARTH_DEVICE_SUITE(ArrayIndexing);
 
 constexpr Slice whole_axis;
-constexpr Slice backwards{.step = -1};
 
 std::vector<Indexers> keys() {
   return {{3},

@@ -10,7 +10,6 @@ namespace {
 HEARTH_DEVICE_SUITE(ArraySelection);
 
 constexpr Slice every;
-constexpr Slice backwards{.step = -1};
 
 /// A key for an array of shape (4, 5, 3), and what NumPy selects with it.
 struct Case {

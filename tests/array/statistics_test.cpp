@@ -17,10 +17,6 @@ HEARTH_DEVICE_SUITE(Statistics);
 
 using Complex = std::complex<double>;
 
-Serial noise(const Shape& shape, unsigned seed) {
-  return {shape, random_values(size_of(shape), seed)};
-}
-
 double mean_of(const Values& values) { return total(values) / static_cast<double>(values.size()); }
 
 double central_sum(const Values& values, int order) {

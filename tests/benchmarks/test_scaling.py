@@ -140,6 +140,20 @@ def test_the_model_follows_the_link(tmp_path):
     assert "| 4 | daso | 33.75 | 0.59 |  |  |  |" in lines
 
 
+def test_only_shared_work_is_expected_to_shrink(tmp_path):
+    rows = [
+        {"case": case, "scaling": "strong", "ranks": nodes, "nodes": nodes, "ms": 8}
+        for case in ("allreduce", "sort")
+        for nodes in (2, 4)
+    ]
+    path = tmp_path / "run.json"
+    path.write_text(json.dumps({"format": 1, "results": rows}))
+    # The table comes first, so it is there even without matplotlib.
+    lines = script("plot_scaling.py", tmp_path / "plot.svg", path).stdout.splitlines()
+    assert any("allreduce" in line and line.endswith("8 (1.00) | 8 (1.00) |") for line in lines)
+    assert any("sort" in line and line.endswith("8 (1.00) | 8 (0.50) |") for line in lines)
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

@@ -9,6 +9,7 @@
 
 #include "base/check.hpp"
 #include "io/scratch.hpp"
+#include "support/serial.hpp"
 #include "support/testing.hpp"
 
 namespace hearth::test {

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "io/csv_testing.hpp"
+#include "support/serial.hpp"
 
 namespace hearth::test {
 namespace {

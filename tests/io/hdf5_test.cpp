@@ -10,6 +10,7 @@
 #include <numeric>
 
 #include "io/scratch.hpp"
+#include "support/serial.hpp"
 #include "support/testing.hpp"
 
 namespace hearth::test {
@@ -66,7 +67,7 @@ struct Stored {
   hid_t file, dataset, type, space;
 };
 
-Values counting(Index count) {
+Values first_numbers(Index count) {
   Values values(count);
   std::iota(values.begin(), values.end(), 0);
   return values;
@@ -75,7 +76,7 @@ Values counting(Index count) {
 /// What from_h5py.h5 holds for each dtype.
 std::vector<Complex> h5py_values(DType dtype) {
   std::vector<Complex> values;
-  for (const double i : counting(15)) {
+  for (const double i : first_numbers(15)) {
     values.emplace_back(dtype == bool_ ? std::min(i, 1.0) : i, is_complex(dtype) ? 0 - i : 0);
   }
   return values;
@@ -116,12 +117,12 @@ TEST_P(Hdf5, LoadsChunksFillValuesEnumerationsAndLinks) {
     const DNDarray x = io::load_hdf5(from_h5py, "/a/b/gzip", {.split = split, .dtype = float32});
     EXPECT_EQ(x.partition(), Partition({7, 5, 3}, split, x.comm().size()));
     EXPECT_EQ(x.dtype(), float32);
-    EXPECT_TRUE(near(gather(x), counting(105)));
+    EXPECT_TRUE(near(gather(x), first_numbers(105)));
   }
   const auto load = [&](const char* name) { return gather(io::load_hdf5(from_h5py, name, {0})); };
   EXPECT_TRUE(near(load("a/unwritten"), Values(15, 7)));
   EXPECT_TRUE(near(load("a/enum"), Values{300, 0, 300}));
-  EXPECT_TRUE(near(load("a/link"), counting(15)));
+  EXPECT_TRUE(near(load("a/link"), first_numbers(15)));
 }
 
 TEST_P(Hdf5, SavesEveryDtypeAsH5pyDoes) {
@@ -156,7 +157,7 @@ TEST_P(Hdf5, SavesAnySplitOfStridedAndUnevenShards) {
   const std::string path = scratch / "x.h5";
   // The last is long enough for ranks to write runs of axis 1 themselves.
   for (const Shape& shape : {Shape{3, 2, 5}, Shape{9, 8, 2}, Shape{2, 3, 120000}}) {
-    const Values values = counting(shape[0] * shape[1] * shape[2]);
+    const Values values = first_numbers(shape[0] * shape[1] * shape[2]);
     const Tensor whole = Tensor::from_vector(values, shape);
     const Tensor strided = whole.transpose(0, 2).contiguous().transpose(0, 2);
     for (int axis = 0; axis < 3; ++axis) {
@@ -175,11 +176,11 @@ TEST_P(Hdf5, SavesAnySplitOfStridedAndUnevenShards) {
 TEST_P(Hdf5, CompressesFewerRowsThanRanks) {
   const Scratch scratch;
   const std::string path = scratch / "x.h5";
-  const DNDarray x = array(Tensor::from_vector(counting(3000), Shape{3, 1000}), {.split = 0});
+  const DNDarray x = array(Tensor::from_vector(first_numbers(3000), Shape{3, 1000}), {.split = 0});
   for (const Shape& chunks : {Shape{}, Shape{1, 1000}}) {
     io::save_hdf5(x, path, "x", {.chunks = chunks, .gzip = 4});
     const Stored stored(path, "x");
-    EXPECT_EQ(stored.values(), counting(3000));
+    EXPECT_EQ(stored.values(), first_numbers(3000));
     EXPECT_LT(H5Dget_storage_size(stored.dataset), 3000 * sizeof(double) / 2);
   }
 }
@@ -187,7 +188,7 @@ TEST_P(Hdf5, CompressesFewerRowsThanRanks) {
 TEST_P(Hdf5, SavesChunksThatStraddleShardsAndEdges) {
   const Scratch scratch;
   const std::string path = scratch / "x.h5";
-  const Tensor whole = Tensor::from_vector(counting(9 * 8 * 5), Shape{9, 8, 5}, {int16});
+  const Tensor whole = Tensor::from_vector(first_numbers(9 * 8 * 5), Shape{9, 8, 5}, {int16});
   const Tensor strided = whole.transpose(0, 2).contiguous().transpose(0, 2);
   const std::pair<io::SaveOptions, Shape> cases[] = {
       {{.chunks = {2, 3, 100}}, {2, 3, 5}},
@@ -197,7 +198,7 @@ TEST_P(Hdf5, SavesChunksThatStraddleShardsAndEdges) {
     for (const auto split : every_split(3)) {
       io::save_hdf5(split ? lopsided(strided, *split) : array(whole), path, "in/x", options);
       const Stored stored(path, "in/x");
-      EXPECT_EQ(stored.values(), counting(whole.size())) << chunk;
+      EXPECT_EQ(stored.values(), first_numbers(whole.size())) << chunk;
       EXPECT_EQ(stored.chunk(), chunk);
     }
   }
@@ -209,7 +210,7 @@ TEST_P(Hdf5, SavesChunksThatStraddleShardsAndEdges) {
   io::save_hdf5(ones({700, 1000}, {.split = 1}), path, "y", {.mode = append.mode, .gzip = 1});
   EXPECT_EQ(Stored(path, "y").chunk(), (Shape{234, 1000}));
   EXPECT_EQ(sum(io::load_hdf5(path, "y", {.split = 0}).astype(int32)).item<int>(), 700'000);
-  EXPECT_EQ(Stored(path, "in/x").values(), counting(whole.size()));
+  EXPECT_EQ(Stored(path, "in/x").values(), first_numbers(whole.size()));
 }
 
 TEST(Hdf5Files, RefusesBadChunks) {
@@ -254,7 +255,7 @@ TEST_P(Hdf5, WritesAndReplacesAttributes) {
     EXPECT_EQ(std::get<std::string>(read.at("units")), "K");
     EXPECT_EQ(std::get<Scalar>(read.at("step")).to<double>(), 0.5);
     EXPECT_EQ(std::get<Texts>(read.at("labels")), (Texts{"", "=é"}));
-    EXPECT_TRUE(near(std::get<Tensor>(read.at("grid")), counting(3)));
+    EXPECT_TRUE(near(std::get<Tensor>(read.at("grid")), first_numbers(3)));
   }
   for (const char* group : {"/", "in", "new/group"}) {
     io::save_hdf5_attributes({{"name", group}}, path, group);
@@ -267,7 +268,7 @@ TEST_P(Hdf5, WritesAndReplacesAttributes) {
   EXPECT_TRUE(throws<IOError>("zero byte", [&] {
     io::save_hdf5_attributes({{"text", std::string(2, 0)}}, path);
   }));
-  EXPECT_EQ(Stored(path, "in/x").values(), counting(9));
+  EXPECT_EQ(Stored(path, "in/x").values(), first_numbers(9));
 }
 
 TEST_P(Hdf5, RoundTripsScalarAndEmptyArrays) {
@@ -291,7 +292,7 @@ TEST_P(Hdf5, RoundTripsAStateDict) {
   state.set("layer.bias", Tensor::full({}, 3, {int16}));
   state.set("step", Scalar(Index{1} << 60));
   state.set("rate", Scalar(0.1));
-  state.set("moments/first", lopsided(Tensor::from_vector(counting(10), Shape{2, 5}), 1));
+  state.set("moments/first", lopsided(Tensor::from_vector(first_numbers(10), Shape{2, 5}), 1));
   state.set("moments/copied", ones({2}));
   io::save_hdf5(state, path);
   EXPECT_TRUE(near(weight, Stored(path, "layer.weight").values()));
@@ -310,7 +311,7 @@ TEST_P(Hdf5, RoundTripsAStateDict) {
   EXPECT_EQ(loaded.scalar("rate").to<double>(), 0.1);
   const auto& moments = std::get<DNDarray>(loaded.at("moments/first"));
   EXPECT_EQ(moments.split(), 1);
-  EXPECT_TRUE(near(gather(moments), counting(10)));
+  EXPECT_TRUE(near(gather(moments), first_numbers(10)));
 }
 
 TEST(Hdf5Files, AppendKeepsAndTruncateDrops) {
@@ -324,15 +325,15 @@ TEST(Hdf5Files, AppendKeepsAndTruncateDrops) {
   });
   const DNDarray x = arange(9, {.split = 0});
   io::save_hdf5(x, link, "a/x", append);
-  EXPECT_EQ(Stored(path, "a/x").values(), counting(9));
-  EXPECT_EQ(Stored(path, "a/b/gzip").values(), counting(105));
+  EXPECT_EQ(Stored(path, "a/x").values(), first_numbers(9));
+  EXPECT_EQ(Stored(path, "a/b/gzip").values(), first_numbers(105));
   EXPECT_EQ(fs::status(path).permissions(), private_file);
 
   io::save_hdf5(x, path, "y");
   EXPECT_EQ(io::load_hdf5_state(link).size(), 1);
   for (const std::string& fresh : {scratch / "new.h5", scratch.write("empty.h5", "")}) {
     io::save_hdf5(x, fresh, "x", append);
-    EXPECT_EQ(Stored(fresh, "x").values(), counting(9));
+    EXPECT_EQ(Stored(fresh, "x").values(), first_numbers(9));
   }
 }
 
@@ -357,7 +358,7 @@ TEST(Hdf5Files, GroupsOfRanksUseTheirOwnFiles) {
   io::save_hdf5(arange(5 + color, {.split = 0, .comm = group}), path, "x");
   const DNDarray x = io::load_hdf5(path, "x", {.split = 0, .comm = group});
   EXPECT_EQ(x.comm(), group);
-  EXPECT_TRUE(near(gather(x), counting(5 + color)));
+  EXPECT_TRUE(near(gather(x), first_numbers(5 + color)));
 
   if (Communicator().size() == 1) return;
   EXPECT_TRUE(throws<IOError>("but not on rank 0", [&] { io::load_hdf5(path, "x"); }));

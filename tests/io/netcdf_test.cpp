@@ -4,6 +4,7 @@
 #include <hearth/io/files.hpp>
 
 #include "io/scratch.hpp"
+#include "support/serial.hpp"
 #include "support/testing.hpp"
 
 namespace hearth::test {

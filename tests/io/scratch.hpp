@@ -56,11 +56,4 @@ std::string raw_bytes(const std::vector<T>& values) {
   return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)};
 }
 
-/// No split, and each axis.
-inline std::vector<std::optional<int>> every_split(int ndim) {
-  std::vector<std::optional<int>> splits{std::nullopt};
-  for (int axis = 0; axis < ndim; ++axis) splits.emplace_back(axis);
-  return splits;
-}
-
 }  // namespace hearth::test

@@ -269,15 +269,14 @@ TEST_P(LinalgSolvers, Norms) {
     // The eigenvalues of x x' = [[9, -14], [-14, 25]].
     const double large = std::sqrt(17 + std::sqrt(260));
     const double small = std::sqrt(17 - std::sqrt(260));
-    const std::pair<std::variant<std::string_view, double>, double> expected[] = {
-        {"fro", std::sqrt(34)},
-        {"nuc", large + small},
-        {2.0, large},
-        {-2.0, small},
-        {1.0, 6},
-        {-1.0, 1},
-        {infinity, 7},
-        {-infinity, 5}};
+    const std::pair<std::variant<std::string, double>, double> expected[] = {{"fro", std::sqrt(34)},
+                                                                             {"nuc", large + small},
+                                                                             {2.0, large},
+                                                                             {-2.0, small},
+                                                                             {1.0, 6},
+                                                                             {-1.0, 1},
+                                                                             {infinity, 7},
+                                                                             {-infinity, 5}};
     for (const auto& [ord, value] : expected) {
       EXPECT_TRUE(holds(linalg::matrix_norm(x, {true, ord}), {{1, 1}, {value}}, 1e-14));
     }

@@ -8,5 +8,4 @@ foreach(config IN LISTS configs)
   string(APPEND entries "{\"${name}\", R\"json(${text})json\"},\n")
 endforeach()
 file(CONFIGURE OUTPUT include/example_configs.inc CONTENT "@entries@" @ONLY)
-set_property(SOURCE engine_config_test.cpp TARGET_DIRECTORY hearth-tests
-             PROPERTY INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/include)
+target_include_directories(hearth-tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/include)

@@ -40,7 +40,7 @@ struct Learner {
   optim::CosineAnnealingLR schedule;
 };
 
-Tensor samples(Index count, int seed) { return random_tensor({count, 6}, seed); }
+Tensor random_rows(Index count, int seed) { return random_tensor({count, 6}, seed); }
 Tensor labels_of(const Tensor& x) { return argmax(x.narrow(1, 0, 3), 1); }
 
 /// `train(wrap)` makes a step, passes it through `wrap`, trains, and returns what is to be
@@ -76,7 +76,7 @@ TEST_P(LocalCapture, FollowsDataRatesMasksAndNoise) {
     std::vector<Tensor> results;
     for (int i = 0; i < 24; ++i) {
       // A short batch, an evaluation and a new seed come in between.
-      const Tensor x = samples(i % 10 == 9 ? 5 : 12, i);
+      const Tensor x = random_rows(i % 10 == 9 ? 5 : 12, i);
       if (i == 14 || i == 17) run.net->train(i == 17);
       if (i == 21) random::seed(8);
       results.push_back(step(x, labels_of(x)).detach());
@@ -96,7 +96,7 @@ TEST_P(LocalCapture, GradientsAddUpUntilTheyAreCleared) {
         return loss;
       });
       for (int i = 1; i <= 20; ++i) {
-        pass(samples(8, i));
+        pass(random_rows(8, i));
         if (i % 5 != 0) continue;
         run.adam.step();
         run.adam.zero_grad(set_to_none);
@@ -129,7 +129,7 @@ TEST_P(Capture, DataParallelWithUnevenBatchesAndNoSync) {
       for (int i = 0; i < 8; ++i) {
         // The third rank has nothing, and once the first has a batch that it has not recorded.
         const Index count = comm.rank() == 2 ? 0 : 4 + comm.rank();
-        const Tensor x = samples(comm.rank() == 0 && i == 5 ? 9 : count, 10 * i + comm.rank());
+        const Tensor x = random_rows(comm.rank() == 0 && i == 5 ? 9 : count, 10 * i + comm.rank());
         step(x, labels_of(x));
       }
       return run.outcome();
@@ -154,7 +154,7 @@ TEST_P(Capture, DasoThroughAllItsPhases) {
       return loss;
     });
     for (int i = 1; i <= 18; ++i) {
-      step(samples(4 + comm.rank(), 10 * i + comm.rank()));
+      step(random_rows(4 + comm.rank(), 10 * i + comm.rank()));
       if (i % 6 == 0) daso.epoch_loss_logic(1.0, true);
     }
     return run.outcome();

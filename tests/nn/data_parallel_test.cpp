@@ -13,9 +13,6 @@ namespace F = nn::functional;
 
 HEARTH_DEVICE_SUITE(DataParallelTraining);
 
-int rank() { return Communicator::world().rank(); }
-int ranks() { return Communicator::world().size(); }
-
 /// A convolution, a tied pair, a frozen layer and one that is never called.
 class Net : public nn::Module {
  public:

@@ -16,13 +16,13 @@ using Ids = std::vector<Index>;
 using Epoch = std::vector<Ids>;
 using nn::DataLoader;
 
-Ids counting(Index count) {
+Ids first_ids(Index count) {
   Ids ids(count);
   std::iota(ids.begin(), ids.end(), 0);
   return ids;
 }
 
-Ids joined(const Epoch& epoch) {
+Ids ids_of(const Epoch& epoch) {
   Ids ids;
   for (const Ids& batch : epoch) ids.insert(ids.end(), batch.begin(), batch.end());
   return ids;
@@ -94,7 +94,7 @@ TEST_P(Loading, ShufflesAlikeOnAnyRanksAndLayout) {
       const Epoch first = serial_epoch(count, options, 0);
       const Epoch second = serial_epoch(count, options, 1);
       if (!drop_last) {
-        EXPECT_EQ(sorted(joined(first)), counting(count));
+        EXPECT_EQ(sorted(ids_of(first)), first_ids(count));
       }
       for (const auto& arrays : layouts) {
         options.ishuffle = !options.ishuffle;
@@ -149,7 +149,7 @@ TEST_P(Loading, SurvivesEarlyExitsJumpsAndChangedBatches) {
     loader.set_epoch(9);
     EXPECT_EQ(run_epoch(loader), serial_epoch(3000, options, 9));
     EXPECT_EQ(kept[1].tolist<Index>(), kept_ids);
-    EXPECT_EQ(arrays[0].tolist<Index>(), counting(9000));
+    EXPECT_EQ(arrays[0].tolist<Index>(), first_ids(9000));
   }
 }
 
@@ -157,9 +157,9 @@ TEST_P(Loading, CanKeepSamplesOnTheirNode) {
   const Communicator comm;
   const auto arrays = samples(61);
   DataLoader loader(arrays, {.batch_size = 2, .shuffle_within_nodes = true});
-  const Ids order = joined(run_epoch(loader));
-  EXPECT_EQ(sorted(order), counting(61));
-  EXPECT_NE(order, joined(run_epoch(loader)));
+  const Ids order = ids_of(run_epoch(loader));
+  EXPECT_EQ(sorted(order), first_ids(61));
+  EXPECT_NE(order, ids_of(run_epoch(loader)));
   for (const auto& batch : loader) {
     for (const Index id : batch[1].tolist<Index>()) {
       EXPECT_EQ(comm.node_of(arrays[1].partition().owner(id)), comm.node());
@@ -289,7 +289,7 @@ TEST(LocalPermutation, IsABijectionWithItsInverse) {
       items.push_back(order(position));
       EXPECT_EQ(order.position_of(items.back()), position);
     }
-    EXPECT_EQ(sorted(items), counting(size));
+    EXPECT_EQ(sorted(items), first_ids(size));
   }
   const detail::Permutation vast(Index{3} << 50, 1, 2);
   EXPECT_EQ(vast.position_of(vast(Index{1} << 51)), Index{1} << 51);

@@ -71,7 +71,7 @@ TEST_P(LayersAcrossRanks, PlainBatchNormEvaluatesAsItsCheckpointDoes) {
 
 /// Takes [N, 4] tokens below 9.
 template <class BatchNorm>
-void add_layers(nn::Sequential& net) {
+void add_token_layers(nn::Sequential& net) {
   net.append<nn::Embedding>(9, 6, nn::EmbeddingOptions{.padding_idx = 0});
   net.append<nn::LayerNorm>(6);
   net.append<nn::GroupNorm>(2, 4);
@@ -83,10 +83,10 @@ void add_layers(nn::Sequential& net) {
   net.to(float64);
 }
 
-struct Models {
-  Models() {
-    add_layers<nn::SyncBatchNorm>(net);
-    add_layers<nn::BatchNorm1d>(serial);
+struct TokenModels {
+  TokenModels() {
+    add_token_layers<nn::SyncBatchNorm>(net);
+    add_token_layers<nn::BatchNorm1d>(serial);
     net.load_state_dict(serial.state_dict());
   }
 
@@ -124,7 +124,7 @@ struct Models {
 };
 
 TEST_P(LayersAcrossRanks, DataParallelTrainsAsOneProcess) {
-  Models both;
+  TokenModels both;
   optim::SGD sgd(both.net.parameters(), {.lr = 0.1});
   optim::DataParallelOptimizer optimizer(sgd);
   nn::DataParallel model(both.net, Communicator::world(), optimizer, {.bucket_bytes = 64});
@@ -139,7 +139,7 @@ TEST_P(LayersAcrossRanks, DataParallelTrainsAsOneProcess) {
 }
 
 TEST_P(LayersAcrossRanks, ZeroStage3TrainsAsOneProcess) {
-  Models both;
+  TokenModels both;
   nn::EngineConfig config = small_config(3);
   config.optimizer = optim::SGDOptions{.lr = 0.1};
   config.gradient_clipping = 0;

@@ -16,9 +16,9 @@ namespace {
 HEARTH_DEVICE_SUITE(Recomputing);
 
 /// Two rounds of one block, each scaled by a parameter of the enclosing module.
-class Net : public nn::Module {
+class RecomputingNet : public nn::Module {
  public:
-  explicit Net(bool checkpoints) : checkpoints_(checkpoints) {
+  explicit RecomputingNet(bool checkpoints) : checkpoints_(checkpoints) {
     block_.append<nn::Linear>(4, 6);
     block_.append<nn::SyncBatchNorm>(6);
     block_.append<nn::Dropout>(0.4);
@@ -47,10 +47,11 @@ Tensor own_batch(unsigned seed) {
 }
 
 /// `train` returns the state that it leaves. The random streams must end alike too.
-void expect_no_difference(const std::function<StateDict(Net&, bool checkpoints)>& train) {
+void expect_no_difference(
+    const std::function<StateDict(RecomputingNet&, bool checkpoints)>& train) {
   const auto run = [&](bool checkpoints) {
     random::seed(3);
-    Net net(checkpoints);
+    RecomputingNet net(checkpoints);
     const StateDict state = train(net, checkpoints);
     return std::pair(state, random::get_state());
   };
@@ -65,7 +66,7 @@ void expect_no_difference(const std::function<StateDict(Net&, bool checkpoints)>
 
 TEST_P(Recomputing, DataParallelWithAndWithoutAutocast) {
   for (const bool lowers : {false, true}) {
-    expect_no_difference([&](Net& net, bool checkpoints) {
+    expect_no_difference([&](RecomputingNet& net, bool checkpoints) {
       optim::SGD sgd(net.parameters(), {.lr = 0.1});
       optim::DataParallelOptimizer optimizer(sgd);
       nn::DataParallel model(net, Communicator::world(), optimizer, {.bucket_bytes = 64});
@@ -88,7 +89,7 @@ TEST_P(Recomputing, DataParallelWithAndWithoutAutocast) {
 TEST_P(Recomputing, EveryZeroStage) {
   for (const int stage : {0, 1, 2, 3}) {
     SCOPED_TRACE(stage);
-    expect_no_difference([&](Net& net, bool checkpoints) {
+    expect_no_difference([&](RecomputingNet& net, bool checkpoints) {
       nn::EngineConfig config = small_config(stage);
       config.zero_optimization.stage3_param_persistence_threshold = 0;
       nn::Engine engine = nn::initialize(net, config);

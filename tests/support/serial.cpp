@@ -64,6 +64,10 @@ Serial counting(const Shape& shape) {
   return result;
 }
 
+Serial noise(const Shape& shape, unsigned seed) {
+  return {shape, random_values(size_of(shape), seed)};
+}
+
 Serial digits(const Shape& shape, unsigned seed) {
   std::mt19937 generator(seed);
   return tabulated(shape, [&](const Shape&) { return static_cast<double>(generator() % 5); });
@@ -143,9 +147,9 @@ Serial reduced(const Serial& x, const Axes& axes, bool keepdims,
 
 double total(const Values& values) { return std::accumulate(values.begin(), values.end(), 0.0); }
 
-std::vector<Split> splits_of(const Shape& shape) {
+std::vector<Split> every_split(int ndim) {
   std::vector<Split> splits{std::nullopt};
-  for (int axis = 0; axis < shape.size(); ++axis) splits.emplace_back(axis);
+  for (int axis = 0; axis < ndim; ++axis) splits.emplace_back(axis);
   return splits;
 }
 

@@ -11,6 +11,8 @@ namespace hearth::test {
 
 using Split = std::optional<int>;
 
+inline constexpr Slice backwards{.step = -1};
+
 struct Serial {
   Shape shape;
   Values values;
@@ -21,6 +23,8 @@ Index size_of(const Shape& shape);
 Serial counting(const Shape& shape);
 /// Integers from 0 to 4, so with many ties, and exact in every dtype but bool.
 Serial digits(const Shape& shape, unsigned seed);
+/// Uniform in [-1, 1).
+Serial noise(const Shape& shape, unsigned seed);
 
 /// The flat positions that a key without an ellipsis selects, as values.
 Serial selected_positions(const Shape& shape, const Indexers& key);
@@ -34,7 +38,8 @@ Serial reduced(const Serial& x, const Axes& axes, bool keepdims,
 double total(const Values& values);
 
 /// None, and each axis.
-std::vector<Split> splits_of(const Shape& shape);
+std::vector<Split> every_split(int ndim);
+inline std::vector<Split> splits_of(const Shape& shape) { return every_split(shape.size()); }
 
 /// `x` spread over the world: evenly for `skew` 0, and otherwise in a seeded uneven cut that often
 /// leaves ranks empty.
@@ -47,8 +52,5 @@ void for_each_layout(const Serial& x, const std::function<void(const DNDarray&)>
 /// Compares the global shape, and this rank's shard with its part of `expected`. Not collective.
 testing::AssertionResult holds(const DNDarray& actual, const Serial& expected,
                                double tolerance = 0);
-
-inline int rank() { return Communicator::world().rank(); }
-inline int ranks() { return Communicator::world().size(); }
 
 }  // namespace hearth::test

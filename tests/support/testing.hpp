@@ -5,6 +5,7 @@
 
 #include <gtest/gtest.h>
 
+#include <hearth/core/communicator.hpp>
 #include <hearth/core/tensor.hpp>
 
 namespace ht = hearth;
@@ -26,6 +27,9 @@ std::string device_name(const testing::TestParamInfo<Device>& info);
 #define HEARTH_DEVICE_SUITE(Suite)                   \
   class Suite : public hearth::test::EveryDevice {}; \
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values(ht::cpu, ht::gpu), hearth::test::device_name)
+
+inline int rank() { return Communicator::world().rank(); }
+inline int ranks() { return Communicator::world().size(); }
 
 using Values = std::vector<double>;
 

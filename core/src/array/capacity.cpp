@@ -14,6 +14,11 @@ namespace {
 
 constexpr double gibibyte = 0x1p30;
 
+/// More than any GPU has.
+constexpr double gpu_bytes = 1024 * gibibyte;
+
+}  // namespace
+
 double node_bytes() {
   if (const auto megabytes = integer_setting("HEARTH_NODE_MEMORY_MB", 1)) {
     return static_cast<double>(*megabytes) * 0x1p20;
@@ -25,11 +30,6 @@ double node_bytes() {
   }();
   return installed;
 }
-
-/// More than any GPU has.
-constexpr double gpu_bytes = 1024 * gibibyte;
-
-}  // namespace
 
 void check_capacity(const char* op, const Partition& partition, DType dtype, Device device,
                     const Communicator& comm) {

@@ -21,7 +21,7 @@ using Kind = AxisSelection::Kind;
 /// What a key does to the split axis, beyond narrowing it.
 enum class SplitAxis : std::uint8_t { kept, reversed, dropped };
 
-struct Selection {
+struct KeyedView {
   DNDarray view;  ///< Still has the split axis, in ascending order.
   SplitAxis change = SplitAxis::kept;
   int axis = 0;  ///< The split axis of `view`, if it has one.
@@ -62,13 +62,13 @@ Counts localise(AxisSelection& range, const Partition& partition, int own) {
   return counts;
 }
 
-Selection select(const DNDarray& x, const Indexers& key) {
+KeyedView select(const DNDarray& x, const Indexers& key) {
   if (!x.split()) {
     Tensor local = x.local().index(key);
     Partition partition(local.shape());
     return {view_of(x, std::move(local), std::move(partition))};
   }
-  Selection result;
+  KeyedView result;
   Indexers local_key;
   Shape shape;
   Counts counts;
@@ -111,7 +111,7 @@ DNDarray reversed(const DNDarray& x, int axis, const Partition& target) {
 }
 
 /// The selected elements, where a view cannot show them.
-DNDarray read(const Selection& selection) {
+DNDarray read(const KeyedView& selection) {
   const auto& [view, change, axis] = selection;
   if (change == SplitAxis::reversed) {
     return reversed(view, axis, Partition(view.shape(), axis, view.comm().size()));
@@ -123,7 +123,7 @@ DNDarray read(const Selection& selection) {
 }
 
 /// The inverse of `read`.
-void write_back(const Selection& selection, const DNDarray& copy) {
+void write_back(const KeyedView& selection, const DNDarray& copy) {
   const auto& [view, change, axis] = selection;
   const DNDarray values = change == SplitAxis::reversed ? reversed(copy, axis, view.partition())
                                                         : copy.index(at_axis(axis, newaxis));
@@ -145,7 +145,7 @@ void write_in_place(const char* op, const DNDarray& target, Write kind, Function
   }
   const IndexOrigin::Link& link = *origin->link;
   write_in_place(op, link.source, Write::updates, [&] {
-    const Selection selection = select(link.source, link.key);
+    const KeyedView selection = select(link.source, link.key);
     // The source may have changed since, and stale values must not be written back to it.
     if (kind == Write::updates || !target.local().is(link.copy.local())) {
       link.copy.local().copy_(read(selection).local());
@@ -158,7 +158,7 @@ void write_in_place(const char* op, const DNDarray& target, Write kind, Function
 }  // namespace detail
 
 DNDarray DNDarray::index(const Indexers& key) const {
-  detail::Selection selection = detail::select(*this, key);
+  detail::KeyedView selection = detail::select(*this, key);
   if (selection.change == detail::SplitAxis::kept) return std::move(selection.view);
   DNDarray result = detail::read(selection);
   auto origin = std::make_shared<detail::IndexOrigin>();

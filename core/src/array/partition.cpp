@@ -25,6 +25,10 @@ std::shared_ptr<const std::vector<Index>> offsets_of(const std::vector<Index>& c
   return offsets;
 }
 
+void check_rank_below(int rank, int end) {
+  if (rank < 0 || rank >= end) fail<IndexError>("partition: rank {} is outside [0, {})", rank, end);
+}
+
 }  // namespace
 
 Partition::Partition(const Shape& shape) : shape_(shape) {
@@ -46,8 +50,22 @@ Partition::Partition(const Shape& shape, int split, const std::vector<Index>& co
   offsets_ = offsets_of(counts, shape[axis]);
 }
 
+int Partition::ranks() const {
+  if (!split_) fail<ValueError>("partition: a replicated array has no cut; use its shape");
+  return static_cast<int>(offsets_->size()) - 1;
+}
+
+Index Partition::count(int rank) const {
+  check_rank_below(rank, ranks());
+  return (*offsets_)[rank + 1] - (*offsets_)[rank];
+}
+
+Index Partition::offset(int rank) const {
+  check_rank_below(rank, ranks() + 1);
+  return (*offsets_)[rank];
+}
+
 std::vector<Index> Partition::counts() const {
-  if (!split_) fail<ValueError>("counts: a replicated array has no cut; use its shape");
   std::vector<Index> counts(ranks());
   for (int rank = 0; rank < ranks(); ++rank) counts[rank] = count(rank);
   return counts;

@@ -211,7 +211,7 @@ DNDarray prod(const DNDarray& x, const Axes& axes, const SumOptions& options) {
   const auto within = [&] { return prod(x.local(), axes, options); };
   const auto across = [&] {
     Tensor total = accumulated(r, ReduceKind::prod, options.dtype, within);
-    if (!is_floating(total.dtype()) && !is_complex(total.dtype())) return total;
+    if (!detail::may_need_mending(total)) return total;
     const Tensor factors = x.local().detach().astype(total.dtype());
     const Tensor classes = r.combined(detail::factor_class(factors, r.mask), Reduce::Max);
     return detail::mend_product(total, classes.reshape(total.shape()));

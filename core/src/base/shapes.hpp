@@ -7,6 +7,8 @@
 
 namespace hearth::detail {
 
+inline constexpr Index cache_line = 64;  // Bytes.
+
 constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
 constexpr Index round_up(Index a, Index multiple) { return ceil_div(a, multiple) * multiple; }
 

@@ -97,7 +97,6 @@ struct Reduction {
   int result_box(int owner, int rank) const { return scans() || ranks() == 2 ? rank : owner; }
 
   /// Slices and chunks are multiples of this, and so of every element size.
-  static constexpr Index cache_line = 64;
 };
 
 }  // namespace hearth::detail

@@ -15,7 +15,7 @@ constexpr int few_ranks = 4;
 }  // namespace
 
 std::size_t Transport::payload_limit() const {
-  return round_up(ceil_div(comm_limits().roll_call_bytes, size()), Reduction::cache_line);
+  return round_up(ceil_div(comm_limits().roll_call_bytes, size()), cache_line);
 }
 
 // Bruck's allgather. Unlike MPI's, it needs no agreement on lengths, which the records carry.

@@ -7,7 +7,7 @@ namespace {
 
 using namespace detail;
 
-constexpr const char* op = "cholesky";
+constexpr const char* cholesky_name = "cholesky";
 constexpr const char* indefinite = "is not positive definite";
 
 /// Factors in place, and says which matrices fail. An indefinite one can overflow to a pivot that
@@ -18,9 +18,9 @@ Tensor try_to_factor(const Tensor& a) {
 }
 
 DNDarray in_stack(const DNDarray& x) {
-  const Stack stack(op, x);
+  const Stack stack(cholesky_name, x);
   const Tensor factor = dense::column_copy(stack.local());
-  refuse_failed(op, stack.joined(try_to_factor(factor)), indefinite);
+  refuse_failed(cholesky_name, stack.joined(try_to_factor(factor)), indefinite);
   return stack.joined(dense::triangle_of(factor, false));
 }
 
@@ -43,21 +43,21 @@ DNDarray in_panels(const DNDarray& x) {
         }
       });
   x.comm().allreduce(failed, Reduce::Or);
-  refuse_failed(op, {failed, Partition(Shape{}), x.comm()}, indefinite);
+  refuse_failed(cholesky_name, {failed, Partition(Shape{}), x.comm()}, indefinite);
   return tril(a.to_array(x.shape(0)));
 }
 
 }  // namespace
 
 DNDarray cholesky(const DNDarray& x, const CholeskyOptions& options) {
-  check_square(op, x);
+  check_square(cholesky_name, x);
   // The transpose of a Hermitian matrix is its conjugate, and so is its factor.
   const auto oriented = [&](const DNDarray& y) { return options.upper ? matrix_transpose(y) : y; };
   const auto compute = [&] {
-    const DNDarray a = oriented(factorable(op, x));
+    const DNDarray a = oriented(factorable(cholesky_name, x));
     return split_like(oriented(is_spread(a) ? in_panels(a) : in_stack(a)), x);
   };
-  return not_differentiable(op, plainly(compute), x);
+  return not_differentiable(cholesky_name, plainly(compute), x);
 }
 
 }  // namespace hearth::linalg

@@ -79,7 +79,7 @@ DNDarray vector_norm(const DNDarray& x, const Axes& axes, const VectorNormOption
 DNDarray matrix_norm(const DNDarray& x, const MatrixNormOptions& options) {
   check_matrices("matrix_norm", x);
   const auto compute = [&] {
-    if (const auto* name = std::get_if<std::string_view>(&options.ord)) {
+    if (const auto* name = std::get_if<std::string>(&options.ord)) {
       if (*name == "fro") return vector_norm(x, {-2, -1});
       if (*name == "nuc") return sum(svdvals(x), -1);
       fail<ValueError>(R"(matrix_norm: ord is "{}"; the named ones are "fro" and "nuc")", *name);

@@ -8,7 +8,7 @@ namespace {
 
 using namespace detail;
 
-constexpr const char* op = "qr";
+constexpr const char* qr_name = "qr";
 
 bool is_small_beside(Index elements, const DNDarray& x) {
   return elements <= std::max(x.size() / x.comm().size(), linalg_tuning().small_elements);
@@ -16,7 +16,7 @@ bool is_small_beside(Index elements, const DNDarray& x) {
 
 /// `inner` is the number of columns of Q.
 QrResult in_stack(const DNDarray& x, Index inner, bool with_q) {
-  const Stack stack(op, x);
+  const Stack stack(qr_name, x);
   const dense::Qr factors(stack.local());
   Tensor r = factors.r();
   if (inner > r.shape(1)) {
@@ -72,25 +72,26 @@ QrResult factor(const DNDarray& x, Index inner, bool with_q) {
 }  // namespace
 
 QrResult qr(const DNDarray& x, const QrOptions& options) {
-  check_matrices(op, x);
+  check_matrices(qr_name, x);
   const Index inner =
       options.mode == QrMode::complete ? x.shape(-2) : std::min(x.shape(-2), x.shape(-1));
   Shape q_shape = x.shape();
   q_shape.back() = inner;
-  checked_size(op, q_shape);
-  check_capacity(op, Partition(q_shape, x.split(), x.comm().size()), working_dtype(x.dtype()), x);
+  checked_size(qr_name, q_shape);
+  check_capacity(qr_name, Partition(q_shape, x.split(), x.comm().size()), working_dtype(x.dtype()),
+                 x);
 
   QrResult result;
   {
     const PlainArithmetic scope;
     const bool with_q = options.mode != QrMode::r;
-    result = factor(factorable(op, x), inner, with_q);
+    result = factor(factorable(qr_name, x), inner, with_q);
     if (with_q) result.Q = split_like(result.Q, x);
     const bool replicates = x.ndim() == 2 && x.split() == 0 && is_small_beside(result.R.size(), x);
     result.R =
         replicates ? redistribute(result.R, Partition(result.R.shape())) : split_like(result.R, x);
   }
-  return {not_differentiable(op, result.Q, x), not_differentiable(op, result.R, x)};
+  return {not_differentiable(qr_name, result.Q, x), not_differentiable(qr_name, result.R, x)};
 }
 
 }  // namespace hearth::linalg

@@ -1,6 +1,7 @@
 #include "tensor/reduce.hpp"
 
 #include <algorithm>
+#include <hearth/core/tensor_functions.hpp>
 #include <limits>
 
 #include "autograd/node.hpp"
@@ -107,6 +108,11 @@ Tensor factor_class(const Tensor& factors, AxisMask axes) {
   const Tensor classes =
       fuse([](Expr x) { return where(isfinite(x), (x == 0).astype(uint8), 2); }, factors.detach());
   return reduce("prod", ReduceKind::max, classes, axes, uint8).value;
+}
+
+bool may_need_mending(const Tensor& product) {
+  if (!is_floating(product.dtype()) && !is_complex(product.dtype())) return false;
+  return product.device() != cpu || any(isnan(product)).item<bool>();
 }
 
 Tensor mend_product(const Tensor& product, const Tensor& largest_class) {

@@ -36,6 +36,8 @@ Tensor variance_from(const Tensor& squared_deviations, Index count, double corre
 /// says that one is zero and all are finite.
 Tensor factor_class(const Tensor& factors, AxisMask axes);
 Tensor mend_product(const Tensor& product, const Tensor& largest_class);
+/// Whether there is a NaN. On a GPU there may always be, since looking would wait for the device.
+bool may_need_mending(const Tensor& product);
 
 /// Refuses the extreme of no elements.
 void check_not_empty(const char* op, const Shape& shape, AxisMask axes);

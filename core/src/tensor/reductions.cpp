@@ -96,8 +96,7 @@ Tensor prod(const Tensor& x, const Axes& axes, const SumOptions& options) {
   const Tensor factors = cast_for_sum(x, options.dtype);
   const DType dtype = options.dtype.value_or(sum_dtype(x.dtype()));
   Tensor total = reduce("prod", ReduceKind::prod, factors, mask, dtype).value;
-  if (is_floating(dtype) || is_complex(dtype))
-    total = mend_product(total, factor_class(factors, mask));
+  if (may_need_mending(total)) total = mend_product(total, factor_class(factors, mask));
   if (needs_recording(factors)) {
     record("prod", total, {factors}, [x = SavedTensor(factors), axes](BackwardContext& context) {
       context.set_gradient(0, prod_gradient(context.saved(x), context.gradient, axes));

@@ -1,9 +1,8 @@
 #include "files/load.hpp"
 
-#include <sys/sysinfo.h>
-
 #include <algorithm>
 
+#include "array/capacity.hpp"
 #include "base/check.hpp"
 
 namespace hearth::detail {
@@ -12,15 +11,13 @@ namespace {
 /// A small file may describe a vast array, through compression or fill values. The system would
 /// promise the memory, and then kill the process as it is filled.
 void check_fits_in_memory(const Slab& slab, DType dtype) {
-  struct sysinfo system {};
-  if (sysinfo(&system) != 0) return;
-  const auto memory = static_cast<Index>((system.totalram + system.totalswap) * system.mem_unit);
+  const double memory = node_bytes();
   const Index bytes = stored_bytes(slab.shape, dtype);
-  if (bytes > memory) {
+  if (static_cast<double>(bytes) > memory) {
     fail<IOError>(
         "this rank's part of the {} array of shape {} takes {} bytes, and its node has {}; if the "
         "shape is right, split the array over more nodes",
-        dtype, slab.whole, bytes, memory);
+        dtype, slab.whole, bytes, static_cast<Index>(memory));
   }
 }
 

@@ -38,7 +38,7 @@ std::string shown(const Json& value) {
   }
 }
 
-std::vector<double> numbers_of(const ConfigEntry& list) {
+std::vector<double> numbers_in_list(const ConfigEntry& list) {
   std::vector<double> numbers;
   for (const Json& item : list.json().items) {
     const std::string path = fmt::format("{}[{}]", list.path(), numbers.size());
@@ -61,11 +61,11 @@ void convert(const ConfigEntry& entry, Betas& target) {
   if (entry.json().kind != Kind::List || entry.json().items.size() != target.size()) {
     entry.expected("a list of two numbers");
   }
-  std::ranges::copy(numbers_of(entry), target.begin());
+  std::ranges::copy(numbers_in_list(entry), target.begin());
 }
 
 void convert(const ConfigEntry& entry, optim::PerGroup& target) {
-  target = entry.json().kind == Kind::List ? optim::PerGroup(numbers_of(entry))
+  target = entry.json().kind == Kind::List ? optim::PerGroup(numbers_in_list(entry))
                                            : optim::PerGroup(entry.number());
 }
 

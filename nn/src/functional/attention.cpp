@@ -16,41 +16,41 @@ namespace {
 
 using namespace detail;
 
-constexpr const char* op = "scaled_dot_product_attention";
+constexpr const char* attention_name = "scaled_dot_product_attention";
 constexpr double forbidden = -std::numeric_limits<double>::infinity();
 
 Shape leading_axes(const Tensor& x) { return {x.shape().begin(), x.shape().end() - 2}; }
 
 void check_mask(const Tensor& mask, const Shape& scores) {
   if (mask.dtype() != bool_ && !is_floating(mask.dtype())) {
-    fail<TypeError>("{}: the mask is {}; convert it to bool or to a floating dtype", op,
+    fail<TypeError>("{}: the mask is {}; convert it to bool or to a floating dtype", attention_name,
                     mask.dtype());
   }
   if (!broadcasts_to(mask.shape(), scores)) {
-    fail<ValueError>("{}: a mask of shape {} does not broadcast to the scores, of shape {}", op,
-                     mask.shape(), scores);
+    fail<ValueError>("{}: a mask of shape {} does not broadcast to the scores, of shape {}",
+                     attention_name, mask.shape(), scores);
   }
 }
 
 void check_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                      const nn::AttentionOptions& options) {
-  check_floating(op, query);
-  check_probability(op, options.dropout_p);
+  check_floating(attention_name, query);
+  check_probability(attention_name, options.dropout_p);
   if (key.dtype() != query.dtype() || value.dtype() != query.dtype()) {
-    fail<TypeError>("{}: the query, key and value are {}, {} and {}; convert them to one dtype", op,
-                    query.dtype(), key.dtype(), value.dtype());
+    fail<TypeError>("{}: the query, key and value are {}, {} and {}; convert them to one dtype",
+                    attention_name, query.dtype(), key.dtype(), value.dtype());
   }
   for (const Tensor* other : {&key, &value, &options.attn_mask}) {
-    check_same_device(op, query, *other);
+    check_same_device(attention_name, query, *other);
   }
   if (query.ndim() < 2 || key.ndim() < 2 || value.ndim() < 2 || query.shape(-1) != key.shape(-1) ||
       key.shape(-2) != value.shape(-2)) {
     fail<ValueError>(
-        "{}: expected shapes (..., L, E), (..., S, E) and (..., S, V), got {}, {} and {}", op,
-        query.shape(), key.shape(), value.shape());
+        "{}: expected shapes (..., L, E), (..., S, E) and (..., S, V), got {}, {} and {}",
+        attention_name, query.shape(), key.shape(), value.shape());
   }
-  Shape scores = broadcast_shapes(op, leading_axes(query), leading_axes(key));
-  broadcast_shapes(op, scores, leading_axes(value));
+  Shape scores = broadcast_shapes(attention_name, leading_axes(query), leading_axes(key));
+  broadcast_shapes(attention_name, scores, leading_axes(value));
   scores.push_back(query.shape(-2));
   scores.push_back(key.shape(-2));
   if (options.attn_mask.defined()) check_mask(options.attn_mask, scores);

@@ -9,7 +9,7 @@ namespace hearth::detail {
 namespace {
 
 /// [batch, heads, tokens, width] views.
-struct Operands {
+struct Qkv {
   Tensor q, k, v;
 };
 
@@ -28,7 +28,7 @@ Tensor part_of(const Tensor& x, Index heads, Index number = 0, Index count = 1) 
                       {x.shape(1) * length, width, length, 1}, number * heads * width);
 }
 
-Operands unpacked(const Tensor& qkv, Index heads) {
+Qkv unpacked(const Tensor& qkv, Index heads) {
   return {part_of(qkv, heads, 0, 3), part_of(qkv, heads, 1, 3), part_of(qkv, heads, 2, 3)};
 }
 
@@ -53,15 +53,14 @@ class Attention {
         causal_(causal) {}
 
   /// False if there is no kernel.
-  bool forward(const Operands& in, const Tensor& out, bool is_tracked) const {
+  bool forward(const Qkv& in, const Tensor& out, bool is_tracked) const {
     const AttentionCall call = call_of(in, out);
     if (call.keys == 1 || !kernels_->attends(call, is_tracked)) return false;
     kernels_->attention(call);
     return true;
   }
 
-  void backward(const Operands& in, const Tensor& out, const Tensor& dout,
-                const Operands& gradients) const {
+  void backward(const Qkv& in, const Tensor& out, const Tensor& dout, const Qkv& gradients) const {
     AttentionCall call = call_of(in, out);
     call.dq = gradients.q.raw_data();
     call.dk = gradients.k.raw_data();
@@ -71,7 +70,7 @@ class Attention {
   }
 
  private:
-  AttentionCall call_of(const Operands& in, const Tensor& out) const {
+  AttentionCall call_of(const Qkv& in, const Tensor& out) const {
     const Shape& shape = in.q.shape();
     return {in.q.dtype(),
             shape[0],
@@ -106,32 +105,30 @@ Tensor fused_attention(const Tensor& q, const Tensor& k, const Tensor& v, double
       k.shape() != v.shape() || k.shape(0) != q.shape(0) || k.shape(1) != q.shape(1)) {
     return {};
   }
-  const Operands in{usable(q), usable(k), usable(v)};
+  const Qkv in{usable(q), usable(k), usable(v)};
   Tensor y = with_same_strides(in.q);
   const Attention attention(in.q, scale, causal);
   if (!attention.forward(in, y, needs_recording(q, k, v))) return {};
   if (!needs_recording(q, k, v)) return y;
 
   const std::array saved{SavedTensor(in.q), SavedTensor(in.k), SavedTensor(in.v), SavedTensor(y)};
-  record("scaled_dot_product_attention", y, {q, k, v},
-         [attention, saved](BackwardContext& context) {
-           const Operands own{context.saved(saved[0]), context.saved(saved[1]),
-                              context.saved(saved[2])};
-           const Tensor out = context.saved(saved[3]);
-           Operands gradients{with_same_strides(own.q), with_same_strides(own.k),
-                              with_same_strides(own.v)};
-           attention.backward(own, out, aligned(context.gradient, out.strides()), gradients);
-           context.set_gradient(0, std::move(gradients.q));
-           context.set_gradient(1, std::move(gradients.k));
-           context.set_gradient(2, std::move(gradients.v));
-         });
+  record(
+      "scaled_dot_product_attention", y, {q, k, v}, [attention, saved](BackwardContext& context) {
+        const Qkv own{context.saved(saved[0]), context.saved(saved[1]), context.saved(saved[2])};
+        const Tensor out = context.saved(saved[3]);
+        Qkv gradients{with_same_strides(own.q), with_same_strides(own.k), with_same_strides(own.v)};
+        attention.backward(own, out, aligned(context.gradient, out.strides()), gradients);
+        context.set_gradient(0, std::move(gradients.q));
+        context.set_gradient(1, std::move(gradients.k));
+        context.set_gradient(2, std::move(gradients.v));
+      });
   return y;
 }
 
 Tensor fused_self_attention(const Tensor& qkv, Index heads, double scale, bool causal) {
   if (!may_fuse(qkv, qkv.shape(2) / 3 / heads)) return {};
   const Tensor input = aligned(qkv, row_major_strides(qkv.shape()));
-  const Operands in = unpacked(input, heads);
+  const Qkv in = unpacked(input, heads);
   Tensor y =
       Tensor::empty({qkv.shape(0), qkv.shape(1), qkv.shape(2) / 3}, {qkv.dtype(), qkv.device()});
   const Attention attention(in.q, scale, causal);

@@ -10,12 +10,12 @@ namespace {
 using namespace nn;
 using Tensors = Module::Tensors;
 
-constexpr const char* op = "MultiheadAttention";
+constexpr const char* multihead_name = "MultiheadAttention";
 
 Tensor as_offsets(const char* name, const Tensor& mask) {
   if (mask.dtype() == bool_) return additive_mask(logical_not(mask), float32);
   if (!is_floating(mask.dtype())) {
-    fail<TypeError>("{}: {} is {}; convert it to bool or to a floating dtype", op, name,
+    fail<TypeError>("{}: {} is {}; convert it to bool or to a floating dtype", multihead_name, name,
                     mask.dtype());
   }
   return mask;
@@ -28,14 +28,14 @@ Tensor merge_masks(const Tensor& key_padding_mask, const Tensor& attn_mask, cons
     const Shape shared{scores[2], scores[3]};
     const Shape each{scores[0] * scores[1], scores[2], scores[3]};
     if (attn_mask.shape() != shared && attn_mask.shape() != each) {
-      fail<ValueError>("{}: attn_mask must have shape {} or {}, not {}", op, shared, each,
-                       attn_mask.shape());
+      fail<ValueError>("{}: attn_mask must have shape {} or {}, not {}", multihead_name, shared,
+                       each, attn_mask.shape());
     }
     merged = as_offsets("attn_mask", attn_mask.ndim() == 2 ? attn_mask : attn_mask.reshape(scores));
   }
   if (!key_padding_mask.defined()) return merged;
   if (const Shape wanted{scores[0], scores[3]}; key_padding_mask.shape() != wanted) {
-    fail<ValueError>("{}: key_padding_mask must have shape {}, not {}", op, wanted,
+    fail<ValueError>("{}: key_padding_mask must have shape {}, not {}", multihead_name, wanted,
                      key_padding_mask.shape());
   }
   const Tensor padding =
@@ -60,8 +60,9 @@ void check_inputs(const Tensors& inputs, const MultiheadCall& call) {
   fail<ValueError>(
       "{}: expected a query, key and value of shape {} or (tokens, width), with widths {} and as "
       "many values as keys, got {}, {} and {}",
-      op, call.options.batch_first ? "(batch, tokens, width)" : "(tokens, batch, width)", widths,
-      query, key, value);
+      multihead_name,
+      call.options.batch_first ? "(batch, tokens, width)" : "(tokens, batch, width)", widths, query,
+      key, value);
 }
 
 Tensor project(const Tensor& x, int part, const MultiheadCall& call) {
@@ -100,7 +101,8 @@ Tensors attend(const Tensors& inputs, bool is_self_attention, const MultiheadCal
 
 void check_heads(Index width, Index heads) {
   if (width < 1 || heads < 1 || width % heads != 0) {
-    fail<ValueError>("{}: a width of {} does not divide into {} head(s)", op, width, heads);
+    fail<ValueError>("{}: a width of {} does not divide into {} head(s)", multihead_name, width,
+                     heads);
   }
 }
 

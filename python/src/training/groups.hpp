@@ -1,7 +1,5 @@
 #pragma once
 
-#include <nanobind/stl/map.h>
-
 #include <hearth/optim/lr_scheduler.hpp>
 
 #include "training/held.hpp"

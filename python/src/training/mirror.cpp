@@ -99,7 +99,7 @@ struct Registrar : nn::Module {
   }
 };
 
-HEARTH_BINDINGS("training", m) {
+HEARTH_BINDINGS(mirror, "training", m) {
   using M = const Mirror&;
   nb::class_<Mirror>(m, "Mirror")
       .def("reflect",

@@ -1,7 +1,5 @@
 // The local optimizers, and what steps them for all ranks.
 
-#include <nanobind/stl/array.h>
-
 #include <hearth/nn/utils.hpp>
 #include <hearth/optim/daso.hpp>
 #include <hearth/optim/hybrid_device_optimizer.hpp>
@@ -184,7 +182,7 @@ void define_daso(nb::module_& m) {
       nb::arg(), nb::arg(), nb::arg().none(), unlocked);
 }
 
-HEARTH_BINDINGS("training", m) {
+HEARTH_BINDINGS(optimizers, "training", m) {
   define_local_optimizers(m);
   define_scaler<Optimizer, DataParallelOptimizer, DASO>(m);
   define_daso(m);

@@ -89,7 +89,7 @@ HeldSchedule sequential_schedule(O optimizer, const std::vector<const HeldSchedu
   return whole;
 }
 
-HEARTH_BINDINGS("training", m) {
+HEARTH_BINDINGS(schedules, "training", m) {
   stateful_class<LRScheduler>(m, "LRScheduler")
       .def("step", held(&LRScheduler::step), unlocked)
       .def("last_epoch", held(&LRScheduler::last_epoch))

@@ -1,7 +1,5 @@
 // What a model or its step is wrapped in: DataParallel, the Engine and capture.
 
-#include <nanobind/stl/variant.h>
-
 #include <hearth/core/capture.hpp>
 #include <hearth/nn/data_parallel.hpp>
 #include <hearth/nn/engine.hpp>
@@ -162,7 +160,7 @@ void define_capture(nb::module_& m) {
   });
 }
 
-HEARTH_BINDINGS("training", m) {
+HEARTH_BINDINGS(wrappers, "training", m) {
   define_data_parallel(m);
   define_engine(m);
   define_capture(m);

@@ -46,7 +46,6 @@ class Communicator {
  public:
   /// The world, so that a default option means all ranks.
   Communicator();
-  explicit Communicator(std::shared_ptr<detail::Group> group);
 
   static Communicator world();
   /// This rank alone.
@@ -158,6 +157,8 @@ class Communicator {
   /// throw the lowest such rank's error, of the same class and naming that rank. Collective.
   void fail_together(const std::function<void()>& work) const;
 
+  // For Hearth's own libraries. Like `hearth::detail`, these are not part of the interface.
+  explicit Communicator(std::shared_ptr<detail::Group> group);
   const std::shared_ptr<detail::Group>& group() const { return group_; }
 
  private:

@@ -27,6 +27,7 @@ Tensor gather(const DNDarray& x);
 /// their elements. Every rank makes the same calls, with the same arguments.
 class DNDarray {
  public:
+  /// Undefined. Like any array, it needs a live Environment.
   DNDarray() = default;
   /// Wraps this rank's shard, which must have the partition's local shape. Not collective.
   DNDarray(Tensor local, Partition partition, Communicator comm);
@@ -42,6 +43,7 @@ class DNDarray {
   void operator=(const Scalar& value) && { detail::store_selection(fill_(value)); }
   // NOLINTEND(misc-unconventional-assign-operator)
 
+  bool defined() const { return local_.defined(); }
   /// This rank's shard. `local` is the same.
   const Tensor& larray() const { return local_; }
   const Tensor& local() const { return local_; }
@@ -122,7 +124,7 @@ class DNDarray {
   // complete on every rank.
   bool requires_grad() const { return local_.requires_grad(); }
   const DNDarray& requires_grad_(bool required = true) const;
-  /// Its shard is undefined until a backward pass reaches this array.
+  /// Undefined until a backward pass reaches this array.
   DNDarray grad() const;
   void zero_grad() const { local_.set_grad({}); }
   DNDarray detach() const;

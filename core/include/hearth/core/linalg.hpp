@@ -12,7 +12,7 @@
 
 #include <hearth/core/manipulation.hpp>
 #include <hearth/core/products.hpp>
-#include <string_view>
+#include <string>
 
 namespace hearth::linalg {
 
@@ -161,7 +161,7 @@ DNDarray vector_norm(const DNDarray& x, const Axes& axes = {},
 struct MatrixNormOptions {
   bool keepdims = false;
   /// "fro", "nuc", or 1, 2 or infinity with either sign. "nuc" and 2 need `svdvals`.
-  std::variant<std::string_view, double> ord = "fro";
+  std::variant<std::string, double> ord = "fro";
 };
 
 DNDarray matrix_norm(const DNDarray& x, const MatrixNormOptions& options = {});

@@ -23,14 +23,15 @@ class Partition {
   /// Never negative.
   std::optional<int> split() const { return split_; }
 
-  // Along the split axis, so only for a split partition.
-  Index count(int rank) const { return (*offsets_)[rank + 1] - (*offsets_)[rank]; }
-  Index offset(int rank) const { return (*offsets_)[rank]; }
+  // Along the split axis, so a ValueError for a replicated partition.
+  Index count(int rank) const;
+  /// Where the rank's part starts. `offset(ranks())` is where the last one ends.
+  Index offset(int rank) const;
   std::vector<Index> counts() const;
   /// The rank that holds `position`.
   int owner(Index position) const;
   /// The number of ranks that it is cut over.
-  int ranks() const { return static_cast<int>(offsets_->size()) - 1; }
+  int ranks() const;
   /// Another shape with the same counts, along its axis `split`.
   Partition same_cut(const Shape& shape, int split) const;
 

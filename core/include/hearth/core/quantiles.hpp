@@ -2,7 +2,7 @@
 
 // Exact order statistics. They are reductions: over the split axis they are collective and
 // replicated, and otherwise they keep the cut. No elements give NaN, and so does a NaN among them,
-// except in the `nan` forms. Autograd follows none of them.
+// except in the `nan` forms. Autograd follows them.
 
 #include <hearth/core/dndarray.hpp>
 #include <hearth/core/reduction_options.hpp>

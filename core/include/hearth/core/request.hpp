@@ -15,6 +15,7 @@ class [[nodiscard]] Request {
  public:
   /// A request that is already done.
   Request() = default;
+  /// Not part of the interface.
   explicit Request(std::shared_ptr<detail::Operation> operation);
   Request(Request&& other) noexcept;
   Request& operator=(Request&& other) noexcept;

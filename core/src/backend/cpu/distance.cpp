@@ -9,12 +9,10 @@
 namespace hearth::detail::host {
 namespace {
 
-constexpr Index line_bytes = 64;
-
 /// Copies the whole cache lines of the target past the cache, and its ends as usual.
 template <class T>
 void stream_lines(T* to, const T* from, Index count) {
-  constexpr Index line = line_bytes / sizeof(T);
+  constexpr Index line = cache_line / sizeof(T);
   const Index into_line = reinterpret_cast<std::uintptr_t>(to) / sizeof(T) % line;
   const Index head = std::min(count, (line - into_line) % line);
   const Index tail = head + (count - head) / line * line;
@@ -27,7 +25,7 @@ template <int Bytes, class T>
 void write_distances(const PairwiseCall& call, const Strips<T>& strips, Index begin, Index end) {
   const RowPairs& pairs = call.pairs;
   const bool streams = pairs.rows * call.row_step * sizeof(T) >= Index{32} << 20 &&
-                       pairs.columns * sizeof(T) >= 8 * line_bytes;
+                       pairs.columns * sizeof(T) >= 8 * cache_line;
   const auto write = [&](Index row, Index first, Index count, T* values) {
     if (pairs.norm == Norm::euclidean) {
       const Index padded = round_up(count, Simd<T, Bytes>::lanes);
@@ -68,7 +66,7 @@ void add_row(const T* x, const T* center, double* sums, Index features) {
     if constexpr (sums_offsets<T>) wide -= S::at(center + f);
     S::at(sums + f) += wide;
   };
-  constexpr Index line = line_bytes / sizeof(T);
+  constexpr Index line = cache_line / sizeof(T);
   const Index ahead = band_rows * features;
   Index f = 0;
   for (; f + line <= features; f += line) {

@@ -8,7 +8,6 @@
 
 namespace hearth::detail::host {
 
-constexpr Index cache_line = 64;
 /// How much of each row of an array a full tile covers.
 constexpr Index tile_row_bytes = 4 * cache_line;
 

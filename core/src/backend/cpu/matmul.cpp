@@ -80,7 +80,7 @@ bool own_matmul(const MatmulCall& call) {
                                  call.k,
                                  call.accumulates};
     const bool skinny = is_skinny(product);
-    if (!(skinny && sparse_product(product)) && !(uses_amx && amx_product(product))) {
+    if (!(skinny && sparse_product(product, uses_amx)) && !(uses_amx && amx_product(product))) {
       if (!skinny) return false;
       skinny_product(product);
     }

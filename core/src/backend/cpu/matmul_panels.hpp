@@ -10,7 +10,7 @@
 
 namespace hearth::detail::host {
 
-inline constexpr Index line = 16;  // Floats in a cache line.
+inline constexpr Index line = cache_line / sizeof(float);
 
 /// A matrix with one step of 1.
 struct Strided {
@@ -107,7 +107,7 @@ void skinny_product(const Multiplication& product);
 
 /// Computes a skinny product from the non-zeros of `a`, if that is faster and gives the same.
 /// Otherwise returns false, and `c` may hold anything.
-bool sparse_product(const Multiplication& product);
+bool sparse_product(const Multiplication& product, bool rivals_amx);
 
 /// Whether this processor has a matrix unit, and that is the faster for these sizes.
 bool suits_amx(Index m, Index n, Index k);

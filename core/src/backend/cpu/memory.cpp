@@ -12,8 +12,6 @@
 namespace hearth::detail::host {
 namespace {
 
-constexpr Index cache_line = 64;
-
 void* acquire(std::size_t bytes) {
   if (bytes < huge_page) {
     return std::aligned_alloc(cache_line, round_up(static_cast<Index>(bytes), cache_line));

@@ -16,7 +16,7 @@ constexpr Index block_rows = 128;
 template <int Rows, class Reducer, class Source>
 void add_rows(Reducer& reducer, const Source* values, int row, Index stride, Index width,
               Index ahead) {
-  constexpr Index per_line = 64 / sizeof(Source);
+  constexpr Index per_line = cache_line / sizeof(Source);
   const auto add = [&](Index first, Index count) {
     HEARTH_INDEPENDENT
     for (Index lane = first; lane < first + count; ++lane) {

@@ -132,7 +132,9 @@ bool flips(const Multiplication& product) {
                                                      : product.n > product.m;
 }
 
-void multiply(Strided a, Strided b, Strided c, Index m, Index n, Index k) {
+void multiply(const Multiplication& product) {
+  const Strided a = product.a, b = product.b, c = product.c;
+  const Index m = product.m, n = product.n, k = product.k;
   const int parts = threads_for(m * n * k / 16);
   const Index share = round_up(ceil_div(m, parts), tile_rows);
   const bool by_rows = c.column_step == 1;
@@ -161,8 +163,7 @@ bool is_skinny(const Multiplication& product) {
 }
 
 void skinny_product(const Multiplication& product) {
-  const auto [a, b, c, m, n, k, accumulates] = flips(product) ? product.transposed() : product;
-  multiply(a, b, c, m, n, k);
+  multiply(flips(product) ? product.transposed() : product);
 }
 
 }  // namespace hearth::detail::host

@@ -13,6 +13,7 @@ namespace {
 /// The shares of non-zeros at which the dense kernel catches up: sooner if panels are transposed.
 constexpr double max_density = 0.72;
 constexpr double max_density_transposing = 0.5;
+/// AMX catches up at this part of those shares.
 constexpr double share_beside_amx = 0.4;
 constexpr Index vectors = 8;
 /// Floats in a panel of `b`: half of the smallest first-level cache.
@@ -157,14 +158,14 @@ class SparseProduct {
 
 }  // namespace
 
-bool sparse_product(const Multiplication& product) {
+bool sparse_product(const Multiplication& product, bool rivals_amx) {
   const Strided a = product.a, b = product.b, c = product.c;
   const Index m = product.m, n = product.n, k = product.k;
   // Listing the terms must be small beside the product, and panels must be used often enough.
   if (c.column_step != 1 || n < 512 || m < 32 || k < 32 || std::min(m, k) > 128) return false;
   const Index non_zeros = count_non_zeros(a, m, k);
   const double limit = (b.column_step == 1 ? max_density : max_density_transposing) *
-                       (suits_amx(m, n, k) ? share_beside_amx : 1);
+                       (rivals_amx ? share_beside_amx : 1);
   if (static_cast<double>(non_zeros) > limit * static_cast<double>(m * k)) return false;
 
   const Buffer terms = scratch<Term>(non_zeros + 1);

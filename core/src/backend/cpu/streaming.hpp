@@ -7,6 +7,7 @@
 #include <hearth/core/shape.hpp>
 
 #include "backend/cpu/simd.hpp"
+#include "base/shapes.hpp"
 
 #ifdef __x86_64__
 #include <emmintrin.h>
@@ -18,9 +19,9 @@ namespace hearth::detail::host {
 /// about four fifths of the bandwidth.
 template <Index Count, class T>
 [[gnu::always_inline]] inline void fetch_ahead(const T* elements) {
-  constexpr std::size_t line_bytes = 64, ahead = 1024;
+  constexpr std::size_t ahead = 1024;
 #pragma GCC unroll 8
-  for (std::size_t byte = 0; byte < Count * sizeof(T); byte += line_bytes) {
+  for (std::size_t byte = 0; byte < Count * sizeof(T); byte += cache_line) {
     __builtin_prefetch(reinterpret_cast<const char*>(elements) + ahead + byte);
   }
 }

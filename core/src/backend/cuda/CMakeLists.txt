@@ -75,6 +75,8 @@ target_link_libraries(hearth_cuda PRIVATE
   hearth_cuda_compiler CUDA::cublasLt CUDA::cudart_static ${HEARTH_CUDNN_LIBRARY} ${CMAKE_DL_LIBS})
 target_link_options(hearth_cuda PRIVATE LINKER:--no-undefined)
 
+hearth_precompile(hearth_cuda)
+
 # Only the header is needed here: the library is opened at run time.
 find_path(HEARTH_NCCL_INCLUDE_DIR nccl.h HINTS ${NCCL_ROOT}/include ${CUDAToolkit_INCLUDE_DIRS})
 if(HEARTH_NCCL_INCLUDE_DIR)

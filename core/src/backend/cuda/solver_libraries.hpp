@@ -4,6 +4,7 @@
 
 #include <cusolverDn.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "backend/cuda/late_library.hpp"
@@ -39,8 +40,8 @@ inline std::string routine_name(std::string name, DType dtype) {
   const std::size_t letter = name.find('C');
   name[letter] = "SDCZ"[static_cast<int>(dtype) - static_cast<int>(float32)];
   if (is_complex(dtype)) return name;
-  if (name.compare(letter + 1, 2, "un") == 0) name.replace(letter + 1, 2, "or");
-  if (name.compare(letter + 1, 2, "he") == 0) name.replace(letter + 1, 2, "sy");
+  if (name.compare(letter + 1, 2, "un") == 0) std::copy_n("or", 2, &name[letter + 1]);
+  if (name.compare(letter + 1, 2, "he") == 0) std::copy_n("sy", 2, &name[letter + 1]);
   return name;
 }
 

@@ -10,7 +10,7 @@ namespace hearth::nn::init {
 using random::normal_;
 using random::uniform_;
 
-/// `Linear` also stands for convolutions.
+/// `linear` also stands for convolutions.
 enum class Nonlinearity : std::uint8_t { linear, sigmoid, tanh, relu, leaky_relu, selu };
 enum class FanMode : std::uint8_t { fan_in, fan_out };
 
