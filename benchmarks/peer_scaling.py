@@ -171,12 +171,20 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
+def core_share(mpi: Any) -> int:
+    """The threads that a rank of Hearth would take: ranks share each core that they may use."""
+    own = os.sched_getaffinity(0)
+    masks = mpi.COMM_WORLD.Split_type(mpi.COMM_TYPE_SHARED).allgather(own)
+    return max(1, int(sum(1 / sum(core in mask for mask in masks) for core in own) + 1e-6))
+
+
 def main() -> None:
     arguments = parse_arguments()
     warnings.simplefilter("ignore")
     torch, mpi = import_module("torch"), import_module("mpi4py.MPI")
-    torch.set_num_threads(int(os.environ.get("OMP_NUM_THREADS", 1)))
     world = mpi.COMM_WORLD
+    threads = int(os.environ.get("OMP_NUM_THREADS") or core_share(mpi))
+    torch.set_num_threads(threads)
     versions = {"torch": torch.__version__}
     if arguments.peer == "ddp":
         start_ddp(world, arguments.device)
@@ -189,7 +197,7 @@ def main() -> None:
     for scaling in arguments.scaling:
         for case in arguments.cases:
             result = {"case": case, "peer": job.peer, "scaling": scaling, "scale": arguments.scale}
-            result |= {"device": job.device, "ranks": job.size, "nodes": nodes}
+            result |= {"device": job.device, "ranks": job.size, "nodes": nodes, "threads": threads}
             results.append(result | time_case(job, case, scaling, arguments))
             if job.rank > 0:
                 continue

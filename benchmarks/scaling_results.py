@@ -10,7 +10,9 @@ from typing import Any
 
 Result = dict[str, Any]
 PEER_NAMES = {"heat": "Heat", "ddp": "PyTorch DDP"}
-COLLECTIVES = ("allreduce", "allgather", "alltoall", "broadcast", "reduce-scatter")
+#: These bring each rank the same bytes in both kinds of scaling.
+FIXED_SIZE = ("allreduce", "allgather", "broadcast", "reduce-scatter")
+COLLECTIVES = (*FIXED_SIZE, "alltoall")
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,9 @@ def label_of(result: Result) -> str:
 
 
 def efficiency(result: Result, first: Result) -> float:
-    """1 is ideal: the same time in weak scaling, and the same time by ranks in strong."""
-    ideal = first["ranks"] / result["ranks"] if result.get("scaling") == "strong" else 1
+    """1 is ideal: the same time, or where ranks share fixed work, the same time by ranks."""
+    shares_work = result.get("scaling") == "strong" and not result["case"].startswith(FIXED_SIZE)
+    ideal = first["ranks"] / result["ranks"] if shares_work else 1
     return float(ideal * first["ms"] / result["ms"])
 
 

@@ -20,8 +20,11 @@ constexpr std::array<const char*, cluster_count> colours{"#1f77b4", "#ff7f0e", "
 void make_if_missing(const std::string& path) {
   const ht::Communicator world;
   if (world.broadcast(std::filesystem::exists(path) ? "found" : "missing") == "found") return;
-  const std::string source = "/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz";
-  ht::io::save_hdf5(ht::io::load_idx(source, {.split = 0}), path, "train/images");
+  const std::string source = "/usr/share/datasets/fashion-mnist/train-";
+  const auto images = ht::io::load_idx(source + "images-idx3-ubyte.gz", {.split = 0});
+  const auto labels = ht::io::load_idx(source + "labels-idx1-ubyte.gz", {.split = 0});
+  ht::io::save_hdf5(images, path, "train/images");
+  ht::io::save_hdf5(labels, path, "train/labels", {.mode = ht::io::SaveMode::append});
 }
 
 /// `points` and `shades` lie between 0 and 1. Each cluster's mean image goes under the plot.

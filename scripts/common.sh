@@ -76,8 +76,10 @@ configure_tests() {
   configure test -DHEARTH_BUILD_PYTHON=ON "-DPython_EXECUTABLE=$build/test-tools/bin/python" "$@"
 }
 
-# Takes a preset, and further options for CMake.
-configure() { cmake -S "$root" --log-level=WARNING --preset "${variant:-$1}" "${@:2}"; }
+# Takes a preset, and further options for CMake. Of its progress, shows only what is on or off.
+configure() {
+  cmake -S "$root" --preset "${variant:-$1}" "${@:2}" | sed -nE 's/^-- (.*: o(n|ff), )/\1/p'
+}
 
 # Takes targets. One job a core, since Ninja's default of two more only costs memory. A variant
 # runs unattended, so it goes on after an error and shows them all.

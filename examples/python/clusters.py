@@ -10,7 +10,7 @@ from pathlib import Path
 
 import hearth as ht
 
-SOURCE = "/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz"
+SOURCE = "/usr/share/datasets/fashion-mnist/train-{}-ubyte.gz"
 CLUSTERS, SIDE = 10, 28
 
 
@@ -37,7 +37,8 @@ parser.add_argument("picture", type=Path, help="the SVG file to write")
 options = parser.parse_args()
 
 if not ht.MPI_WORLD.bcast(options.data.exists()):
-    ht.save_hdf5(ht.load(SOURCE, split=0), options.data, "train/images")
+    ht.save_hdf5(ht.load(SOURCE.format("images-idx3"), split=0), options.data, "train/images")
+    ht.save_hdf5(ht.load(SOURCE.format("labels-idx1"), split=0), options.data, "train/labels", "a")
 images = ht.load_hdf5(options.data, "train/images", dtype=ht.float32, split=0)
 x = images.reshape(len(images), SIDE * SIDE) / 255
 
