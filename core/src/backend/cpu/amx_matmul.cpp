@@ -26,6 +26,8 @@ using amx::side;
 
 /// About half of the second-level cache.
 constexpr Index blocks_in_piece = 160;
+/// With fewer terms at a time, adding to the result costs more than a wider piece saves.
+constexpr Index least_depth = 384;
 constexpr Index most_depth = 1024;
 constexpr Index most_band = 2048;
 
@@ -75,9 +77,15 @@ class Packer {
                     to_ + (panel_ * steps_ + step_) * packed_block);
     const bool by_rows = x_.column_step == 1;
     Index& fast = by_rows ? step_ : panel_;
-    if (++fast < (by_rows ? steps_ : panels_)) return;
-    fast = 0;
-    ++(by_rows ? panel_ : step_);
+    if (++fast == (by_rows ? steps_ : panels_)) {
+      fast = 0;
+      ++(by_rows ? panel_ : step_);
+    }
+    // A block reads more rows at once than the processor follows by itself.
+    if (panel_ == panels_ || step_ == steps_) return;
+    Prefetcher(x_.at(panel_ * side, step_ * side), side, by_rows ? x_.row_step : x_.column_step,
+               side, 1)
+        .advance();
   }
 
   Strided x_;
@@ -98,7 +106,10 @@ class Product {
     if (problem.n > problem.m && problem.k > problem.m) std::swap(moving_, staying_);
     // A strip that is read only once must come from memory in long runs.
     const bool lies_across = moving_.x.column_step != 1 && staying_.extent <= 256;
-    const Index limit = lies_across ? 128 : most_depth;
+    // The wider a piece, the fewer times the strips come from memory.
+    const Index fitting = blocks_in_piece * side * side / round_up(staying_.extent, side);
+    const Index limit =
+        lies_across ? 128 : std::clamp(fitting / side * side, least_depth, most_depth);
     depth_ = round_up(ceil_div(problem.k, ceil_div(problem.k, limit)), side);
     strip_ = lies_across ? 512 : side;
     const Index pieces = ceil_div(staying_.extent, blocks_in_piece / (depth_ / side) * side);
@@ -151,7 +162,7 @@ class Product {
       const Index strip_end = std::min(strip + strip_, band_end);
       const Index calls =
           ceil_div(strip_end - strip, side) * ceil_div(piece_end - piece, side) * steps;
-      // Between the products. Prefetching instead would take the buffers that tile loads need.
+      // Between the products, whose unit would otherwise wait for it.
       Packer packer = packer_of(strip_end);
       const auto next = [&] { packer.advance(calls); };
       const float* packed_strip = place_of(strip);

@@ -5,6 +5,7 @@
 
 #include "backend/cpu/cpu_backend.hpp"
 #include "backend/cpu/simd.hpp"
+#include "backend/cpu/streaming.hpp"
 #include "backend/cpu/threads.hpp"
 #include "backend/cpu/window_taps.hpp"
 #include "base/dispatch.hpp"
@@ -13,7 +14,7 @@
 namespace hearth::detail::host {
 namespace {
 
-/// Six channels by two vectors, with their operands, fill 16 registers.
+/// Six channels by two vectors, with their operands, fill 16 registers. AVX-512 has room for four.
 constexpr int max_channels = 6;
 
 /// One product of a target pixel: where its source pixel and its packed weights lie.
@@ -54,6 +55,7 @@ void compute_tile(const Tile<T>& tile, Index channels) {
     }
 #pragma GCC unroll 8
     for (int c = 0; c < Channels; ++c) {
+      fetch_ahead<samples>(tile.target + c * tile.target_plane + first);
       for (int v = 0; v < Vectors; ++v) {
         S::at(tile.target + c * tile.target_plane + first + v * S::lanes) =
             sums[c][v] + tile.bias[c];
@@ -87,8 +89,14 @@ class Correlation {
     parallel_for(shape_.groups * target_size_[0], cost, [&](Index begin, Index end) {
       if constexpr (ops::is_same<T, float>) {
         if (shape_.batch >= 8) {
-          return with_best_isa([&]<int Bytes>() { run_rows<Bytes, 2>(source, target, begin, end); },
-                               shape_.batch * Index{sizeof(T)} / 2);
+          const auto run = [&]<int Bytes>() {
+            if constexpr (Bytes == 64) {
+              if (round_up(shape_.batch, 32) % 64 == 0 && shape_.batch >= 64)
+                return run_rows<Bytes, 4>(source, target, begin, end);
+            }
+            run_rows<Bytes, 2>(source, target, begin, end);
+          };
+          return with_best_isa(run, shape_.batch * Index{sizeof(T)} / 2);
         }
       }
       run_rows<sizeof(T), 1>(source, target, begin, end);

@@ -28,14 +28,14 @@ void add_dot_products(const T* const (&dy)[Channels], const T* const (&x)[tile_t
   for (; i + S::lanes <= length; i += S::lanes) {
     typename S::Vector pixels[tile_taps];
     for (int t = 0; t < tile_taps; ++t) pixels[t] = S::at(x[t] + i);
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (int c = 0; c < Channels; ++c) {
       typename S::Vector gradient = S::at(dy[c] + i);
       keep_in_register(gradient);
       for (int t = 0; t < tile_taps; ++t) sums[c][t] += gradient * pixels[t];
     }
   }
-#pragma GCC unroll 4
+#pragma GCC unroll 8
   for (int c = 0; c < Channels; ++c) {
     for (int t = 0; t < tile_taps; ++t)
       S::at(partial + c * channel_step + t * tap_step) += sums[c][t];
@@ -47,6 +47,17 @@ void add_dot_products(const T* const (&dy)[Channels], const T* const (&x)[tile_t
       }
     }
   }
+}
+
+/// The most that the registers hold, among those that waste the least.
+int channels_in_tile(Index channels) {
+  static const bool has_32_registers = best_vector_bytes() == 64;
+  int best = 3;
+  for (const int size : {4, 6, 8}) {
+    const bool fits = size <= 4 || has_32_registers;
+    if (fits && round_up(channels, size) <= round_up(channels, best)) best = size;
+  }
+  return best;
 }
 
 template <class T>
@@ -61,7 +72,7 @@ class ParameterGradients {
         height_(window_.input[0] + 2 * window_.padding[0]),
         width_(window_.input[1] + 2 * window_.padding[1]),
         x_(static_cast<const T*>(call.x)),
-        tile_channels_(round_up(outputs_, 4) <= round_up(outputs_, 3) ? 4 : 3) {
+        tile_channels_(channels_in_tile(outputs_)) {
     if (call.dweight == nullptr) return;
     if (window_.padding != Window::Pair{0, 0}) pad_input();
     for (Index c = 0; c < inputs_; ++c) {
@@ -92,8 +103,13 @@ class ParameterGradients {
         std::fill_n(partial, part_size, T(0));
         with_best_isa([&]<int Bytes>() {
           for (Index row = rows * part / parts; row < rows * (part + 1) / parts; ++row) {
-            tile_channels_ == 4 ? add_row<Bytes, 4>(group, row, partial, &bias[part * outputs_])
-                                : add_row<Bytes, 3>(group, row, partial, &bias[part * outputs_]);
+            double* sums = &bias[part * outputs_];
+            if (tile_channels_ == 3) add_row<Bytes, 3>(group, row, partial, sums);
+            if (tile_channels_ == 4) add_row<Bytes, 4>(group, row, partial, sums);
+            if constexpr (Bytes == 64) {
+              if (tile_channels_ == 6) add_row<Bytes, 6>(group, row, partial, sums);
+              if (tile_channels_ == 8) add_row<Bytes, 8>(group, row, partial, sums);
+            }
           }
         });
       });

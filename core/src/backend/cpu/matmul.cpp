@@ -80,7 +80,10 @@ bool own_matmul(const MatmulCall& call) {
                                  call.k,
                                  call.accumulates};
     const bool skinny = is_skinny(product);
-    if (!(skinny && sparse_product(product, uses_amx)) && !(uses_amx && amx_product(product))) {
+    if (!skinny && call.batch == 1 && is_small(product)) {
+      small_product(product);
+    } else if (!(skinny && sparse_product(product, uses_amx)) &&
+               !(uses_amx && amx_product(product))) {
       if (!skinny) return false;
       skinny_product(product);
     }

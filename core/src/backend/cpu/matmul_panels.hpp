@@ -105,6 +105,10 @@ void store_row(const Vector (&sums)[Count], float* to, Index columns, bool adds)
 bool is_skinny(const Multiplication& product);
 void skinny_product(const Multiplication& product);
 
+/// Whether the libraries, or the matrix unit, would spend much of their time getting ready.
+bool is_small(const Multiplication& product);
+void small_product(const Multiplication& product);
+
 /// Computes a skinny product from the non-zeros of `a`, if that is faster and gives the same.
 /// Otherwise returns false, and `c` may hold anything.
 bool sparse_product(const Multiplication& product, bool rivals_amx);

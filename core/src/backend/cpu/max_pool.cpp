@@ -2,6 +2,7 @@
 
 #include "backend/cpu/cpu_backend.hpp"
 #include "backend/cpu/simd.hpp"
+#include "backend/cpu/streaming.hpp"
 #include "backend/cpu/threads.hpp"
 #include "backend/cpu/window_taps.hpp"
 #include "base/dispatch.hpp"
@@ -12,10 +13,15 @@ namespace {
 /// The pixels, as h * W + w, that one pixel of the other side is joined to.
 struct Sources {
   Index first, rows, columns, row_step, column_step;
+
+  void for_each(const auto& body) const {
+    for (Index r = 0; r < rows; ++r) {
+      for (Index c = 0; c < columns; ++c) body(first + r * row_step + c * column_step);
+    }
+  }
 };
 
-/// Calls `body<Lanes>(outer, pixel, sources, lane)` for each pixel on the side that `direction`
-/// leads to, and each run of lanes of the inner axis. The last run may overlap the one before.
+/// Calls `body<Lanes>(outer, pixel, sources)` for each pixel on the side that `direction` leads to.
 template <class Body>
 void for_each_pixel(const PoolCall& call, Direction direction, const Body& body) {
   const AxisTaps rows = axis_taps(call.window, 0, direction);
@@ -25,29 +31,36 @@ void for_each_pixel(const PoolCall& call, Direction direction, const Body& body)
   const Index source_width =
       direction == Direction::to_output ? call.window.input[1] : call.window.output[1];
   const auto sweep = [&]<int Lanes>(Index begin, Index end) {
-    const Index inner = call.inner;
+    // Copies, which the stores cannot alias.
+    const Body own = body;
+    const std::span<const AxisTaps::Run> runs = columns.runs;
+    const Index row_step = rows.source_step * source_width, column_step = columns.source_step;
     for (Index line = begin; line < end; ++line) {
       const Index outer = line / height;
-      const Index h = line % height;
-      const AxisTaps::Run row = rows.runs[h];
-      for (Index w = 0; w < width; ++w) {
-        const AxisTaps::Run column = columns.runs[w];
-        const Sources sources{row.first_source * source_width + column.first_source, row.count,
-                              column.count, rows.source_step * source_width, columns.source_step};
-        for (Index lane = 0; lane < inner; lane += Lanes) {
-          body.template operator()<Lanes>(outer, h * width + w, sources,
-                                          std::min(lane, inner - Lanes));
-        }
+      const AxisTaps::Run row = rows.runs[line % height];
+      const Index first_source = row.first_source * source_width;
+      Index pixel = line % height * width;
+      for (const AxisTaps::Run& column : runs) {
+        own.template operator()<Lanes>(
+            outer, pixel++,
+            {first_source + column.first_source, row.count, column.count, row_step, column_step});
       }
     }
   };
   parallel_for(call.outer * height, 2 * width * call.inner, [&](Index begin, Index end) {
-    with_best_isa([&]<int>() {
-      if (call.inner >= 32) return sweep.template operator()<32>(begin, end);
+    with_best_isa([&]<int Bytes>() {
+      if (call.inner >= Bytes) return sweep.template operator()<Bytes>(begin, end);
+      if (call.inner >= 16) return sweep.template operator()<16>(begin, end);
       if (call.inner >= 8) return sweep.template operator()<8>(begin, end);
       sweep.template operator()<1>(begin, end);
     });
   });
+}
+
+/// Calls `body(first)` on runs of `Lanes` that cover `count`. The last may overlap the one before.
+template <int Lanes>
+void for_each_run(Index count, const auto& body) {
+  for (Index first = 0; first < count; first += Lanes) body(std::min(first, count - Lanes));
 }
 
 template <class T>
@@ -58,29 +71,31 @@ void pool(const PoolCall& call) {
   const auto* image = static_cast<const T*>(call.image);
   auto* pooled = static_cast<T*>(call.pooled);
   std::int32_t* positions = call.positions;
-  const auto kernel = [=]<int Lanes>(Index outer, Index pixel, const Sources& sources, Index lane) {
-    T best[Lanes];
-    std::int32_t where[Lanes];
-    std::fill_n(best, Lanes, -ops::math::infinity<T>());
-    std::fill_n(where, Lanes, static_cast<std::int32_t>(sources.first));
-    for (Index r = 0; r < sources.rows; ++r) {
-      for (Index c = 0; c < sources.columns; ++c) {
-        const Index source = sources.first + r * sources.row_step + c * sources.column_step;
+  const auto kernel = [=]<int Lanes>(Index outer, Index pixel, const Sources& sources) {
+    for_each_run<Lanes>(inner, [&](Index lane) {
+      T best[Lanes];
+      std::int32_t where[Lanes];
+      std::fill_n(best, Lanes, -ops::math::infinity<T>());
+      std::fill_n(where, Lanes, static_cast<std::int32_t>(sources.first));
+      sources.for_each([&](Index source) {
         const T* values = image + outer * image_size + source * inner + lane;
+        fetch_ahead<Lanes>(values);
 #pragma omp simd
         for (int i = 0; i < Lanes; ++i) {
           const bool better = (values[i] > best[i]) | (values[i] != values[i]);
           best[i] = better ? values[i] : best[i];
           where[i] = better ? static_cast<std::int32_t>(source) : where[i];
         }
-      }
-    }
-    const Index target = outer * pooled_size + pixel * inner + lane;
+      });
+      const Index target = outer * pooled_size + pixel * inner + lane;
+      fetch_ahead<Lanes>(pooled + target);
 #pragma omp simd
-    for (int i = 0; i < Lanes; ++i) pooled[target + i] = best[i];
-    if (positions == nullptr) return;
+      for (int i = 0; i < Lanes; ++i) pooled[target + i] = best[i];
+      if (positions == nullptr) return;
+      fetch_ahead<Lanes>(positions + target);
 #pragma omp simd
-    for (int i = 0; i < Lanes; ++i) positions[target + i] = where[i];
+      for (int i = 0; i < Lanes; ++i) positions[target + i] = where[i];
+    });
   };
   for_each_pixel(call, Direction::to_output, kernel);
 }
@@ -94,26 +109,33 @@ void unpool(const PoolCall& call) {
   auto* image = static_cast<T*>(call.image);
   const auto* pooled = static_cast<const T*>(call.pooled);
   const std::int32_t* positions = call.positions;
-  const auto kernel = [=]<int Lanes>(Index outer, Index pixel, const Sources& sources, Index lane) {
-    T* target = image + outer * image_size + pixel * inner + lane;
-    if (sources.rows == 0 || sources.columns == 0) std::fill_n(target, Lanes, T(0));
-    for (Index r = 0; r < sources.rows; ++r) {
-      for (Index c = 0; c < sources.columns; ++c) {
-        const Index source = sources.first + r * sources.row_step + c * sources.column_step;
-        const Index first = outer * pooled_size + source * inner + lane;
-        const auto share = [=](int i) {
-          const T value = pooled[first + i];
-          return positions[first + i] == static_cast<std::int32_t>(pixel) ? value : T(0);
-        };
-        if (r + c == 0) {  // NOLINT(bugprone-branch-clone): it cannot see into OpenMP's loops.
+  const auto kernel = [=]<int Lanes>(Index outer, Index pixel, const Sources& sources) {
+    T* target = image + outer * image_size + pixel * inner;
+    const auto share = [=, own = static_cast<std::int32_t>(pixel)](Index place) {
+      const T value = pooled[place];
+      return positions[place] == own ? value : T(0);
+    };
+    // So it is wherever windows do not overlap.
+    if (sources.rows == 1 && sources.columns == 1) {
+      const Index first = outer * pooled_size + sources.first * inner;
+      return for_each_run<Lanes>(inner, [&](Index lane) {
+        fetch_ahead<Lanes>(target + lane);
+        fetch_ahead<Lanes>(positions + first + lane);
 #pragma omp simd
-          for (int i = 0; i < Lanes; ++i) target[i] = share(i);
-        } else {
-#pragma omp simd
-          for (int i = 0; i < Lanes; ++i) target[i] += share(i);
-        }
-      }
+        for (int i = 0; i < Lanes; ++i) target[lane + i] = share(first + lane + i);
+      });
     }
+    for_each_run<Lanes>(inner, [&](Index lane) {
+      fetch_ahead<Lanes>(target + lane);
+      T sums[Lanes] = {};
+      sources.for_each([&](Index source) {
+        const Index first = outer * pooled_size + source * inner + lane;
+#pragma omp simd
+        for (int i = 0; i < Lanes; ++i) sums[i] += share(first + i);
+      });
+#pragma omp simd
+      for (int i = 0; i < Lanes; ++i) target[lane + i] = sums[i];
+    });
   };
   for_each_pixel(call, Direction::to_input, kernel);
 }

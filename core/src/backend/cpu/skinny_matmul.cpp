@@ -132,6 +132,14 @@ bool flips(const Multiplication& product) {
                                                      : product.n > product.m;
 }
 
+/// Roughly, in multiply-adds. Tiles are whole, and a transposition costs some for each element.
+Index cost_of(const Multiplication& product) {
+  const auto [a, b, c, m, n, k, accumulates] = product;
+  constexpr Index widest_panel = 32, turning = 16;
+  const Index turned = (b.column_step == 1 ? 0 : k * n) + (c.column_step == 1 ? 0 : m * n);
+  return round_up(m, tile_rows) * round_up(n, widest_panel) * k + turning * turned;
+}
+
 void multiply(const Multiplication& product) {
   const Strided a = product.a, b = product.b, c = product.c;
   const Index m = product.m, n = product.n, k = product.k;
@@ -160,6 +168,16 @@ bool is_skinny(const Multiplication& product) {
   const Index shortest = std::min({m, n, k});
   return !accumulates && shortest <= 128 && n >= 12 && m * n * k / shortest >= 131072 &&
          m >= strip_rows * get_num_threads();
+}
+
+bool is_small(const Multiplication& product) {
+  const auto [a, b, c, m, n, k, accumulates] = product;
+  return !accumulates && m * n * k <= Index{1} << 23 && std::min({m, n, k}) >= 8 &&
+         std::max(m, n) >= 16;
+}
+
+void small_product(const Multiplication& product) {
+  multiply(cost_of(product.transposed()) < cost_of(product) ? product.transposed() : product);
 }
 
 void skinny_product(const Multiplication& product) {
