@@ -3,6 +3,7 @@
 
 #include "backend/cpu/cpu_backend.hpp"
 #include "backend/cpu/simd.hpp"
+#include "backend/cpu/streaming.hpp"
 #include "backend/cpu/threads.hpp"
 #include "base/shapes.hpp"
 
@@ -35,6 +36,8 @@ template <Index Bytes>
 [[gnu::target("arch=x86-64-v4")]] void pack_vectors(const bool* mask, const char* source, char* out,
                                                     const char* end) {
   for (Index i = 0; i < mask_run; i += 64 / Bytes) {
+    fetch_ahead<64>(source + i * Bytes);
+    fetch_ahead<64>(out);
     const auto* flags = reinterpret_cast<const __m128i*>(mask + i);
     const __m128i bytes = Bytes == 4 ? _mm_loadu_si128(flags) : _mm_loadl_epi64(flags);
     const __mmask16 kept = _mm_test_epi8_mask(bytes, bytes);

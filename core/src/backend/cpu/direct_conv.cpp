@@ -85,22 +85,23 @@ class Correlation {
   }
 
   void run(const T* source, T* target) const {
-    const Index cost = target_size_[1] * shape_.batch * taps_ * sources_ * targets_ / 4;
-    parallel_for(shape_.groups * target_size_[0], cost, [&](Index begin, Index end) {
-      if constexpr (ops::is_same<T, float>) {
-        if (shape_.batch >= 8) {
-          const auto run = [&]<int Bytes>() {
-            if constexpr (Bytes == 64) {
-              if (round_up(shape_.batch, 32) % 64 == 0 && shape_.batch >= 64)
-                return run_rows<Bytes, 4>(source, target, begin, end);
-            }
-            run_rows<Bytes, 2>(source, target, begin, end);
-          };
-          return with_best_isa(run, shape_.batch * Index{sizeof(T)} / 2);
-        }
-      }
-      run_rows<sizeof(T), 1>(source, target, begin, end);
-    });
+    const Index cost = shape_.batch * taps_ * sources_ * targets_ / 4;
+    parallel_for(shape_.groups * target_size_[0] * target_size_[1], cost,
+                 [&](Index begin, Index end) {
+                   if constexpr (ops::is_same<T, float>) {
+                     if (shape_.batch >= 8) {
+                       const auto run = [&]<int Bytes>() {
+                         if constexpr (Bytes == 64) {
+                           if (round_up(shape_.batch, 32) % 64 == 0 && shape_.batch >= 64)
+                             return run_pixels<Bytes, 4>(source, target, begin, end);
+                         }
+                         run_pixels<Bytes, 2>(source, target, begin, end);
+                       };
+                       return with_best_isa(run, shape_.batch * Index{sizeof(T)} / 2);
+                     }
+                   }
+                   run_pixels<sizeof(T), 1>(source, target, begin, end);
+                 });
   }
 
  private:
@@ -138,7 +139,7 @@ class Correlation {
   }
 
   template <int Bytes, int Vectors>
-  void run_rows(const T* source, T* target, Index begin, Index end) const {
+  void run_pixels(const T* source, T* target, Index begin, Index end) const {
     const Index batch = shape_.batch;
     const Index source_plane = source_size_[0] * source_size_[1] * batch;
     const Index target_plane = target_size_[0] * target_size_[1] * batch;
@@ -146,11 +147,13 @@ class Correlation {
     std::vector<Term> terms;
     AxisTaps::Run listed_row;
     AxisTaps::Run listed_column;
-    for (Index line = begin; line < end; ++line) {
+    const Index width = target_size_[1];
+    for (Index line = begin / width; line * width < end; ++line) {
       const Index group = line / target_size_[0];
       const Index h = line % target_size_[0];
       const AxisTaps::Run& row = rows_.runs[h];
-      for (Index w = 0; w < target_size_[1]; ++w) {
+      const Index last = std::min(width, end - line * width);
+      for (Index w = std::max<Index>(begin - line * width, 0); w < last; ++w) {
         const AxisTaps::Run& column = columns_.runs[w];
         if (!row.has_taps_of(listed_row) || !column.has_taps_of(listed_column)) {
           list_terms(listed_row = row, listed_column = column, terms);

@@ -90,9 +90,10 @@ class ParameterGradients {
   }
 
   void run() const {
-    const Index rows = window_.output[0];
-    const Index work = rows * window_.output[1] * batch_ * outputs_ * (tap_count_ + 1) / 4;
-    const int parts = static_cast<int>(std::min<Index>(threads_for(work), rows));
+    const Index width = window_.output[1];
+    const Index pixels = window_.output[0] * width;
+    const Index work = pixels * batch_ * outputs_ * (tap_count_ + 1) / 4;
+    const int parts = static_cast<int>(std::min<Index>(threads_for(work), pixels));
     const Index part_size = round_up(outputs_, tile_channels_) * channel_step();
     const Buffer buffer = scratch<T>(parts * part_size);
     std::vector<double> bias(parts * outputs_);
@@ -102,13 +103,17 @@ class ParameterGradients {
         T* partial = buffer.data<T>() + part * part_size;
         std::fill_n(partial, part_size, T(0));
         with_best_isa([&]<int Bytes>() {
-          for (Index row = rows * part / parts; row < rows * (part + 1) / parts; ++row) {
+          const Index end = pixels * (part + 1) / parts;
+          for (Index pixel = pixels * part / parts; pixel < end;) {
+            const Run run{pixel / width, pixel % width,
+                          std::min(width - pixel % width, end - pixel)};
+            pixel += run.count;
             double* sums = &bias[part * outputs_];
-            if (tile_channels_ == 3) add_row<Bytes, 3>(group, row, partial, sums);
-            if (tile_channels_ == 4) add_row<Bytes, 4>(group, row, partial, sums);
+            if (tile_channels_ == 3) add_run<Bytes, 3>(group, run, partial, sums);
+            if (tile_channels_ == 4) add_run<Bytes, 4>(group, run, partial, sums);
             if constexpr (Bytes == 64) {
-              if (tile_channels_ == 6) add_row<Bytes, 6>(group, row, partial, sums);
-              if (tile_channels_ == 8) add_row<Bytes, 8>(group, row, partial, sums);
+              if (tile_channels_ == 6) add_run<Bytes, 6>(group, run, partial, sums);
+              if (tile_channels_ == 8) add_run<Bytes, 8>(group, run, partial, sums);
             }
           }
         });
@@ -119,6 +124,11 @@ class ParameterGradients {
 
  private:
   static constexpr Index lanes = sum_bytes / sizeof(T);
+
+  /// Neighbouring pixels of the output.
+  struct Run {
+    Index row, column, count;
+  };
 
   Index channel_step() const { return static_cast<Index>(taps_.size()) * lanes; }
 
@@ -140,15 +150,17 @@ class ParameterGradients {
   }
 
   template <int Bytes, int Channels>
-  void add_row(Index group, Index row, T* partial, double* bias) const {
-    const Index row_size = window_.output[1] * batch_;
-    const Index plane = window_.output[0] * row_size;
-    const T* dy = static_cast<const T*>(call_.dy) + group * outputs_ * plane + row * row_size;
-    const T* x = x_ + (group * inputs_ * height_ + row * window_.stride[0]) * width_ * batch_;
+  void add_run(Index group, const Run& run, T* partial, double* bias) const {
+    const Index run_size = run.count * batch_;
+    const Index plane = window_.output[0] * window_.output[1] * batch_;
+    const T* dy = static_cast<const T*>(call_.dy) + group * outputs_ * plane +
+                  (run.row * window_.output[1] + run.column) * batch_;
+    const Index input_row = group * inputs_ * height_ + run.row * window_.stride[0];
+    const T* x = x_ + (input_row * width_ + run.column * window_.stride[1]) * batch_;
     // With a stride, only one pixel's samples are contiguous in both.
-    const Index length = window_.stride[1] == 1 ? row_size : batch_;
+    const Index length = window_.stride[1] == 1 ? run_size : batch_;
     for (Index channel = 0; channel < outputs_; channel += Channels) {
-      for (Index first = 0; first < row_size; first += length) {
+      for (Index first = 0; first < run_size; first += length) {
         const T* gradients[Channels];
         for (int c = 0; c < Channels; ++c) {
           gradients[c] = dy + std::min(channel + c, outputs_ - 1) * plane + first;
@@ -165,7 +177,7 @@ class ParameterGradients {
       }
       if (call_.dbias == nullptr) continue;
       for (Index c = channel; c < std::min(channel + Channels, outputs_); ++c) {
-        bias[c] += sum_of<Bytes>(dy + c * plane, row_size);
+        bias[c] += sum_of<Bytes>(dy + c * plane, run_size);
       }
     }
   }

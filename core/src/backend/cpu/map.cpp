@@ -47,6 +47,13 @@ bool run_lone_op(const MapCall& call) {
 
 constexpr Index strip = 64;
 
+void fetch_runs(const std::uint32_t* first, Index runs, Index step, Index length) {
+  constexpr Index per_line = cache_line / sizeof *first;
+  for (Index run = 0; run < runs; ++run) {
+    for (Index i = 0; i < length; i += per_line) __builtin_prefetch(first + run * step + i, 0, 2);
+  }
+}
+
 /// Runs a plain copy of four-byte values that changes their innermost axis, as between the layouts
 /// of an image. Says whether the call is such a one.
 bool copy_in_tiles(const MapCall& call) {
@@ -79,6 +86,9 @@ bool copy_in_tiles(const MapCall& call) {
         target += start * to.strides[axis];
         extents[axis] = std::min(strip, call.shape[axis] - start);
       }
+      // The runs are too short for the processor to follow.
+      fetch_runs(source, extents[last], from.strides[last], extents[inner]);
+      fetch_runs(target, extents[inner], to.strides[inner], extents[last]);
       transpose(source, from.strides[last], target, to.strides[inner], extents[last],
                 extents[inner]);
     }

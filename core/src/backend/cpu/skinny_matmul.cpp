@@ -1,6 +1,7 @@
 // Float32 products with one short side, as a linear layer has at a small batch. The large matrix is
 // used only a few times an element, so the libraries spend as long packing it, and waiting for it,
-// as multiplying. Here it is broadcast from where it lies, and fetched one step ahead.
+// as multiplying. Here it is broadcast from where it lies, and fetched one step ahead. Products
+// that are small all round gain likewise.
 
 #include <algorithm>
 
@@ -13,6 +14,7 @@ namespace hearth::detail::host {
 namespace {
 
 constexpr int tile_rows = 6;
+constexpr Index widest_panel = 32;
 /// The columns of `a` that are copied at a time when it is stored by columns. The extra line keeps
 /// the copy's rows in different cache sets.
 constexpr Index strip_rows = 192;
@@ -135,29 +137,36 @@ bool flips(const Multiplication& product) {
 /// Roughly, in multiply-adds. Tiles are whole, and a transposition costs some for each element.
 Index cost_of(const Multiplication& product) {
   const auto [a, b, c, m, n, k, accumulates] = product;
-  constexpr Index widest_panel = 32, turning = 16;
+  constexpr Index turning = 16;
   const Index turned = (b.column_step == 1 ? 0 : k * n) + (c.column_step == 1 ? 0 : m * n);
   return round_up(m, tile_rows) * round_up(n, widest_panel) * k + turning * turned;
 }
 
-void multiply(const Multiplication& product) {
+/// Each thread packs its own copy of what it needs of `b`. So they share the columns, unless `a` is
+/// too large for each to read.
+void multiply(const Multiplication& product, bool is_cached) {
   const Strided a = product.a, b = product.b, c = product.c;
   const Index m = product.m, n = product.n, k = product.k;
   const int parts = threads_for(m * n * k / 16);
-  const Index share = round_up(ceil_div(m, parts), tile_rows);
+  const bool shares_columns = is_cached && n >= parts * widest_panel;
+  const Index share = shares_columns ? round_up(ceil_div(n, parts), widest_panel)
+                                     : round_up(ceil_div(m, parts), tile_rows);
   const bool by_rows = c.column_step == 1;
   const Buffer buffer = scratch<float>(parts * scratch_size + (by_rows ? 0 : m * n));
   const Strided result = by_rows ? c : Strided{buffer.data<float>() + parts * scratch_size, n, 1};
   parallel(parts, [&](int part) {
-    const Index first = part * share;
-    const Index rows = std::min(share, m - first);
-    if (rows <= 0) return;
+    const Index row = shares_columns ? 0 : part * share;
+    const Index column = shares_columns ? part * share : 0;
+    const Index rows = shares_columns ? m : std::min(share, m - row);
+    const Index columns = shares_columns ? std::min(share, n - column) : n;
+    if (rows <= 0 || columns <= 0) return;
     with_best_isa([&]<int Bytes>() {
-      Product<Bytes>(a.from(first, 0), b, result.from(first, 0), rows, n, k,
+      Product<Bytes>(a.from(row, 0), b.from(0, column), result.from(row, column), rows, columns, k,
                      buffer.data<float>() + part * scratch_size)
           .run();
     });
-    if (!by_rows) transpose(result.at(first, 0), n, c.at(first, 0), c.column_step, rows, n);
+    if (by_rows) return;
+    transpose(result.at(row, column), n, c.at(row, column), c.column_step, rows, columns);
   });
 }
 
@@ -177,11 +186,11 @@ bool is_small(const Multiplication& product) {
 }
 
 void small_product(const Multiplication& product) {
-  multiply(cost_of(product.transposed()) < cost_of(product) ? product.transposed() : product);
+  multiply(cost_of(product.transposed()) < cost_of(product) ? product.transposed() : product, true);
 }
 
 void skinny_product(const Multiplication& product) {
-  multiply(flips(product) ? product.transposed() : product);
+  multiply(flips(product) ? product.transposed() : product, false);
 }
 
 }  // namespace hearth::detail::host
