@@ -85,26 +85,28 @@ class Correlation {
   }
 
   void run(const T* source, T* target) const {
+    const Index pixels = shape_.groups * target_size_[0] * target_size_[1];
     const Index cost = shape_.batch * taps_ * sources_ * targets_ / 4;
-    parallel_for(shape_.groups * target_size_[0] * target_size_[1], cost,
-                 [&](Index begin, Index end) {
-                   if constexpr (ops::is_same<T, float>) {
-                     if (shape_.batch >= 8) {
-                       const auto run = [&]<int Bytes>() {
-                         if constexpr (Bytes == 64) {
-                           if (round_up(shape_.batch, 32) % 64 == 0 && shape_.batch >= 64)
-                             return run_pixels<Bytes, 4>(source, target, begin, end);
-                         }
-                         run_pixels<Bytes, 2>(source, target, begin, end);
-                       };
-                       return with_best_isa(run, shape_.batch * Index{sizeof(T)} / 2);
-                     }
-                   }
-                   run_pixels<sizeof(T), 1>(source, target, begin, end);
-                 });
+    parallel_for(pixels, cost, [&](Index begin, Index end) {
+      if constexpr (ops::is_same<T, float>) {
+        const auto run = [&]<int Bytes>() {
+          if constexpr (Bytes == 64) {
+            if (suits_wide_tiles()) return run_pixels<Bytes, 4>(source, target, begin, end);
+          }
+          run_pixels<Bytes, 2>(source, target, begin, end);
+        };
+        if (shape_.batch >= 8) return with_best_isa(run, shape_.batch * Index{sizeof(T)} / 2);
+      }
+      run_pixels<sizeof(T), 1>(source, target, begin, end);
+    });
   }
 
  private:
+  /// Whether runs of 64 samples overlap no more than those of 32.
+  bool suits_wide_tiles() const {
+    return shape_.batch >= 64 && round_up(shape_.batch, 32) % 64 == 0;
+  }
+
   /// To [group, tap, source channel, target channel].
   void pack(const T* weight) {
     T* next = weights_.data();
