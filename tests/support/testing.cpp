@@ -1,10 +1,20 @@
 #include "support/testing.hpp"
 
 #include <cmath>
+#include <complex>
 #include <cstdlib>
 #include <random>
 
 namespace hearth::test {
+namespace {
+
+Values imaginary_parts(const Tensor& x) {
+  Values parts;
+  for (const std::complex<double>& z : x.tolist<std::complex<double>>()) parts.push_back(z.imag());
+  return parts;
+}
+
+}  // namespace
 
 void EveryDevice::SetUp() {
   try {
@@ -36,7 +46,13 @@ testing::AssertionResult near(const Values& actual, const Values& expected, doub
 }
 
 testing::AssertionResult near(const Tensor& actual, const Values& expected, double tolerance) {
-  return near(actual.tolist<double>(), expected, tolerance);
+  auto verdict = near(actual.tolist<double>(), expected, tolerance);
+  if (!verdict || !is_complex(actual.dtype())) return verdict;
+  Values parts = imaginary_parts(actual);
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    if (std::isnan(parts[i]) && !std::isfinite(expected[i])) parts[i] = 0;
+  }
+  return near(parts, Values(parts.size(), 0.0), tolerance) << " in the imaginary part";
 }
 
 testing::AssertionResult near(const Tensor& actual, const Tensor& expected, double tolerance) {
@@ -44,7 +60,11 @@ testing::AssertionResult near(const Tensor& actual, const Tensor& expected, doub
     return testing::AssertionFailure()
            << "shape " << actual.shape() << ", not " << expected.shape();
   }
-  return near(actual, expected.tolist<double>(), tolerance);
+  if (!is_complex(expected.dtype())) return near(actual, expected.tolist<double>(), tolerance);
+  auto verdict = near(actual.tolist<double>(), expected.tolist<double>(), tolerance);
+  if (!verdict) return verdict;
+  return near(imaginary_parts(actual), imaginary_parts(expected), tolerance)
+         << " in the imaginary part";
 }
 
 Values random_values(Index count, unsigned seed) {

@@ -35,8 +35,9 @@ using Values = std::vector<double>;
 
 /// Whether each |actual - expected| <= tolerance * (1 + |expected|), with NaN equal to NaN.
 testing::AssertionResult near(const Values& actual, const Values& expected, double tolerance = 0);
+/// Imaginary parts must be near 0, or may be NaN where the expected value is not finite.
 testing::AssertionResult near(const Tensor& actual, const Values& expected, double tolerance = 0);
-/// The shapes must agree too.
+/// The shapes must agree too. Complex numbers are compared part by part.
 testing::AssertionResult near(const Tensor& actual, const Tensor& expected, double tolerance = 0);
 
 /// Uniform in [-1, 1), exact in float32, and from a generator that is not Hearth's.
