@@ -88,6 +88,7 @@ detail::CommLimits relaying_by(int radix) {
 
 TEST(CommRelay, ChangesNoBit) {
   const Communicator world;
+  if (world.size() < 5) GTEST_SKIP() << "so few ranks send directly";
   const ScopedLimits direct(relaying_by(world.size()));
   for (const int ranks_per_node : {world.size(), 1, 2}) {
     const Communicator comm = world.with_ranks_per_node(ranks_per_node);

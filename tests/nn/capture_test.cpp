@@ -57,7 +57,11 @@ void expect_same_when_captured(Train train, Index least_replays) {
     };
   });
   EXPECT_TRUE(near(actual, expected));
-  EXPECT_GE(replays, get_device().is_gpu() ? least_replays : 0);
+  if (get_device().is_gpu()) {
+    EXPECT_GE(replays, least_replays);
+  } else {
+    EXPECT_EQ(replays, 0);
+  }
 }
 
 TEST_P(LocalCapture, FollowsDataRatesMasksAndNoise) {
@@ -217,11 +221,14 @@ TEST_P(LocalCapture, NoticesATensorThatWasReplacedBetweenCalls) {
   for (int i = 0; i < 3; ++i) EXPECT_TRUE(near(step(Tensor::ones({2})), {6, 6}));
 }
 
-TEST_P(LocalCapture, RefusesWhatAReplayWouldGetWrong) {
+TEST_P(LocalCapture, RefusesAnInputThatRequiresAGradient) {
   EXPECT_TRUE(throws<ValueError>("input 0 requires a gradient", [] {
     capture([](const Tensor& x) { return x; })(Tensor::ones({2}).requires_grad_());
   }));
-  if (!device().is_gpu()) return;
+}
+
+TEST_P(LocalCapture, RefusesWhatAReplayWouldGetWrong) {
+  if (!device().is_gpu()) GTEST_SKIP() << "the CPU records nothing";
   const auto refuses = [](const std::string& text, const std::function<void(const Tensor&)>& work) {
     auto step = capture(work);
     step(Tensor::ones({4}));

@@ -92,6 +92,13 @@ class Experiment {
     const auto expected = serial.state_dict();
     for (const auto& [name, x] : net.named_parameters()) {
       EXPECT_TRUE(allclose(x, expected.tensor(name), {.rtol = 0, .atol = 1e-5})) << name;
+    }
+    expect_same_bits_on_all_ranks();
+  }
+
+  /// A NaN fails too.
+  void expect_same_bits_on_all_ranks() {
+    for (const auto& [name, x] : net.named_parameters()) {
       EXPECT_TRUE(all(Communicator::world().allgather(x.detach()) == x)) << name;
     }
   }
@@ -240,7 +247,7 @@ TEST_P(DataParallelTraining, TrainingGoesOnAfterABackwardPassThrew) {
     run.train(sizes, 1);
     run.expect_serial_weights_and_same_bits();
 
-    // On one rank only, which skips its batch.
+    // On one rank only, which skips its batch. The plain model has no part in this step.
     const Tensor loss = sum((*run.model)(Tensor::ones({2, 1, 8, 8})));
     if (rank() == 0) {
       const HookHandle hook = throw_at(run.net.tied_a.bias);
@@ -250,8 +257,7 @@ TEST_P(DataParallelTraining, TrainingGoesOnAfterABackwardPassThrew) {
       loss.backward();
     }
     run.step();
-    run.serial.load_state_dict(run.net.state_dict());
-    run.expect_serial_weights_and_same_bits();
+    run.expect_same_bits_on_all_ranks();
   }
 }
 

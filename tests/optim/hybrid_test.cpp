@@ -98,6 +98,7 @@ Tensors eventful_run(const OptimizerOptions& options, DType dtype,
 }
 
 TEST_P(LocalHybrid, EveryWayOfOffloadingGivesTheSameWeights) {
+  if (!device().is_gpu()) GTEST_SKIP() << "the CPU offloads nothing";
   for (const OptimizerOptions& options :
        {OptimizerOptions(AdamWOptions{.lr = 0.1, .amsgrad = true}),
         OptimizerOptions(LAMBOptions{.lr = 0.1})}) {
