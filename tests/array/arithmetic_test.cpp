@@ -59,7 +59,7 @@ TEST_P(ArrayArithmetic, PromotesOnEmptyShardsToo) {
   EXPECT_EQ((x + x.astype(float64)).dtype(), float64);
   EXPECT_EQ((x < 2).dtype(), bool_);
   EXPECT_TRUE(x < 2);
-  EXPECT_TRUE(throws<TypeError>("", [&] { x /= 2; }));
+  EXPECT_TRUE(throws<TypeError>("result cannot be stored in int", [&] { x /= 2; }));
 }
 
 TEST_P(ArrayArithmetic, InPlaceKeepsTheTargetsCut) {

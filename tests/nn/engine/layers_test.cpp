@@ -104,7 +104,7 @@ TEST_P(EngineLayers, AParameterOutsideItsModuleIsAnErrorUntilRegistered) {
   for (const auto& use : std::vector<std::function<void()>>{
            [&] { weight.tolist<float>(); }, [&] { sum(weight); }, [&] { weight.detach().zero_(); },
            [&] { weight[1].item<float>(); }, [&] { exp(weight); }}) {
-    EXPECT_TRUE(throws<ValueError>("", use));
+    EXPECT_TRUE(throws<ValueError>("\"layer0.weight\" of shape (4, 4) is sharded", use));
   }
   both.net.borrows = true;
   EXPECT_TRUE(
