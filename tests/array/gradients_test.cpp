@@ -245,5 +245,7 @@ TEST_P(ArrayGradients, RanksWithDifferentGraphsAreAnError) {
                                 [&] { sum(halos[rank() % 2].around(x.local())).backward(); }));
 }
 
+#undef EXPECT_SERIAL
+
 }  // namespace
 }  // namespace hearth::test

@@ -261,5 +261,7 @@ TEST(LocalGraph, NodesThatRulesHoldNeedNoDeepStack) {
   y = Tensor();
 }
 
+#undef EXPECT_GRADIENT
+
 }  // namespace
 }  // namespace hearth::test

@@ -108,6 +108,9 @@ TEST_P(LocalElementwise, UnaryFunctionsKeepTheSignOfZero) {
   }
 }
 
+#undef AS_IN_C
+#undef UNARY
+
 TEST_P(LocalElementwise, SmallAndWholeResultsAreAccurate) {
   for (const DType dtype : {float32, float64}) {
     const auto array = [dtype](const Values& v) { return Tensor::from_vector(v, {}, {dtype}); };
@@ -177,6 +180,8 @@ TEST_P(LocalElementwise, BinaryFunctionsKeepTheSignOfZero) {
     }
   }
 }
+
+#undef BINARY
 
 TEST_P(LocalElementwise, NextafterStepsInItsOwnDtype) {
   Values wide;
@@ -395,6 +400,8 @@ TEST_P(LocalElementwise, ComplexFunctionsMatchTheCLibraryOnCutsAndAtExtremes) {
     }
   }
 }
+
+#undef COMPLEX
 
 TEST_P(LocalElementwise, ComplexFunctionsThatCLacks) {
   const auto array = [](Complex z) { return Tensor::from_vector<Complex>({z}); };

@@ -203,6 +203,16 @@ const Function functions[] = {
 };
 // clang-format on
 
+#undef UNARY
+#undef BINARY
+#undef OF
+#undef WHOLE
+#undef REAL
+#undef COMPLEX
+#undef ORDERED
+#undef ANY
+#undef ELEMENTARY
+
 }  // namespace
 
 std::span<const Function> all_functions() { return functions; }
