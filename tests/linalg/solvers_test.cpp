@@ -2,6 +2,7 @@
 #include <hearth/core/linalg_iterative.hpp>
 
 #include "linalg/matrices.hpp"
+#include "support/warnings.hpp"
 
 namespace hearth::test {
 namespace {
@@ -223,11 +224,9 @@ TEST_P(LinalgSolvers, ConjugateGradients) {
   EXPECT_TRUE(near((exact.x * 1e200).tolist<double>(), Values(20, 1), 1e-14));
   EXPECT_EQ(linalg::cg(weigh, weights, {.x0 = ones({20})}).iterations, 0);
 
-  std::string warning;
-  const auto previous = set_warning_handler([&](const std::string& text) { warning = text; });
+  const HeardWarnings warnings;
   EXPECT_FALSE(linalg::cg(weigh, weights, {.max_iterations = 2}).converged);
-  set_warning_handler(previous);
-  EXPECT_EQ(warning.starts_with("cg: after 2 iterations"), rank() == 0);
+  EXPECT_EQ(warnings.count_starting("cg: after 2 iterations"), rank() == 0 ? 1 : 0);
   EXPECT_TRUE(throws<LinAlgError>("not positive definite",
                                   [&] { linalg::cg(-eye(4, {.split = 0}), ones({4})); }));
 }

@@ -6,6 +6,7 @@
 
 #include "io/scratch.hpp"
 #include "ml/points.hpp"
+#include "support/warnings.hpp"
 
 namespace hearth::test {
 namespace {
@@ -15,25 +16,6 @@ using ml::Metric;
 
 HEARTH_DEVICE_SUITE(Clustering);
 HEARTH_DEVICE_SUITE(LocalClustering);
-
-/// Collects this rank's warnings until the end of the scope.
-class HeardWarnings {
- public:
-  HeardWarnings()
-      : previous_(set_warning_handler([this](const std::string& text) { all_.push_back(text); })) {}
-  HeardWarnings(const HeardWarnings&) = delete;
-  HeardWarnings& operator=(const HeardWarnings&) = delete;
-  ~HeardWarnings() { set_warning_handler(previous_); }
-
-  Index count(const std::string& words) const {
-    return std::count_if(all_.begin(), all_.end(),
-                         [&](const std::string& text) { return text.find(words) != text.npos; });
-  }
-
- private:
-  std::vector<std::string> all_;
-  WarningHandler previous_;
-};
 
 Values plain_labels(const Serial& x, const Serial& centers, Metric metric) {
   const auto first_least = [](const Values& row) {

@@ -1,8 +1,8 @@
-#include <algorithm>
 #include <cmath>
 #include <hearth/ml/lasso.hpp>
 
 #include "ml/model_testing.hpp"
+#include "support/warnings.hpp"
 
 namespace hearth::test::models {
 namespace {
@@ -119,17 +119,12 @@ TEST_P(Lassos, AreLeastSquaresWithoutAPenalty) {
 TEST_P(Lassos, WarnOnceIfTheyDoNotConverge) {
   const Problem tall(40, 8);
   const Problem wide(60, 300);
-  std::vector<std::string> warnings;
-  const auto previous = set_warning_handler([&](const auto& text) { warnings.push_back(text); });
+  const HeardWarnings warnings;
   const LassoOptions brief{.alpha = 0.05, .max_iter = 2};
   EXPECT_FALSE(
       expect_same_descent("unfinished", brief, uneven(tall.x), uneven(tall.y)).converged_());
   EXPECT_FALSE(Lasso(brief).fit(uneven(wide.x), uneven(wide.y)).converged_());
-  set_warning_handler(previous);
-  const auto count = std::ranges::count_if(warnings, [](const std::string& text) {
-    return text.starts_with("Lasso: no convergence in");
-  });
-  EXPECT_EQ(count, rank() == 0 ? 2 : 0);
+  EXPECT_EQ(warnings.count_starting("Lasso: no convergence in"), rank() == 0 ? 2 : 0);
 }
 
 TEST_P(Lassos, LoadOnAnotherRankCount) {

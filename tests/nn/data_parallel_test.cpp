@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "support/testing.hpp"
+#include "support/warnings.hpp"
 
 namespace hearth::test {
 namespace {
@@ -423,12 +424,9 @@ TEST_P(DataParallelTraining, SeveralOptimizersWarnAndBlock) {
   optim::SGD biases({layer.bias}, {.lr = 2});
   optim::DataParallelOptimizer first(weights);
   optim::DataParallelOptimizer second(biases);
-  std::string warning;
-  const WarningHandler previous =
-      set_warning_handler([&](const std::string& text) { warning = text; });
+  const HeardWarnings warnings;
   nn::DataParallel model(layer, Communicator::world(), {first, second});
-  set_warning_handler(previous);
-  EXPECT_NE(warning.find("blocking"), std::string::npos);
+  EXPECT_EQ(warnings.count("blocking"), 1);
   EXPECT_TRUE(model.blocking_parameter_updates() && second.blocking_parameter_updates());
 
   const Tensor before = concat({layer.weight[0], layer.bias});

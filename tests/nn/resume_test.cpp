@@ -12,6 +12,7 @@
 
 #include "io/scratch.hpp"
 #include "support/testing.hpp"
+#include "support/warnings.hpp"
 
 namespace hearth::test {
 namespace {
@@ -224,17 +225,14 @@ TEST(LoaderState, IsThePlaceAfterTheLastBatch) {
 TEST(LoaderState, LosesNoSampleToAnotherBatchSize) {
   nn::DataLoader saved = loader_of(20, 3, std::nullopt);
   take(saved, 4);
-  std::string warnings;
-  const WarningHandler previous =
-      set_warning_handler([&](const std::string& text) { warnings += text; });
+  const HeardWarnings warnings;
   for (const auto& [batch, next] : {std::pair(4, 12), {5, 10}}) {
-    EXPECT_EQ(warnings, "");
+    EXPECT_EQ(warnings.count(""), 0);
     nn::DataLoader loader = loader_of(20, batch, std::nullopt);
     loader.load_state_dict(saved.state_dict());
     EXPECT_EQ(take(loader), Tensor::arange(20)[Slice{next}].tolist<Index>());
   }
-  set_warning_handler(previous);
-  EXPECT_NE(warnings.find("2 samples of epoch 0 come again"), std::string::npos);
+  EXPECT_GT(warnings.count("2 samples of epoch 0 come again"), 0);
 }
 
 TEST(LoaderState, OfOtherDataIsRefused) {
