@@ -8,6 +8,7 @@
 #include "fft/across_ranks.hpp"
 #include "fft/roots.hpp"
 #include "support/serial.hpp"
+#include "support/threads.hpp"
 
 namespace hearth::test {
 namespace {
@@ -309,16 +310,14 @@ TEST_P(LocalFourier, ImpulsesInLongLinesBecomeWaves) {
 }
 
 TEST_P(LocalFourier, ThreadsShareLinesAndLongLines) {
-  const int usual = get_num_threads();
   for (const Shape& shape : {Shape{1 << 17, 1}, Shape{1 << 16, 2}, Shape{1000, 75}}) {
     const DNDarray x = asarray(random_tensor(shape, 4, float64));
-    set_num_threads(1);
+    const ScopedThreads one(1);
     const DNDarray alone = fft::fftn(x);
-    set_num_threads(3);
+    const ScopedThreads three(3);
     EXPECT_LT(max(abs(fft::fftn(x) - alone)).item<double>(), 1e-12);
     EXPECT_LT(max(abs(fft::irfftn(fft::rfftn(x), {.s = shape}) - x)).item<double>(), 1e-14);
   }
-  set_num_threads(usual);
 }
 
 TEST_P(LocalFourier, CallersOnTwoThreadsOutrunThePlanCache) {

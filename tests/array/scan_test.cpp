@@ -3,6 +3,7 @@
 #include <hearth/core/tensor_functions.hpp>
 
 #include "support/serial.hpp"
+#include "support/threads.hpp"
 
 namespace hearth::test {
 namespace {
@@ -62,8 +63,7 @@ TEST_P(ArrayScans, MatchASerialLoopOnEveryLayout) {
 }
 
 TEST_P(ArrayScans, LongLinesAreSharedBetweenThreads) {
-  const int threads = get_num_threads();
-  set_num_threads(ranks() == 1 ? 3 : 1);
+  const ScopedThreads threads(ranks() == 1 ? 3 : 1);
   for (const Shape& shape : {Shape{70001}, Shape{3, 17001}, Shape{17001, 3}, Shape{25, 2049}}) {
     const Serial whole = signs(shape);
     const Tensor all = Tensor::from_vector(whole.values, shape);
@@ -77,7 +77,6 @@ TEST_P(ArrayScans, LongLinesAreSharedBetweenThreads) {
       }
     }
   }
-  set_num_threads(threads);
 }
 
 TEST_P(ArrayScans, TakeEveryDtypeAndViews) {

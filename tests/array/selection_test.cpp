@@ -3,6 +3,7 @@
 #include <hearth/core/tensor_functions.hpp>
 
 #include "support/serial.hpp"
+#include "support/threads.hpp"
 
 namespace hearth::test {
 namespace {
@@ -185,8 +186,7 @@ TEST_P(ArraySelection, TheLastOfManyEqualIndicesWins) {
 }
 
 TEST_P(ArraySelection, LongMasksOfEveryElementSize) {
-  const int threads = get_num_threads();
-  set_num_threads(ranks() == 1 ? 3 : 1);
+  const ScopedThreads threads(ranks() == 1 ? 3 : 1);
   Serial whole = digits({50001}, 4);
   std::fill_n(whole.values.begin() + 3000, 5000, 0);
   Values chosen;
@@ -205,7 +205,6 @@ TEST_P(ArraySelection, LongMasksOfEveryElementSize) {
     copy[x != 0] = x[nonzero(x)[0]];
     EXPECT_TRUE(near(gather(copy), whole.values)) << dtype;
   }
-  set_num_threads(threads);
 }
 
 TEST_P(ArraySelection, NonzeroListsAndCountsInRowOrder) {

@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "support/ordering.hpp"
+#include "support/threads.hpp"
 
 namespace hearth::test {
 namespace {
@@ -102,16 +103,14 @@ TEST_P(ArraySorting, KeepsTheSignsOfZerosAndCountsThemEqual) {
 }
 
 TEST_P(ArraySorting, LongLinesOfEveryPatternAreSortedByThreadsAndRanks) {
-  const int threads = get_num_threads();
   const Index length = ranks() == 1 ? 170003 : 40001;
   int turn = 0;
   for (const Serial& whole : hard_patterns(length)) {
-    set_num_threads(ranks() == 1 ? 2 + turn++ % 4 : 1);
+    const ScopedThreads threads(ranks() == 1 ? 2 + turn++ % 4 : 1);
     const DNDarray x = spread(whole, 0, ranks() % 2 == 1 ? float32 : float64, 2);
     expect_sorts(x, whole, 0, false);
     expect_top(x, whole, 0, true, 70);
   }
-  set_num_threads(threads);
 }
 
 TEST_P(ArraySorting, ManyLinesAndViewsAreSorted) {

@@ -7,6 +7,7 @@
 
 #include "io/csv_testing.hpp"
 #include "support/serial.hpp"
+#include "support/threads.hpp"
 
 namespace hearth::test {
 namespace {
@@ -57,14 +58,12 @@ TEST(CsvCuts, QuotedLinesThatLookLikeRowsCrossRanksThreadsAndBuffers) {
                         row % 100 == 0 ? ",,\r\n" : "");
     expected.insert(expected.end(), {double(row), double(-row)});
   }
-  const int threads = get_num_threads();
-  set_num_threads(3);
+  const ScopedThreads threads(3);
   EXPECT_TRUE(loads_as(text, 2, expected, {.columns = {"n", "m"}}));
   const Index line = std::ranges::count(text, '\n') + 2;
   EXPECT_TRUE(is_refused(text + "1,\"a\nb\",two\r\n1,,three\r\n",
                          fmt::format(R"(line {}, column 3 ("m"): "two" is no number)", line),
                          {.columns = {"n", "m"}}));
-  set_num_threads(threads);
 }
 
 TEST(CsvCuts, NoRankHoldsTheWholeTable) {

@@ -5,6 +5,7 @@
 
 #include "optim/reference.hpp"
 #include "support/recorded.hpp"
+#include "support/threads.hpp"
 
 namespace hearth::test {
 namespace {
@@ -179,15 +180,13 @@ TEST_P(LocalRules, StepsCountForEachParameterAndDecayHasTwoModes) {
 }
 
 TEST(LocalRuleThreads, TheirNumberChangesNoBit) {
-  const int before = get_num_threads();
   Tensors results;
-  for (const int threads : {1, 3}) {
-    set_num_threads(threads);
+  for (const int count : {1, 3}) {
+    const ScopedThreads threads(count);
     results.push_back(random_parameter({200001}, 1));
     results.back().set_grad(random_tensor({200001}, 2));
     LAMB({results.back()}).step();
   }
-  set_num_threads(before);
   EXPECT_TRUE(array_equal(results[0], results[1]));
 }
 
