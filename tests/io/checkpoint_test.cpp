@@ -1,13 +1,12 @@
-#include <sys/resource.h>
 #include <zlib.h>
 
-#include <csignal>
 #include <hearth/core/creation.hpp>
 #include <hearth/core/random.hpp>
 #include <hearth/io/checkpoint.hpp>
 #include <hearth/io/hdf5.hpp>
 
 #include "base/check.hpp"
+#include "io/full_disk.hpp"
 #include "io/scratch.hpp"
 #include "support/serial.hpp"
 #include "support/testing.hpp"
@@ -196,19 +195,12 @@ TEST(CheckpointFiles, OutliveAFullDiskOnAnyRank) {
   const Variables larger(path, 2, 100'000);
 
   // A limit on file size stands in for it: at the header, at the layout, and at a rank's data.
-  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
   for (const auto& [failing, bytes] :
        {std::pair(0, 100), {0, 20'000}, {world.size() - 1, 20'000}}) {
-    rlimit usual{};
-    getrlimit(RLIMIT_FSIZE, &usual);
-    const rlimit small{static_cast<rlim_t>(bytes), usual.rlim_max};
-    if (world.rank() == failing) setrlimit(RLIMIT_FSIZE, &small);
-    const auto result = throws<IOError>(fmt::format("File too large (on rank {})", failing),
-                                        [&] { larger.checkpoint.save(); });
-    setrlimit(RLIMIT_FSIZE, &usual);
-    EXPECT_TRUE(result);
+    EXPECT_TRUE(throws_on_full_disk(failing, bytes,
+                                    fmt::format("File too large (on rank {})", failing),
+                                    [&] { larger.checkpoint.save(); }));
   }
-  std::signal(SIGXFSZ, handler);
   scratch.on_root([&] {
     EXPECT_TRUE(bytes_of(path) == before);
     EXPECT_EQ(scratch.file_count(), 1);

@@ -1,11 +1,9 @@
 // What holds for all binary formats, through `load` and `save`.
 
-#include <sys/resource.h>
-
-#include <csignal>
 #include <hearth/core/tensor_functions.hpp>
 #include <hearth/io/files.hpp>
 
+#include "io/full_disk.hpp"
 #include "io/scratch.hpp"
 #include "support/memory.hpp"
 #include "support/serial.hpp"
@@ -195,19 +193,12 @@ TEST(FileFormats, EveryTruncationIsRefused) {
 TEST(FileFormats, AFullDiskOnOneRankLeavesTheOldFile) {
   const Scratch scratch;
   const DNDarray x = ones({1 << 20}, {.split = 0});
-  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
   for (const char* name : file_names) {
     io::save(arange(5), scratch / name);
-    rlimit usual{};
-    getrlimit(RLIMIT_FSIZE, &usual);
-    const rlimit small{1 << 20, usual.rlim_max};
-    if (rank() == ranks() - 1) setrlimit(RLIMIT_FSIZE, &small);
-    const auto result = throws<IOError>("File too large", [&] { io::save(x, scratch / name); });
-    setrlimit(RLIMIT_FSIZE, &usual);
-    EXPECT_TRUE(result);
+    EXPECT_TRUE(throws_on_full_disk(ranks() - 1, 1 << 20, "File too large",
+                                    [&] { io::save(x, scratch / name); }));
     EXPECT_TRUE(holds(io::load(scratch / name), counting({5})));
   }
-  std::signal(SIGXFSZ, handler);
   scratch.on_root([&] { EXPECT_EQ(scratch.file_count(), std::ssize(file_names)); });
 }
 

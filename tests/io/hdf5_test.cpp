@@ -1,14 +1,13 @@
 #include <hdf5.h>
-#include <sys/resource.h>
 
 #include <complex>
-#include <csignal>
 #include <hearth/core/array_functions.hpp>
 #include <hearth/core/creation.hpp>
 #include <hearth/core/tensor_functions.hpp>
 #include <hearth/io/hdf5.hpp>
 #include <numeric>
 
+#include "io/full_disk.hpp"
 #include "io/scratch.hpp"
 #include "support/serial.hpp"
 #include "support/testing.hpp"
@@ -424,20 +423,12 @@ TEST(Hdf5Files, AFailedSaveLeavesTheOldFile) {
   EXPECT_TRUE(refused(scratch / ".", "x", "folder"));
 
   // A limit on file size stands in for a full disk, first at the layout and then at the data.
-  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
   for (const int failing : {0, comm.size() - 1}) {
-    rlimit usual{};
-    getrlimit(RLIMIT_FSIZE, &usual);
-    const rlimit small{1 << 18, usual.rlim_max};
-    if (comm.rank() == failing) setrlimit(RLIMIT_FSIZE, &small);
-    const auto result = throws<IOError>("File too large", [&] { io::save_hdf5(x, path, "x"); });
-    const auto in_chunks =
-        throws<IOError>("File too large", [&] { io::save_hdf5(x, path, "x", {.chunks = {4096}}); });
-    setrlimit(RLIMIT_FSIZE, &usual);
-    EXPECT_TRUE(result);
-    EXPECT_TRUE(in_chunks);
+    EXPECT_TRUE(throws_on_full_disk(failing, 1 << 18, "File too large",
+                                    [&] { io::save_hdf5(x, path, "x"); }));
+    EXPECT_TRUE(throws_on_full_disk(failing, 1 << 18, "File too large",
+                                    [&] { io::save_hdf5(x, path, "x", {.chunks = {4096}}); }));
   }
-  std::signal(SIGXFSZ, handler);
 
   scratch.on_root([&] {
     EXPECT_TRUE(bytes_of(path) == before);
