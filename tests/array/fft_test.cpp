@@ -7,6 +7,7 @@
 
 #include "fft/across_ranks.hpp"
 #include "fft/roots.hpp"
+#include "support/memory.hpp"
 #include "support/serial.hpp"
 #include "support/threads.hpp"
 
@@ -249,10 +250,9 @@ TEST_P(Fourier, LongVectorsStayAccurateAndSpread) {
     const Index place = n - 7;
     const DNDarray k = arange(n, {.split = 0});
     const DNDarray x = (k == place).astype(complex128);
-    const std::size_t before = memory_stats().allocated;
-    reset_peak_memory();
+    const PeakMemory peak;
     const DNDarray y = fft::fft(x);
-    const double shards = static_cast<double>(memory_stats().peak - before) / x.local().nbytes();
+    const double shards = static_cast<double>(peak.growth()) / x.local().nbytes();
     EXPECT_LT(shards, n == 60000 ? 4.5 : 13);
     const DNDarray turns = (k * place % n).astype(float64) / n;
     const DNDarray wave = exp(turns * Complex(0, -2 * std::numbers::pi));

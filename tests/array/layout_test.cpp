@@ -128,11 +128,9 @@ TEST_P(Layout, NoRankHoldsMuchMoreThanItsShare) {
   const DNDarray rows = x.reshape({-1, 4}, 0);
   const DNDarray skewed = arange(rows.shape(0), {.split = 0}) % 100;
   const auto shards_needed = [&](const std::function<void()>& work) {
-    const std::size_t before = memory_stats().allocated;
-    reset_peak_memory();
+    const PeakMemory peak;
     work();
-    return static_cast<double>(memory_stats().peak - before) /
-           static_cast<double>(x.larray().nbytes());
+    return static_cast<double>(peak.growth()) / static_cast<double>(x.larray().nbytes());
   };
   EXPECT_LT(shards_needed([&] { x.resplit(2); }), 3.5);
   EXPECT_LT(shards_needed([&] { x.reshape({3, 28, 2100}, 2); }), 4.5);

@@ -3,6 +3,7 @@
 #include <hearth/core/signal.hpp>
 #include <hearth/core/tensor_functions.hpp>
 
+#include "support/memory.hpp"
 #include "support/serial.hpp"
 
 namespace hearth::test {
@@ -179,10 +180,9 @@ TEST_P(Convolutions, MemoryAndTrafficFollowTheShard) {
   const DNDarray a = ones({280, 400}, {.split = 0, .dtype = float64});
   const DNDarray column = ones({280, 1}, {.split = 0, .dtype = float64});
   const auto shard = static_cast<std::size_t>(a.size() * 8 / ranks());
-  reset_peak_memory();
-  const std::size_t held = memory_stats().allocated;
+  const PeakMemory peak;
   EXPECT_EQ(max(convolve2d(a, column, {same})).item<double>(), 280);
-  EXPECT_LT(memory_stats().peak - held, 5 * shard);
+  EXPECT_LT(peak.growth(), 5 * shard);
 
   const CommunicationStats before = communication_stats();
   convolve2d(a, ones({3, 3}), {same});

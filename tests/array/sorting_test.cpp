@@ -8,6 +8,7 @@
 #include <map>
 #include <numeric>
 
+#include "support/memory.hpp"
 #include "support/ordering.hpp"
 #include "support/threads.hpp"
 
@@ -129,11 +130,10 @@ TEST_P(ArraySorting, NoPatternGivesOneRankMoreThanItsShare) {
   for (const Serial& whole : hard_patterns(length)) {
     const DNDarray x = spread(whole, 0, float32);
     const auto peak_of = [&](DNDarray (*function)(const DNDarray&, const SortOptions&)) {
-      const std::size_t before = memory_stats().allocated;
-      reset_peak_memory();
+      const PeakMemory peak;
       const DNDarray result = function(x, {});
       const auto input = static_cast<double>(x.local().nbytes());
-      return (static_cast<double>(memory_stats().peak - before) + input) /
+      return (static_cast<double>(peak.growth()) + input) /
              (input + static_cast<double>(result.local().nbytes()));
     };
     EXPECT_LT(peak_of(sort), 3);

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "io/csv_testing.hpp"
+#include "support/memory.hpp"
 #include "support/serial.hpp"
 #include "support/threads.hpp"
 
@@ -71,10 +72,9 @@ TEST(CsvCuts, NoRankHoldsTheWholeTable) {
   const DNDarray x = ones({20000, 14}, {.split = 0, .dtype = int64, .device = cpu});
   io::save_csv(x, scratch / "a.csv");
   for (const int split : {0, 1}) {
-    const std::size_t before = memory_stats(cpu).allocated;
-    reset_peak_memory(cpu);
+    const PeakMemory peak(cpu);
     const DNDarray y = io::load_csv(scratch / "a.csv", {.split = split, .device = cpu});
-    EXPECT_LT(memory_stats(cpu).peak - before, 3 * x.local().nbytes());
+    EXPECT_LT(peak.growth(), 3 * x.local().nbytes());
   }
 }
 

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "io/scratch.hpp"
+#include "support/memory.hpp"
 #include "support/testing.hpp"
 
 namespace hearth::test {
@@ -187,15 +188,14 @@ TEST(StreamingMemory, FollowsTheWindowAndNotTheFile) {
   const Scratch scratch;
   const Index ranks = Communicator().size();
   const std::string path = write_samples(scratch, 4096, {}, 256);
-  const std::size_t before = memory_stats(cpu).allocated;
-  reset_peak_memory(cpu);
+  const PeakMemory peak(cpu);
   constexpr Index share = 64;
   StreamingLoader loader(
       path, {"x"}, {.batch_size = 8, .shuffle = true, .window_size = share * ranks, .device = cpu});
   Index steps = 0;
   for (const nn::Batch& batch : loader) steps += batch.size();
   EXPECT_EQ(steps, loader.size());
-  EXPECT_LT(memory_stats(cpu).peak - before, 4 * share * 256 * sizeof(float));
+  EXPECT_LT(peak.growth(), 4 * share * 256 * sizeof(float));
 }
 
 TEST(StreamingErrors, ADamagedChunkStopsAllRanks) {

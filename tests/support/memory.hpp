@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <fstream>
 #include <hearth/core/communicator.hpp>
 #include <string>
@@ -23,5 +24,21 @@ inline bool all_have_memory(Index bytes) {
   comm.allreduce(Tensor::from_memory(&enough, {}, bool_), Reduce::And);
   return enough;
 }
+
+/// Watches the memory of this rank's tensors from now on. Only one can watch a device at a time.
+class PeakMemory {
+ public:
+  explicit PeakMemory(Device device = get_device())
+      : device_(device), before_(memory_stats(device).allocated) {
+    reset_peak_memory(device);
+  }
+
+  /// The most bytes that have been held beyond those at the start.
+  std::size_t growth() const { return memory_stats(device_).peak - before_; }
+
+ private:
+  Device device_;
+  std::size_t before_;
+};
 
 }  // namespace hearth::test

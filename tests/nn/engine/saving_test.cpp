@@ -4,6 +4,7 @@
 
 #include "io/scratch.hpp"
 #include "nn/engine/twins.hpp"
+#include "support/memory.hpp"
 
 namespace hearth::test {
 namespace {
@@ -116,10 +117,9 @@ TEST_P(EngineSaving, LoadingHoldsTheMomentsOnce) {
   const Scratch scratch;
   io::save_checkpoint(engine.state_dict(), scratch / "run.h5");
   const StateDict state = io::load_checkpoint(scratch / "run.h5");
-  const std::size_t before = memory_stats().allocated;
-  reset_peak_memory();
+  const PeakMemory peak;
   engine.load_state_dict(state);
-  EXPECT_LT(memory_stats().peak, before + 3 * sizeof(float) * width * width);
+  EXPECT_LT(peak.growth(), 3 * sizeof(float) * width * width);
 }
 
 TEST_P(EngineSaving, AFailedForwardPassDoesNotPreventSaving) {
