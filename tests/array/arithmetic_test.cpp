@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <cmath>
 #include <complex>
 #include <hearth/core/grad_mode.hpp>
@@ -85,23 +84,12 @@ TEST_P(ArrayArithmetic, TemporariesDonateTheirBuffers) {
   EXPECT_TRUE(holds(x, {{100}, Values(100, 1)}));
 }
 
-double average(const Values& v) { return total(v) / static_cast<double>(v.size()); }
-
 double sample_variance(const Values& v) {
   if (v.size() < 2) return NAN;
   double squares = 0;
-  for (const double x : v) squares += (x - average(v)) * (x - average(v));
+  for (const double x : v) squares += (x - mean_of(v)) * (x - mean_of(v));
   return squares / static_cast<double>(v.size() - 1);
 }
-
-double first_min(const Values& v) {
-  return static_cast<double>(std::min_element(v.begin(), v.end()) - v.begin());
-}
-double first_max(const Values& v) {
-  return static_cast<double>(std::max_element(v.begin(), v.end()) - v.begin());
-}
-double least_of(const Values& v) { return *std::min_element(v.begin(), v.end()); }
-double most_of(const Values& v) { return *std::max_element(v.begin(), v.end()); }
 
 TEST_P(ArrayReduction, MatchesSerialLoopsOnAnyAxes) {
   const auto product = [](const Values& v) {
@@ -116,7 +104,7 @@ TEST_P(ArrayReduction, MatchesSerialLoopsOnAnyAxes) {
       const auto serial = [&](const auto& op) { return reduced(whole, axes, keep, op); };
       EXPECT_TRUE(holds(sum(x, axes, {keep}), serial(total)));
       EXPECT_TRUE(holds(prod(x, axes, {keep}), serial(product)));
-      EXPECT_TRUE(holds(mean(x, axes, {keep}), serial(average), 1e-15));
+      EXPECT_TRUE(holds(mean(x, axes, {keep}), serial(mean_of), 1e-15));
       EXPECT_TRUE(holds(var(x, axes, {keep, 1}), serial(sample_variance), 1e-14));
       EXPECT_TRUE(holds(stddev(x, axes, {keep, 1}), serial(deviation), 1e-14));
       EXPECT_TRUE(holds(min(x, axes, {keep}), serial(least_of)));

@@ -147,9 +147,7 @@ class Chain {
       return "sum";
     }
     actual_ = argmax(actual_, axis, {keep});
-    expected_ = reduced(expected_, axis, keep, [](const Values& v) {
-      return static_cast<double>(std::max_element(v.begin(), v.end()) - v.begin());
-    });
+    expected_ = reduced(expected_, axis, keep, first_max);
     return "argmax";
   }
 

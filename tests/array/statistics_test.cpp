@@ -17,8 +17,6 @@ HEARTH_DEVICE_SUITE(Statistics);
 
 using Complex = std::complex<double>;
 
-double mean_of(const Values& values) { return total(values) / static_cast<double>(values.size()); }
-
 double central_sum(const Values& values, int order) {
   double sum = 0;
   for (const double value : values) sum += std::pow(value - mean_of(values), order);

@@ -18,16 +18,10 @@ HEARTH_DEVICE_SUITE(Clustering);
 HEARTH_DEVICE_SUITE(LocalClustering);
 
 Values plain_labels(const Serial& x, const Serial& centers, Metric metric) {
-  const auto first_least = [](const Values& row) {
-    return static_cast<double>(std::min_element(row.begin(), row.end()) - row.begin());
-  };
-  return reduced(plain_distances(x, centers, metric), 1, false, first_least).values;
+  return reduced(plain_distances(x, centers, metric), 1, false, first_min).values;
 }
 
-Serial mean_row(const Serial& members) {
-  return reduced(members, 0, true,
-                 [](const Values& all) { return total(all) / static_cast<double>(all.size()); });
-}
+Serial mean_row(const Serial& members) { return reduced(members, 0, true, mean_of); }
 
 Serial median_row(const Serial& members) {
   return reduced(members, 0, true, [](Values all) {
@@ -94,7 +88,6 @@ void expect_plain_iterations(Serial (*center_of)(const Serial&)) {
   for (int step = 0; step < 20; ++step)
     centers = plain_step(x, centers, Metric::manhattan, center_of);
   const Serial distances = plain_distances(x, centers, Metric::manhattan);
-  const auto least = [](const Values& row) { return *std::min_element(row.begin(), row.end()); };
   for (const Split split : {Split(), Split(0)}) {
     Model model({.n_clusters = 3, .init = spread(start, {}), .tol = 0});
     const DNDarray cut = spread(x, split, float64, 2);
@@ -102,7 +95,7 @@ void expect_plain_iterations(Serial (*center_of)(const Serial&)) {
     EXPECT_TRUE(holds(model.cluster_centers_(), centers));
     EXPECT_TRUE(holds(model.labels_(), {{61}, plain_labels(x, centers, Metric::manhattan)}));
     EXPECT_TRUE(holds(model.transform(cut), distances));
-    EXPECT_EQ(model.inertia_(), total(reduced(distances, 1, false, least).values));
+    EXPECT_EQ(model.inertia_(), total(reduced(distances, 1, false, least_of).values));
   }
 }
 

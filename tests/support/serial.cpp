@@ -146,6 +146,17 @@ Serial reduced(const Serial& x, const Axes& axes, bool keepdims,
 }
 
 double total(const Values& values) { return std::accumulate(values.begin(), values.end(), 0.0); }
+double mean_of(const Values& values) { return total(values) / static_cast<double>(values.size()); }
+double least_of(const Values& values) { return *std::min_element(values.begin(), values.end()); }
+double most_of(const Values& values) { return *std::max_element(values.begin(), values.end()); }
+
+double first_min(const Values& values) {
+  return static_cast<double>(std::min_element(values.begin(), values.end()) - values.begin());
+}
+
+double first_max(const Values& values) {
+  return static_cast<double>(std::max_element(values.begin(), values.end()) - values.begin());
+}
 
 std::vector<Split> every_split(int ndim) {
   std::vector<Split> splits{std::nullopt};

@@ -35,7 +35,15 @@ Serial combined(const Serial& a, const Serial& b, const std::function<double(dou
 /// `op` gets the elements of each result in row order.
 Serial reduced(const Serial& x, const Axes& axes, bool keepdims,
                const std::function<double(const Values&)>& op);
+
+// Folds for `reduced`. The extremes take at least one value, and no NaN.
 double total(const Values& values);
+double mean_of(const Values& values);
+double least_of(const Values& values);
+double most_of(const Values& values);
+/// The position of the first minimum.
+double first_min(const Values& values);
+double first_max(const Values& values);
 
 /// None, and each axis.
 std::vector<Split> every_split(int ndim);
