@@ -31,11 +31,7 @@ inline DNDarray uneven(const Tensor& x, Split split = 0, DType dtype = float64) 
 /// Compares the values that the script keeps, and their sum.
 inline testing::AssertionResult as_recorded(const std::string& name, const Values& values,
                                             double tolerance = 1e-9) {
-  Values kept;
-  const std::size_t step = (values.size() + 23) / 24;
-  for (std::size_t i = 0; i < values.size(); i += step) kept.push_back(values[i]);
-  kept.push_back(total(values));
-  return near(kept, recorded("model." + name), tolerance) << " in " << name;
+  return matches_recorded("model." + name, values, tolerance);
 }
 
 /// The elements of all, one after the other. Collective if any is split.

@@ -12,7 +12,7 @@ namespace hearth::test {
 
 /// Exact in float32.
 inline Serial random_points(Index count, Index features, unsigned seed) {
-  return {{count, features}, random_values(count * features, seed)};
+  return noise({count, features}, seed);
 }
 
 inline Serial wave_points(const Shape& shape, double phase) {
@@ -38,12 +38,7 @@ inline Serial plain_distances(const Serial& x, const Serial& y, ml::Metric metri
 
 /// Compares with what record_clusters.py stored under `name`.
 inline testing::AssertionResult as_scikit_learn(const std::string& name, const Values& values) {
-  Values kept;
-  for (std::size_t i = 0; i < values.size(); i += (values.size() + 23) / 24) {
-    kept.push_back(values[i]);
-  }
-  kept.push_back(total(values));
-  return near(kept, recorded("clusters." + name), 1e-10) << " in " << name;
+  return matches_recorded("clusters." + name, values, 1e-10);
 }
 
 inline testing::AssertionResult as_scikit_learn(const std::string& name, const DNDarray& values) {

@@ -1,6 +1,7 @@
 #include "support/recorded.hpp"
 
 #include <cmath>
+#include <numeric>
 #include <sstream>
 
 namespace hearth::test {
@@ -16,6 +17,15 @@ Values recorded(const std::string& name) {
     for (double value = 0; words >> value;) values.push_back(value);
   }
   return values;
+}
+
+testing::AssertionResult matches_recorded(const std::string& name, const Values& values,
+                                          double tolerance) {
+  Values kept;
+  const std::size_t step = (values.size() + 23) / 24;
+  for (std::size_t i = 0; i < values.size(); i += step) kept.push_back(values[i]);
+  kept.push_back(std::accumulate(values.begin(), values.end(), 0.0));
+  return near(kept, recorded(name), tolerance) << " in " << name;
 }
 
 Tensor wave(const Shape& shape, double phase, DType dtype) {
