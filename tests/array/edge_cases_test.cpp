@@ -4,7 +4,7 @@
 #include <complex>
 #include <hearth/hearth.hpp>
 
-#include "io/scratch.hpp"
+#include "support/scratch.hpp"
 #include "support/serial.hpp"
 
 namespace hearth::test {

@@ -7,7 +7,7 @@
 
 #include "base/check.hpp"
 #include "io/full_disk.hpp"
-#include "io/scratch.hpp"
+#include "support/scratch.hpp"
 #include "support/serial.hpp"
 #include "support/testing.hpp"
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <hearth/io/csv.hpp>
 
-#include "io/scratch.hpp"
+#include "support/scratch.hpp"
 #include "support/testing.hpp"
 
 namespace hearth::test {

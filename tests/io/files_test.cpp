@@ -4,8 +4,8 @@
 #include <hearth/io/files.hpp>
 
 #include "io/full_disk.hpp"
-#include "io/scratch.hpp"
 #include "support/memory.hpp"
+#include "support/scratch.hpp"
 #include "support/serial.hpp"
 
 namespace hearth::test {

@@ -8,7 +8,7 @@
 #include <numeric>
 
 #include "io/full_disk.hpp"
-#include "io/scratch.hpp"
+#include "support/scratch.hpp"
 #include "support/serial.hpp"
 #include "support/testing.hpp"
 

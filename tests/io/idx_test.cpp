@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <hearth/io/idx.hpp>
 
-#include "io/scratch.hpp"
+#include "support/scratch.hpp"
 #include "support/serial.hpp"
 #include "support/testing.hpp"
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <hearth/io/files.hpp>
 
-#include "io/scratch.hpp"
+#include "support/scratch.hpp"
 #include "support/serial.hpp"
 #include "support/testing.hpp"
 

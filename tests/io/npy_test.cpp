@@ -2,7 +2,7 @@
 #include <complex>
 #include <hearth/io/files.hpp>
 
-#include "io/scratch.hpp"
+#include "support/scratch.hpp"
 #include "support/serial.hpp"
 
 namespace hearth::test {

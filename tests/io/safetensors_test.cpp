@@ -2,7 +2,7 @@
 #include <hearth/io/files.hpp>
 #include <hearth/nn/layers.hpp>
 
-#include "io/scratch.hpp"
+#include "support/scratch.hpp"
 #include "support/serial.hpp"
 
 namespace hearth::test {

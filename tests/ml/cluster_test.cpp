@@ -4,8 +4,8 @@
 #include <hearth/ml/cluster.hpp>
 #include <set>
 
-#include "io/scratch.hpp"
 #include "ml/points.hpp"
+#include "support/scratch.hpp"
 #include "support/warnings.hpp"
 
 namespace hearth::test {

@@ -5,8 +5,8 @@
 #include <hearth/core/tensor_functions.hpp>
 #include <hearth/io/checkpoint.hpp>
 
-#include "io/scratch.hpp"
 #include "support/recorded.hpp"
+#include "support/scratch.hpp"
 #include "support/serial.hpp"
 
 namespace hearth::test::models {

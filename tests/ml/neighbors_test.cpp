@@ -3,8 +3,8 @@
 #include <hearth/ml/neighbors.hpp>
 #include <numeric>
 
-#include "io/scratch.hpp"
 #include "ml/points.hpp"
+#include "support/scratch.hpp"
 
 namespace hearth::test {
 namespace {

@@ -1,7 +1,7 @@
 #include <cmath>
 #include <hearth/nn/engine_config.hpp>
 
-#include "io/scratch.hpp"
+#include "support/scratch.hpp"
 #include "support/testing.hpp"
 
 namespace hearth::test {

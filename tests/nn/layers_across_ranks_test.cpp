@@ -9,8 +9,8 @@
 #include <hearth/nn/normalization.hpp>
 #include <numeric>
 
-#include "io/scratch.hpp"
 #include "nn/engine/twins.hpp"
+#include "support/scratch.hpp"
 
 namespace hearth::test {
 namespace {

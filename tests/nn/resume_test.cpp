@@ -10,7 +10,7 @@
 #include <hearth/optim/daso.hpp>
 #include <hearth/optim/lr_scheduler.hpp>
 
-#include "io/scratch.hpp"
+#include "support/scratch.hpp"
 #include "support/testing.hpp"
 #include "support/warnings.hpp"
 

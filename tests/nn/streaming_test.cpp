@@ -5,8 +5,8 @@
 #include <numeric>
 #include <set>
 
-#include "io/scratch.hpp"
 #include "support/memory.hpp"
+#include "support/scratch.hpp"
 #include "support/testing.hpp"
 
 namespace hearth::test {

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "io/scratch.hpp"
 #include "optim/daso_job.hpp"
+#include "support/scratch.hpp"
 
 namespace hearth::test {
 namespace {

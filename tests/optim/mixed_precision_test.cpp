@@ -1,8 +1,8 @@
 #include <cmath>
 #include <hearth/hearth.hpp>
 
-#include "io/scratch.hpp"
 #include "optim/reference.hpp"
+#include "support/scratch.hpp"
 
 namespace hearth::test {
 namespace {

@@ -2,9 +2,9 @@
 #include <hearth/io/checkpoint.hpp>
 #include <hearth/io/files.hpp>
 
-#include "io/scratch.hpp"
 #include "nn/engine/twins.hpp"
 #include "support/memory.hpp"
+#include "support/scratch.hpp"
 
 namespace hearth::test {
 namespace {

@@ -3,8 +3,12 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <functional>
 #include <hearth/core/communicator.hpp>
 #include <iterator>
+#include <stdexcept>
+#include <string>
+#include <vector>
 
 namespace hearth::test {
 
@@ -13,7 +17,10 @@ class Scratch {
  public:
   Scratch() {
     std::string pattern = std::filesystem::temp_directory_path() / "hearth-test-XXXXXX";
-    folder_ = comm_.broadcast(std::string(comm_.rank() == 0 ? mkdtemp(pattern.data()) : ""));
+    const bool made = comm_.rank() == 0 && mkdtemp(pattern.data()) != nullptr;
+    folder_ = comm_.broadcast(made ? pattern : std::string());
+    if (folder_.empty())
+      throw std::runtime_error("Scratch: cannot create a folder like " + pattern);
   }
   Scratch(const Scratch&) = delete;
   Scratch& operator=(const Scratch&) = delete;
