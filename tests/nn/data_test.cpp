@@ -3,30 +3,17 @@
 #include <hearth/core/random.hpp>
 #include <hearth/nn/data.hpp>
 #include <map>
-#include <numeric>
 
 #include "../../nn/src/data/permutation.hpp"
+#include "nn/sample_ids.hpp"
 #include "support/testing.hpp"
 
 namespace hearth::test {
 namespace {
 
-using Ids = std::vector<Index>;
 /// The global batches of an epoch.
 using Epoch = std::vector<Ids>;
 using nn::DataLoader;
-
-Ids first_ids(Index count) {
-  Ids ids(count);
-  std::iota(ids.begin(), ids.end(), 0);
-  return ids;
-}
-
-Ids ids_of(const Epoch& epoch) {
-  Ids ids;
-  for (const Ids& batch : epoch) ids.insert(ids.end(), batch.begin(), batch.end());
-  return ids;
-}
 
 Ids sorted(Ids ids) {
   std::sort(ids.begin(), ids.end());

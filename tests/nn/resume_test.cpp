@@ -10,6 +10,7 @@
 #include <hearth/optim/daso.hpp>
 #include <hearth/optim/lr_scheduler.hpp>
 
+#include "nn/sample_ids.hpp"
 #include "support/scratch.hpp"
 #include "support/testing.hpp"
 #include "support/warnings.hpp"
@@ -184,8 +185,6 @@ TEST_P(Resuming, GoesOnFromFilesOfVersion1) {
   const Values unbroken_daso = Job(daso, pair).train_to(6).numbers();
   EXPECT_TRUE(near(resumed_to(6, daso, pair), unbroken_daso, 1e-5));
 }
-
-using Ids = std::vector<Index>;
 
 /// The samples of the next pass, or of its first `steps` global batches.
 Ids take(nn::DataLoader& loader, Index steps = -1) {

@@ -2,9 +2,9 @@
 #include <hearth/io/checkpoint.hpp>
 #include <hearth/io/files.hpp>
 #include <hearth/nn/streaming.hpp>
-#include <numeric>
 #include <set>
 
+#include "nn/sample_ids.hpp"
 #include "support/memory.hpp"
 #include "support/scratch.hpp"
 #include "support/testing.hpp"
@@ -14,8 +14,7 @@ namespace {
 
 using nn::StreamingLoader;
 using nn::StreamingLoaderOptions;
-using Samples = std::vector<Index>;
-using Batches = std::vector<Samples>;
+using Batches = std::vector<Ids>;
 
 HEARTH_DEVICE_SUITE(Streaming);
 
@@ -30,9 +29,9 @@ std::string write_samples(const Scratch& scratch, Index count, const io::SaveOpt
 }
 
 /// The labels of a global batch, after checking that its fields belong together.
-Samples labels_of(const nn::Batch& batch, const Communicator& comm = {}) {
+Ids labels_of(const nn::Batch& batch, const Communicator& comm = {}) {
   EXPECT_EQ(batch[0].device(), get_device());
-  const Samples own = batch[1].tolist<Index>();
+  const Ids own = batch[1].tolist<Index>();
   Values expected;
   for (const Index label : own) {
     for (Index i = 0; i < batch[0].shape(1); ++i)
@@ -51,18 +50,6 @@ Batches pass_of(StreamingLoader& loader, const Communicator& comm = {}) {
   return batches;
 }
 
-Samples joined(const Batches& batches) {
-  Samples all;
-  for (const Samples& batch : batches) all.insert(all.end(), batch.begin(), batch.end());
-  return all;
-}
-
-Samples first_numbers(Index count) {
-  Samples all(count);
-  std::iota(all.begin(), all.end(), 0);
-  return all;
-}
-
 StreamingLoaderOptions small_windows() {
   return {.global_batch_size = 10, .shuffle = true, .seed = 5, .window_size = 16, .block_size = 4};
 }
@@ -78,11 +65,11 @@ TEST_P(Streaming, WithoutShufflingBatchesAreRunsOfTheFile) {
 
   StreamingLoader full(path, {"x", "y"},
                        {.global_batch_size = 5, .drop_last = true, .window_size = 2});
-  for (int epoch = 0; epoch < 2; ++epoch) EXPECT_EQ(joined(pass_of(full)), first_numbers(10));
+  for (int epoch = 0; epoch < 2; ++epoch) EXPECT_EQ(ids_of(pass_of(full)), first_ids(10));
 
   const Index own = Communicator().rank() + 1;
   StreamingLoader uneven(path, {"x", "y"}, {.batch_size = own, .window_size = 3});
-  EXPECT_EQ(joined(pass_of(uneven)), first_numbers(11));
+  EXPECT_EQ(ids_of(pass_of(uneven)), first_ids(11));
 }
 
 TEST_P(Streaming, TheOrderDependsOnSeedAndEpochAlone) {
@@ -97,18 +84,18 @@ TEST_P(Streaming, TheOrderDependsOnSeedAndEpochAlone) {
     const Batches first = pass_of(loader);
     const Batches second = pass_of(loader);
     EXPECT_NE(first, second);
-    EXPECT_TRUE(std::ranges::is_permutation(joined(first), first_numbers(53)));
-    EXPECT_TRUE(std::ranges::is_permutation(joined(second), first_numbers(53)));
+    EXPECT_TRUE(std::ranges::is_permutation(ids_of(first), first_ids(53)));
+    EXPECT_TRUE(std::ranges::is_permutation(ids_of(second), first_ids(53)));
 
     options.comm = Communicator::self();
     options.prefetch = false;
     options.global_batch_size = 53;
     StreamingLoader alone(path, {"x", "y"}, options);
     alone.set_epoch(1);
-    EXPECT_EQ(joined(pass_of(alone, options.comm)), joined(second));
+    EXPECT_EQ(ids_of(pass_of(alone, options.comm)), ids_of(second));
     options.seed = 6;
     StreamingLoader other(path, {"x", "y"}, options);
-    EXPECT_NE(joined(pass_of(other, options.comm)), joined(first));
+    EXPECT_NE(ids_of(pass_of(other, options.comm)), ids_of(first));
   }
 }
 
@@ -130,7 +117,7 @@ TEST(StreamingOrder, ABatchOfASortedFileHoldsAllClasses) {
   StreamingLoader loader(
       write_samples(scratch, 8000), {"x", "y"},
       {.global_batch_size = 200, .shuffle = true, .seed = 1, .window_size = 1000});
-  for (const Samples& batch : pass_of(loader)) {
+  for (const Ids& batch : pass_of(loader)) {
     std::set<Index> quarters;
     for (const Index sample : batch) quarters.insert(sample / 2000);
     EXPECT_EQ(quarters.size(), 4);
@@ -155,11 +142,11 @@ TEST_P(Streaming, ResumesAfterAnyStepOnAnyRanks) {
     if (done % 2 == 1) options.comm = Communicator::self();
     StreamingLoader resumed(path, {"x", "y"}, options);
     resumed.load_state_dict(states[done - 1]);
-    Samples rest;
+    Ids rest;
     while (resumed.epoch() < 2) {
-      for (const Index sample : joined(pass_of(resumed, options.comm))) rest.push_back(sample);
+      for (const Index sample : ids_of(pass_of(resumed, options.comm))) rest.push_back(sample);
     }
-    EXPECT_EQ(rest, joined({all.begin() + done, all.end()})) << done;
+    EXPECT_EQ(rest, ids_of({all.begin() + done, all.end()})) << done;
   }
   StreamingLoaderOptions options = small_windows();
   options.window_size = 32;
@@ -177,7 +164,7 @@ TEST(StreamingThread, CheckpointsShareTheLibraryWithTheReader) {
   Batches batches;
   for (const nn::Batch& batch : loader) {
     if (batches.size() == 1) checkpoint.save();
-    EXPECT_EQ(io::load(path, "y").tolist<Index>(), first_numbers(4000));
+    EXPECT_EQ(io::load(path, "y").tolist<Index>(), first_ids(4000));
     batches.push_back(labels_of(batch));
   }
   checkpoint.load();
@@ -222,7 +209,7 @@ TEST(StreamingErrors, BadArgumentsAndStalePasses) {
 
   StreamingLoader loader(path, {"x", "y"}, small_windows());
   auto left = loader.begin();
-  EXPECT_TRUE(std::ranges::is_permutation(joined(pass_of(loader)), first_numbers(30)));
+  EXPECT_TRUE(std::ranges::is_permutation(ids_of(pass_of(loader)), first_ids(30)));
   EXPECT_TRUE(throws<IndexError>("call begin", [&] { ++left; }));
   if (const Communicator comm; comm.size() > 1) {
     loader.set_epoch(comm.rank());
