@@ -209,10 +209,7 @@ TEST_P(AttentionAcrossRanks, AnEncoderThatIsShardedFromTheStartTrainsAsOnOneRank
   std::optional<nn::ShardedInit> sharded(std::in_place);
   const auto net = make();
   sharded.reset();
-  nn::EngineConfig config = small_config(3);
-  config.optimizer = optim::SGDOptions{.lr = 0.5};
-  config.gradient_clipping = 0;
-  nn::Engine engine = nn::initialize(*net, config);
+  nn::Engine engine = nn::initialize(*net, sgd_config(3, 0.5));
   optim::SGD sgd(serial->parameters(), {.lr = 0.5});
 
   // Rank r has 2r samples, and the last one more.

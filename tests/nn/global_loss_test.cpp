@@ -84,9 +84,7 @@ TEST_P(GlobalLoss, AChildOfAWrappedModuleMayBeCalledAlone) {
 TEST_P(GlobalLoss, EveryZeroStageTrainsAsOneProcess) {
   for (const int stage : {0, 1, 2, 3}) {
     Models both;
-    nn::EngineConfig config = small_config(stage);
-    config.optimizer = optim::SGDOptions{.lr = 0.1};
-    config.gradient_clipping = 0;
+    nn::EngineConfig config = sgd_config(stage, 0.1);
     config.zero_optimization.stage3_param_persistence_threshold = 5;
     nn::Engine engine = nn::initialize(both.net, config);
     for (const unsigned seed : {5, 6}) {

@@ -140,9 +140,7 @@ TEST_P(LayersAcrossRanks, DataParallelTrainsAsOneProcess) {
 
 TEST_P(LayersAcrossRanks, ZeroStage3TrainsAsOneProcess) {
   TokenModels both;
-  nn::EngineConfig config = small_config(3);
-  config.optimizer = optim::SGDOptions{.lr = 0.1};
-  config.gradient_clipping = 0;
+  nn::EngineConfig config = sgd_config(3, 0.1);
   config.zero_optimization.stage3_param_persistence_threshold = 0;
   nn::Engine engine = nn::initialize(both.net, config);
   both.train(engine, [&] { engine.step(); });

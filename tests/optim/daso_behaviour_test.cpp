@@ -77,7 +77,6 @@ struct Job : DasoJob<Probe> {
   testing::AssertionResult ranks_agree() const { return same_on_all_ranks(contents_of(net)); }
 };
 
-bool on_last_rank() { return rank() == ranks() - 1; }
 int node_of(int rank) { return rank / half_the_ranks(); }
 bool on_last_node() { return node_of(rank()) == node_of(ranks() - 1); }
 double first_node_share() { return static_cast<double>(half_the_ranks()) / ranks(); }
@@ -116,7 +115,7 @@ TEST(DasoRefusals, BadOptions) {
       {"ranks_per_node", [](auto& o) { o.ranks_per_node = 0; }}};
   for (const auto& [option, change] : changes) {
     EXPECT_TRUE(refused(option, change));
-    EXPECT_TRUE(refused(option, change, on_last_rank()));
+    EXPECT_TRUE(refused(option, change, is_last_rank()));
   }
   for (const DType dtype : {float64, int16, complex64}) {
     EXPECT_TRUE(refused<TypeError>("downcast_type", [&](auto& o) { o.downcast_type = dtype; }));
@@ -138,7 +137,7 @@ TEST(DasoRefusals, OptionsThatDifferBetweenRanks) {
       {"local_skip_factor", [](auto& o) { ++o.local_skip_factor; }},
       {"ranks_per_node", [](auto& o) { o.ranks_per_node = ranks(); }},
       {"ranks_per_node", [](auto& o) { o.ranks_per_node.reset(); }}};
-  for (const auto& [option, change] : changes) EXPECT_TRUE(refused(option, change, on_last_rank()));
+  for (const auto& [option, change] : changes) EXPECT_TRUE(refused(option, change, is_last_rank()));
 }
 
 TEST(DasoRefusals, AStepNeedsTheLastBatchAndCanThenBeRepeated) {
@@ -175,7 +174,7 @@ TEST(DasoEpochs, TheScheduleGoesByTheMeanLossOrByRankZeros) {
     Job job(cycling());
     // Rank 0's loss falls, while the mean stays at 8.
     for (const double fall : {0, 1, 2, 3}) {
-      const double loss = 8 - (rank() == 0 ? fall : 0) + (on_last_rank() ? fall : 0);
+      const double loss = 8 - (rank() == 0 ? fall : 0) + (is_last_rank() ? fall : 0);
       if (fall < 2) {
         job.daso.epoch_loss_logic(loss, averaged);
       } else {
@@ -334,7 +333,7 @@ TEST_P(DasoBehaviour, AnOverflowSkipsTheUpdateOnItsNodeAlone) {
       scaler.update();
       return stepped;
     };
-    EXPECT_EQ(step(on_last_rank() ? INFINITY : 0.25), !on_last_node());
+    EXPECT_EQ(step(is_last_rank() ? INFINITY : 0.25), !on_last_node());
     EXPECT_EQ(scaler.get_scale(), on_last_node() ? 512 : 1024);
     const double expected = 1 - 0.25 * (1 - last_node_share());
     EXPECT_TRUE(job.has_weight(expected));
@@ -352,7 +351,7 @@ TEST_P(DasoBehaviour, ANodeAgreesOnAnOverflowInALocalStepToo) {
   job.daso.add_scaler(scaler);
   job.reach_local_skips();
   job.step(0, scaler);
-  EXPECT_EQ(job.step(on_last_rank() ? NAN : own_gradient(), scaler), !on_last_node());
+  EXPECT_EQ(job.step(is_last_rank() ? NAN : own_gradient(), scaler), !on_last_node());
   EXPECT_EQ(scaler.get_scale(), on_last_node() ? 512 : 1024);
   EXPECT_TRUE(job.has_weight(on_last_node() ? 1 : 1 - own_gradient()));
   EXPECT_EQ(job.daso.current_batch(), 2);
@@ -379,7 +378,7 @@ TEST_P(DasoBehaviour, ANonFiniteParameterFailsAllRanksAtTheMerge) {
       Job job(options);
       const auto step = [&](int batch) {
         job.daso.zero_grad();
-        job.loss(batch == 1 && on_last_rank() ? bad : 0.0625).backward();
+        job.loss(batch == 1 && is_last_rank() ? bad : 0.0625).backward();
         job.daso.step();
       };
       for (int batch = 0; batch < failing; ++batch) EXPECT_NO_THROW(step(batch)) << batch;
@@ -398,7 +397,7 @@ TEST_P(DasoBehaviour, ANonFiniteParameterFailsAllRanksAtTheMerge) {
 TEST_P(DasoBehaviour, AStopRequestReachesAllRanksWithTheNextExchange) {
   const auto expect_stop = [](Job& job, int asked_before, int stops_after) {
     for (int batch = 0; batch <= stops_after + 1; ++batch) {
-      if (batch == asked_before && on_last_rank()) job.daso.request_stop();
+      if (batch == asked_before && is_last_rank()) job.daso.request_stop();
       job.step(own_gradient());
       EXPECT_EQ(job.daso.should_stop(), batch >= stops_after)
           << "batch " << batch << " with skips " << job.daso.schedule().skips();

@@ -107,8 +107,6 @@ TEST_P(LocalClipping, ByValue) {
   EXPECT_TRUE(throws<ValueError>("clip_value", [&] { nn::utils::clip_grad_value_({x}, -1); }));
 }
 
-bool is_last_rank() { return Communicator::world().rank() == Communicator::world().size() - 1; }
-
 TEST_P(LossScaling, AnOverflowOnOneRankSkipsTheStepOnAll) {
   for (const DType dtype : {float32, bfloat16}) {
     const Tensor x = with_gradient({1, is_last_rank() ? INFINITY : 1}, dtype);

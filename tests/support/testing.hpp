@@ -30,6 +30,7 @@ std::string device_name(const testing::TestParamInfo<Device>& info);
 
 inline int rank() { return Communicator::world().rank(); }
 inline int ranks() { return Communicator::world().size(); }
+inline bool is_last_rank() { return rank() == ranks() - 1; }
 
 using Values = std::vector<double>;
 

@@ -36,10 +36,7 @@ struct Stacks {
 
   nn::Engine start() {
     net.load_state_dict(serial.state_dict());
-    nn::EngineConfig config = small_config(3);
-    config.optimizer = optim::SGDOptions{.lr = 0.5};
-    config.gradient_clipping = 0;
-    return nn::initialize(net, config);
+    return nn::initialize(net, sgd_config(3, 0.5));
   }
 
   void step() {
@@ -130,9 +127,7 @@ TEST_P(EngineLayers, AGraphDoesNotOutliveItsWeights) {
 TEST_P(EngineLayers, EditsReachTheShardsAndTheMasters) {
   for (const int stage : {0, 1, 3}) {
     nn::Linear layer(3, 3, {.bias = false});
-    nn::EngineConfig config = small_config(stage);
-    config.optimizer = optim::SGDOptions{.lr = 0.25};
-    config.gradient_clipping = 0;
+    nn::EngineConfig config = sgd_config(stage, 0.25);
     config.bf16.enabled = true;
     config.zero_optimization.offload_optimizer.enabled = stage == 3;
     nn::Engine engine = nn::initialize(layer, config);

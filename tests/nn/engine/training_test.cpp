@@ -28,9 +28,7 @@ class Dot : public nn::Module {
 };
 
 nn::EngineConfig descent(int stage, Index accumulation_steps = 1) {
-  nn::EngineConfig config = small_config(stage, accumulation_steps);
-  config.optimizer = optim::SGDOptions{.lr = 1};
-  config.gradient_clipping = 0;
+  nn::EngineConfig config = sgd_config(stage, 1, accumulation_steps);
   config.zero_optimization.stage3_param_persistence_threshold = 0;
   return config;
 }

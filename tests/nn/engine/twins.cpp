@@ -61,6 +61,13 @@ nn::EngineConfig small_config(int stage, Index accumulation_steps) {
           .gradient_clipping = 0.4};
 }
 
+nn::EngineConfig sgd_config(int stage, double lr, Index accumulation_steps) {
+  nn::EngineConfig config = small_config(stage, accumulation_steps);
+  config.optimizer = optim::SGDOptions{.lr = lr};
+  config.gradient_clipping = 0;
+  return config;
+}
+
 Counts uneven_batch(unsigned seed) {
   Counts sizes;
   for (int r = 0; r < ranks(); ++r) sizes.push_back((seed * 5 + r * 3) % 4);

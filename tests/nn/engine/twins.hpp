@@ -25,6 +25,8 @@ class MixedNet : public nn::Module {
 
 /// With buckets so small that there are several, and most weights are sharded at stage 3.
 nn::EngineConfig small_config(int stage, Index accumulation_steps = 1);
+/// The same with plain SGD, and no clipping.
+nn::EngineConfig sgd_config(int stage, double lr, Index accumulation_steps = 1);
 
 /// Uneven, and empty on some ranks for some seeds.
 Counts uneven_batch(unsigned seed);
