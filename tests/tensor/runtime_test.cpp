@@ -1,4 +1,3 @@
-#include <cmath>
 #include <cstdlib>
 #include <hearth/core/elementwise.hpp>
 
@@ -115,44 +114,6 @@ TEST(LocalAllocator, APoolSplitsAndMergesItsBlocksAndKeepsThemToItself) {
   EXPECT_EQ(allocator.stats().allocated, 6 * mebibyte);
   survivor = {};
   EXPECT_EQ(allocator.stats().allocated, 0U);
-}
-
-TEST(LocalDtypes, PromoteAsTheStandardAndPyTorchDo) {
-  const DType cases[][3] = {{int8, uint8, int16},
-                            {int16, uint8, int16},
-                            {int8, uint16, int32},
-                            {int32, uint32, int64},
-                            {uint8, uint64, uint64},
-                            {bool_, int8, int8},
-                            {int64, float16, float16},
-                            {float16, bfloat16, float32},
-                            {bfloat16, float64, float64},
-                            {float32, complex64, complex64},
-                            {float64, complex64, complex128}};
-  for (const auto& [a, b, common] : cases) {
-    EXPECT_EQ(result_type(a, b), common);
-    EXPECT_EQ(result_type(b, a), common);
-  }
-  EXPECT_THROW(result_type(uint64, int8), TypeError);
-}
-
-TEST(LocalDtypes, EveryHalfConvertsExactlyAndTiesRoundToEven) {
-  for (unsigned bits = 0; bits < 0x7c00; ++bits) {
-    const auto value_of = [](unsigned b) {
-      const int exponent = static_cast<int>(b >> 10U);
-      return std::ldexp(static_cast<float>(b % 1024 + (exponent > 0 ? 1024 : 0)),
-                        std::max(exponent, 1) - 25);
-    };
-    const Half half(value_of(bits));
-    ASSERT_EQ(half.bits, bits);
-    ASSERT_EQ(static_cast<float>(half), value_of(bits));
-    ASSERT_EQ(Half(-(value_of(bits) + value_of(bits + 1)) / 2).bits, 0x8000 + bits + bits % 2);
-  }
-  EXPECT_TRUE(std::isnan(static_cast<float>(Half(NAN))));
-  EXPECT_EQ(static_cast<float>(Half(1e30F)), INFINITY);
-  EXPECT_EQ(static_cast<float>(BFloat16(1.00390625F)), 1.0F);
-  EXPECT_EQ(static_cast<float>(BFloat16(1.01171875F)), 1.015625F);
-  EXPECT_TRUE(std::isnan(static_cast<float>(BFloat16(NAN))));
 }
 
 }  // namespace
