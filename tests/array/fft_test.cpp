@@ -7,7 +7,9 @@
 
 #include "fft/across_ranks.hpp"
 #include "fft/roots.hpp"
+#include "support/memory.hpp"
 #include "support/serial.hpp"
+#include "support/threads.hpp"
 
 namespace hearth::test {
 namespace {
@@ -248,10 +250,9 @@ TEST_P(Fourier, LongVectorsStayAccurateAndSpread) {
     const Index place = n - 7;
     const DNDarray k = arange(n, {.split = 0});
     const DNDarray x = (k == place).astype(complex128);
-    const std::size_t before = memory_stats().allocated;
-    reset_peak_memory();
+    const PeakMemory peak;
     const DNDarray y = fft::fft(x);
-    const double shards = static_cast<double>(memory_stats().peak - before) / x.local().nbytes();
+    const double shards = static_cast<double>(peak.growth()) / x.local().nbytes();
     EXPECT_LT(shards, n == 60000 ? 4.5 : 13);
     const DNDarray turns = (k * place % n).astype(float64) / n;
     const DNDarray wave = exp(turns * Complex(0, -2 * std::numbers::pi));
@@ -309,16 +310,14 @@ TEST_P(LocalFourier, ImpulsesInLongLinesBecomeWaves) {
 }
 
 TEST_P(LocalFourier, ThreadsShareLinesAndLongLines) {
-  const int usual = get_num_threads();
   for (const Shape& shape : {Shape{1 << 17, 1}, Shape{1 << 16, 2}, Shape{1000, 75}}) {
     const DNDarray x = asarray(random_tensor(shape, 4, float64));
-    set_num_threads(1);
+    const ScopedThreads one(1);
     const DNDarray alone = fft::fftn(x);
-    set_num_threads(3);
+    const ScopedThreads three(3);
     EXPECT_LT(max(abs(fft::fftn(x) - alone)).item<double>(), 1e-12);
     EXPECT_LT(max(abs(fft::irfftn(fft::rfftn(x), {.s = shape}) - x)).item<double>(), 1e-14);
   }
-  set_num_threads(usual);
 }
 
 TEST_P(LocalFourier, CallersOnTwoThreadsOutrunThePlanCache) {

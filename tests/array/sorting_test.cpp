@@ -8,7 +8,9 @@
 #include <map>
 #include <numeric>
 
+#include "support/memory.hpp"
 #include "support/ordering.hpp"
+#include "support/threads.hpp"
 
 namespace hearth::test {
 namespace {
@@ -102,16 +104,14 @@ TEST_P(ArraySorting, KeepsTheSignsOfZerosAndCountsThemEqual) {
 }
 
 TEST_P(ArraySorting, LongLinesOfEveryPatternAreSortedByThreadsAndRanks) {
-  const int threads = get_num_threads();
   const Index length = ranks() == 1 ? 170003 : 40001;
   int turn = 0;
   for (const Serial& whole : hard_patterns(length)) {
-    set_num_threads(ranks() == 1 ? 2 + turn++ % 4 : 1);
+    const ScopedThreads threads(ranks() == 1 ? 2 + turn++ % 4 : 1);
     const DNDarray x = spread(whole, 0, ranks() % 2 == 1 ? float32 : float64, 2);
     expect_sorts(x, whole, 0, false);
     expect_top(x, whole, 0, true, 70);
   }
-  set_num_threads(threads);
 }
 
 TEST_P(ArraySorting, ManyLinesAndViewsAreSorted) {
@@ -130,11 +130,10 @@ TEST_P(ArraySorting, NoPatternGivesOneRankMoreThanItsShare) {
   for (const Serial& whole : hard_patterns(length)) {
     const DNDarray x = spread(whole, 0, float32);
     const auto peak_of = [&](DNDarray (*function)(const DNDarray&, const SortOptions&)) {
-      const std::size_t before = memory_stats().allocated;
-      reset_peak_memory();
+      const PeakMemory peak;
       const DNDarray result = function(x, {});
       const auto input = static_cast<double>(x.local().nbytes());
-      return (static_cast<double>(memory_stats().peak - before) + input) /
+      return (static_cast<double>(peak.growth()) + input) /
              (input + static_cast<double>(result.local().nbytes()));
     };
     EXPECT_LT(peak_of(sort), 3);

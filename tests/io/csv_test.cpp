@@ -6,7 +6,9 @@
 #include <random>
 
 #include "io/csv_testing.hpp"
+#include "support/memory.hpp"
 #include "support/serial.hpp"
+#include "support/threads.hpp"
 
 namespace hearth::test {
 namespace {
@@ -57,14 +59,12 @@ TEST(CsvCuts, QuotedLinesThatLookLikeRowsCrossRanksThreadsAndBuffers) {
                         row % 100 == 0 ? ",,\r\n" : "");
     expected.insert(expected.end(), {double(row), double(-row)});
   }
-  const int threads = get_num_threads();
-  set_num_threads(3);
+  const ScopedThreads threads(3);
   EXPECT_TRUE(loads_as(text, 2, expected, {.columns = {"n", "m"}}));
   const Index line = std::ranges::count(text, '\n') + 2;
   EXPECT_TRUE(is_refused(text + "1,\"a\nb\",two\r\n1,,three\r\n",
                          fmt::format(R"(line {}, column 3 ("m"): "two" is no number)", line),
                          {.columns = {"n", "m"}}));
-  set_num_threads(threads);
 }
 
 TEST(CsvCuts, NoRankHoldsTheWholeTable) {
@@ -72,10 +72,9 @@ TEST(CsvCuts, NoRankHoldsTheWholeTable) {
   const DNDarray x = ones({20000, 14}, {.split = 0, .dtype = int64, .device = cpu});
   io::save_csv(x, scratch / "a.csv");
   for (const int split : {0, 1}) {
-    const std::size_t before = memory_stats(cpu).allocated;
-    reset_peak_memory(cpu);
+    const PeakMemory peak(cpu);
     const DNDarray y = io::load_csv(scratch / "a.csv", {.split = split, .device = cpu});
-    EXPECT_LT(memory_stats(cpu).peak - before, 3 * x.local().nbytes());
+    EXPECT_LT(peak.growth(), 3 * x.local().nbytes());
   }
 }
 

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "support/testing.hpp"
+#include "support/warnings.hpp"
 
 namespace hearth::test {
 namespace {
@@ -92,6 +93,13 @@ class Experiment {
     const auto expected = serial.state_dict();
     for (const auto& [name, x] : net.named_parameters()) {
       EXPECT_TRUE(allclose(x, expected.tensor(name), {.rtol = 0, .atol = 1e-5})) << name;
+    }
+    expect_same_bits_on_all_ranks();
+  }
+
+  /// A NaN fails too.
+  void expect_same_bits_on_all_ranks() {
+    for (const auto& [name, x] : net.named_parameters()) {
       EXPECT_TRUE(all(Communicator::world().allgather(x.detach()) == x)) << name;
     }
   }
@@ -240,7 +248,7 @@ TEST_P(DataParallelTraining, TrainingGoesOnAfterABackwardPassThrew) {
     run.train(sizes, 1);
     run.expect_serial_weights_and_same_bits();
 
-    // On one rank only, which skips its batch.
+    // On one rank only, which skips its batch. The plain model has no part in this step.
     const Tensor loss = sum((*run.model)(Tensor::ones({2, 1, 8, 8})));
     if (rank() == 0) {
       const HookHandle hook = throw_at(run.net.tied_a.bias);
@@ -250,8 +258,7 @@ TEST_P(DataParallelTraining, TrainingGoesOnAfterABackwardPassThrew) {
       loss.backward();
     }
     run.step();
-    run.serial.load_state_dict(run.net.state_dict());
-    run.expect_serial_weights_and_same_bits();
+    run.expect_same_bits_on_all_ranks();
   }
 }
 
@@ -417,12 +424,9 @@ TEST_P(DataParallelTraining, SeveralOptimizersWarnAndBlock) {
   optim::SGD biases({layer.bias}, {.lr = 2});
   optim::DataParallelOptimizer first(weights);
   optim::DataParallelOptimizer second(biases);
-  std::string warning;
-  const WarningHandler previous =
-      set_warning_handler([&](const std::string& text) { warning = text; });
+  const HeardWarnings warnings;
   nn::DataParallel model(layer, Communicator::world(), {first, second});
-  set_warning_handler(previous);
-  EXPECT_NE(warning.find("blocking"), std::string::npos);
+  EXPECT_EQ(warnings.count("blocking"), 1);
   EXPECT_TRUE(model.blocking_parameter_updates() && second.blocking_parameter_updates());
 
   const Tensor before = concat({layer.weight[0], layer.bias});

@@ -9,8 +9,8 @@
 #include <hearth/nn/normalization.hpp>
 #include <numeric>
 
-#include "io/scratch.hpp"
 #include "nn/engine/twins.hpp"
+#include "support/scratch.hpp"
 
 namespace hearth::test {
 namespace {
@@ -140,9 +140,7 @@ TEST_P(LayersAcrossRanks, DataParallelTrainsAsOneProcess) {
 
 TEST_P(LayersAcrossRanks, ZeroStage3TrainsAsOneProcess) {
   TokenModels both;
-  nn::EngineConfig config = small_config(3);
-  config.optimizer = optim::SGDOptions{.lr = 0.1};
-  config.gradient_clipping = 0;
+  nn::EngineConfig config = sgd_config(3, 0.1);
   config.zero_optimization.stage3_param_persistence_threshold = 0;
   nn::Engine engine = nn::initialize(both.net, config);
   both.train(engine, [&] { engine.step(); });

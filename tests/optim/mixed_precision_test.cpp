@@ -1,8 +1,8 @@
 #include <cmath>
 #include <hearth/hearth.hpp>
 
-#include "io/scratch.hpp"
 #include "optim/reference.hpp"
+#include "support/scratch.hpp"
 
 namespace hearth::test {
 namespace {
@@ -106,8 +106,6 @@ TEST_P(LocalClipping, ByValue) {
   EXPECT_TRUE(near(x.grad(), Values{-2, 0.5, 2, NAN}));
   EXPECT_TRUE(throws<ValueError>("clip_value", [&] { nn::utils::clip_grad_value_({x}, -1); }));
 }
-
-bool is_last_rank() { return Communicator::world().rank() == Communicator::world().size() - 1; }
 
 TEST_P(LossScaling, AnOverflowOnOneRankSkipsTheStepOnAll) {
   for (const DType dtype : {float32, bfloat16}) {

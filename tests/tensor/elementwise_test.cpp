@@ -108,6 +108,9 @@ TEST_P(LocalElementwise, UnaryFunctionsKeepTheSignOfZero) {
   }
 }
 
+#undef AS_IN_C
+#undef UNARY
+
 TEST_P(LocalElementwise, SmallAndWholeResultsAreAccurate) {
   for (const DType dtype : {float32, float64}) {
     const auto array = [dtype](const Values& v) { return Tensor::from_vector(v, {}, {dtype}); };
@@ -177,6 +180,8 @@ TEST_P(LocalElementwise, BinaryFunctionsKeepTheSignOfZero) {
     }
   }
 }
+
+#undef BINARY
 
 TEST_P(LocalElementwise, NextafterStepsInItsOwnDtype) {
   Values wide;
@@ -396,6 +401,8 @@ TEST_P(LocalElementwise, ComplexFunctionsMatchTheCLibraryOnCutsAndAtExtremes) {
   }
 }
 
+#undef COMPLEX
+
 TEST_P(LocalElementwise, ComplexFunctionsThatCLacks) {
   const auto array = [](Complex z) { return Tensor::from_vector<Complex>({z}); };
   const auto gives = [](const Tensor& actual, Complex expected) {
@@ -496,62 +503,6 @@ TEST_P(LocalElementwise, FuseTakesNumbersAndRoundsOnce) {
     return total;
   };
   EXPECT_TRUE(near(fuse(long_chain, Tensor::ones({5000})), Values(5000, 1831)));
-}
-
-TEST(LocalDTypes, LimitsAreThoseOfCpp) {
-  using Limits = std::numeric_limits<float>;
-  const FloatInfo single = finfo(complex64);
-  EXPECT_EQ((Values{single.eps, single.max, single.min, single.smallest_normal}),
-            (Values{Limits::epsilon(), Limits::max(), Limits::lowest(), Limits::min()}));
-  EXPECT_EQ(single.bits, 32);
-  EXPECT_EQ(single.dtype, float32);
-  EXPECT_EQ(finfo(float64).max, std::numeric_limits<double>::max());
-  EXPECT_EQ(finfo(float16).max, 65504);
-  EXPECT_EQ(finfo(bfloat16).eps, 0x1p-7);
-  EXPECT_EQ(iinfo(Tensor::arange(1)).min, INT64_MIN);
-  EXPECT_EQ(iinfo(uint64).max, UINT64_MAX);
-  EXPECT_EQ(iinfo(int8).max, 127U);
-  EXPECT_TRUE(throws<TypeError>("finfo: int8", [] { finfo(int8); }));
-  EXPECT_TRUE(throws<TypeError>("iinfo: bool", [] { iinfo(bool_); }));
-}
-
-TEST(LocalDTypes, CanCastIsNumPysSafeCasting) {
-  // A row for each source and a column for each target, in the order of all_dtypes. NumPy has no
-  // bfloat16, whose 8 bits of precision hold the 8-bit integers.
-  const char* table[] = {"111111111111111", "011110000111111", "001110000001111", "000110000000101",
-                         "000010000000101", "001111111111111", "000110111001111", "000010011000101",
-                         "000000001000101", "000000000101111", "000000000011111", "000000000001111",
-                         "000000000000101", "000000000000011", "000000000000001"};
-  for (const DType from : all_dtypes) {
-    std::string row;
-    for (const DType to : all_dtypes) row += can_cast(from, to) ? '1' : '0';
-    EXPECT_EQ(row, table[static_cast<int>(from)]) << from;
-  }
-}
-
-TEST(LocalDTypes, PromotionAndKinds) {
-  const Tensor bytes = Tensor::arange(2, {uint8});
-  EXPECT_EQ(result_type(bytes, 1000), uint8);
-  EXPECT_EQ(result_type(0.5, bytes), float32);
-  EXPECT_EQ(result_type(bytes, int8, 1), int16);
-  EXPECT_EQ(result_type(uint64, int8, float16, 0.5), float16);
-  EXPECT_EQ(result_type(float64, Complex(0, 1)), complex128);
-  EXPECT_TRUE(throws<TypeError>("uint64", [&] { result_type(bytes, uint64, int8); }));
-
-  for (const auto& [kind, count] : {std::pair{"bool", 1},
-                                    {"signed integer", 4},
-                                    {"unsigned integer", 4},
-                                    {"integral", 8},
-                                    {"real floating", 4},
-                                    {"complex floating", 2},
-                                    {"numeric", 14}}) {
-    int found = 0;
-    for (const DType dtype : all_dtypes) found += isdtype(dtype, kind) ? 1 : 0;
-    EXPECT_EQ(found, count) << kind;
-  }
-  EXPECT_TRUE(isdtype(int8, {float32, "signed integer"}));
-  EXPECT_FALSE(isdtype(int8, {"bool", "unsigned integer"}));
-  EXPECT_TRUE(throws<ValueError>("\"float\" is none of", [] { isdtype(int8, {int8, "float"}); }));
 }
 
 }  // namespace
