@@ -1,6 +1,7 @@
 // The kernels behind convolutions and pooling.
 
 #include "backend/kernel_testing.hpp"
+#include "support/threads.hpp"
 
 namespace hearth::test {
 namespace {
@@ -166,6 +167,14 @@ TEST_P(LocalConvKernel, FewChannels) {
   check_conv({float64, 64, 3, 4, 1, windows[3]});
 }
 
+TEST_P(LocalConvKernel, ThreadsPartWithinRows) {
+  for (const int count : {2, 3}) {
+    const ScopedThreads threads(count);
+    check_conv({float32, 101, 2, 8, 1, make_window({7, 9}, {3, 3})});
+    check_conv({float32, 70, 6, 12, 2, make_window({9, 13}, {3, 3}, {2, 2}, {1, 1})});
+  }
+}
+
 TEST_P(LocalConvKernel, ThreeByThreeOnManyPixels) {
   // Odd sides cut the last tiles of a Winograd kernel, and 48 channels its last panel.
   check_conv({float32, 9, 16, 48, 1, make_window({11, 13}, {3, 3}, {1, 1}, {1, 1})});
@@ -234,7 +243,7 @@ void check_pool(DType dtype, Index outer, Index inner, const Window& window) {
 
 TEST_P(LocalPoolKernel, EveryLayoutWithTiesAndNan) {
   for (const Window& window : windows) {
-    for (const Index inner : {1, 3, 64}) check_pool(float32, 5, inner, window);
+    for (const Index inner : {1, 3, 9, 40, 70}) check_pool(float32, 5, inner, window);
   }
   for (const Index inner : {1, 19}) {
     check_pool(float32, 19, inner, make_window({11, 12}, {2, 2}, {2, 2}));

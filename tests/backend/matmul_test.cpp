@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "backend/kernel_testing.hpp"
+#include "support/threads.hpp"
 
 namespace hearth::test {
 namespace {
@@ -95,6 +96,17 @@ TEST_P(LocalMatmulKernel, VectorsAndLongStacks) {
   check_matmul(float32, 1, 1130, 1140, 2, 10, 0);
   check_matmul(float32, 1, 2, 2, 330000, 10, 0);
   check_matmul(complex64, 66000, 1, 2, 2, 8, 0);
+}
+
+TEST_P(LocalMatmulKernel, SmallMatricesOnAnyNumberOfThreads) {
+  for (const int count : {1, 2, 3}) {
+    const ScopedThreads threads(count);
+    for (const unsigned form : {0, 1, 2, 4, 7, 11, 13, 46}) {
+      check_matmul(float32, 1, 97, 125, 131, form, form % 3);
+      check_matmul(float32, 1, 8, 16, 8, form, form % 2);
+      check_matmul(float32, 1, 53, 31, 2100, form, 0);
+    }
+  }
 }
 
 TEST_P(LocalMatmulKernel, LargeMatricesWithAShortSideDenseOrSparse) {

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "support/testing.hpp"
+#include "support/threads.hpp"
 #include "tensor/matmul.hpp"
 
 namespace hearth::test {
@@ -29,6 +30,7 @@ double roundings(const Tensor& found, const Tensor& a, const Tensor& b, double o
 TEST_P(LocalLargeProduct, KeepsFloat32sAccuracyInEveryLayout) {
   for (const Shape& sizes : {Shape{64, 64, 64},
                              {95, 127, 63},
+                             {223, 255, 191},
                              {61, 700, 1100},
                              {700, 61, 1100},
                              {2100, 350, 520},
@@ -50,26 +52,28 @@ TEST_P(LocalLargeProduct, KeepsFloat32sAccuracyInEveryLayout) {
 }
 
 TEST_P(LocalLargeProduct, LosesNoBitOfAnOperand) {
-  const Tensor place = Tensor::arange(96);
+  const ScopedThreads few(2);  // For more, the product would count as small.
+  const Tensor place = Tensor::arange(224);
   const Tensor identity = (place == place.reshape({-1, 1})).astype(float32);
   for (const double scale : {1.0, 0x1p-120, 0x1p-135, 0x1p70, 0x1p127}) {
-    const Tensor x = (irregular(96, 96).astype(float64) * scale).astype(float32);
+    const Tensor x = (irregular(224, 224).astype(float64) * scale).astype(float32);
     EXPECT_TRUE(all(matmul(x, identity) == x)) << scale;
     EXPECT_TRUE(all(matmul(identity, x) == x)) << scale;
   }
 }
 
 TEST_P(LocalLargeProduct, InfinitiesAndNaNsStayInTheirLines) {
+  const ScopedThreads few(2);
   constexpr double infinity = std::numeric_limits<double>::infinity();
   for (const bool accumulates : {false, true}) {
-    const Tensor a = Tensor::ones({96, 1100}), b = Tensor::ones({1100, 64});
+    const Tensor a = Tensor::ones({128, 1100}), b = Tensor::ones({1100, 64});
     a[{5, 1099}] = -infinity;
     a[{90, 0}] = std::nan("");
-    const Tensor c = Tensor::ones({96, 64});
+    const Tensor c = Tensor::ones({128, 64});
     accumulates ? detail::add_matmul_to(c, a, b) : detail::matmul_into(c, a, b);
     EXPECT_TRUE(all(c[5] == -infinity));
     EXPECT_TRUE(all(isnan(c[90])));
-    EXPECT_EQ(sum(c == (accumulates ? 1101 : 1100)).item<Index>(), 94 * 64);
+    EXPECT_EQ(sum(c == (accumulates ? 1101 : 1100)).item<Index>(), 126 * 64);
   }
 }
 

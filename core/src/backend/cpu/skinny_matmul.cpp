@@ -134,12 +134,17 @@ bool flips(const Multiplication& product) {
                                                      : product.n > product.m;
 }
 
-/// Roughly, in multiply-adds. Tiles are whole, and a transposition costs some for each element.
+/// Roughly, in multiply-adds. Tiles are whole, and each element that is moved costs a few.
 Index cost_of(const Multiplication& product) {
   const auto [a, b, c, m, n, k, accumulates] = product;
-  constexpr Index turning = 16;
-  const Index turned = (b.column_step == 1 ? 0 : k * n) + (c.column_step == 1 ? 0 : m * n);
-  return round_up(m, tile_rows) * round_up(n, widest_panel) * k + turning * turned;
+  constexpr Index copying = 4, turning = 16;
+  return round_up(m, tile_rows) * round_up(n, widest_panel) * k +
+         (b.column_step == 1 ? copying : turning) * k * n +
+         (c.column_step == 1 ? 0 : turning * m * n);
+}
+
+Multiplication cheaper_form(const Multiplication& product) {
+  return cost_of(product.transposed()) < cost_of(product) ? product.transposed() : product;
 }
 
 /// Each thread packs its own copy of what it needs of `b`. So they share the columns, unless `a` is
@@ -180,14 +185,14 @@ bool is_skinny(const Multiplication& product) {
 }
 
 bool is_small(const Multiplication& product) {
-  const auto [a, b, c, m, n, k, accumulates] = product;
-  return !accumulates && m * n * k <= Index{1} << 23 && std::min({m, n, k}) >= 8 &&
-         std::max(m, n) >= 16;
+  constexpr Index most_for_a_thread = Index{1} << 22, costs_like_a_call = Index{1} << 16;
+  const Index work = product.m * product.n * product.k;
+  if (product.accumulates || std::min({product.m, product.n, product.k}) < 8) return false;
+  return work <= most_for_a_thread * get_num_threads() &&
+         cost_of(cheaper_form(product)) <= work + work / 2 + costs_like_a_call;
 }
 
-void small_product(const Multiplication& product) {
-  multiply(cost_of(product.transposed()) < cost_of(product) ? product.transposed() : product, true);
-}
+void small_product(const Multiplication& product) { multiply(cheaper_form(product), true); }
 
 void skinny_product(const Multiplication& product) {
   multiply(flips(product) ? product.transposed() : product, false);
