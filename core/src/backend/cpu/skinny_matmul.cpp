@@ -185,7 +185,7 @@ bool is_skinny(const Multiplication& product) {
 }
 
 bool is_small(const Multiplication& product) {
-  constexpr Index most_for_a_thread = Index{1} << 22, costs_like_a_call = Index{1} << 16;
+  constexpr Index most_for_a_thread = Index{1} << 22, costs_like_a_call = Index{1} << 17;
   const Index work = product.m * product.n * product.k;
   if (product.accumulates || std::min({product.m, product.n, product.k}) < 8) return false;
   return work <= most_for_a_thread * get_num_threads() &&
