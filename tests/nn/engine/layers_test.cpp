@@ -100,7 +100,7 @@ TEST_P(EngineLayers, AParameterOutsideItsModuleIsAnErrorUntilRegistered) {
   EXPECT_EQ(weight.shape(), (Shape{4, 4}));
   for (const auto& use : std::vector<std::function<void()>>{
            [&] { weight.tolist<float>(); }, [&] { sum(weight); }, [&] { weight.detach().zero_(); },
-           [&] { weight[1].item<float>(); }, [&] { exp(weight); }}) {
+           [&] { weight[1][2].item<float>(); }, [&] { exp(weight); }}) {
     EXPECT_TRUE(throws<ValueError>("\"layer0.weight\" of shape (4, 4) is sharded", use));
   }
   both.net.borrows = true;
