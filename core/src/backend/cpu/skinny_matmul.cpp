@@ -21,13 +21,29 @@ constexpr Index strip_rows = 192;
 constexpr Index strip_step = strip_rows + line;
 /// Floats in a packed block of `b`, which stays in the second-level cache.
 constexpr Index packed_size = 65536;
+constexpr Index max_strip_depth = 128;
+
+/// The floats that a thread needs for its block of `b`, and then for its strip of `a`.
+Index packed_floats(Index n, Index k) {
+  return std::min(packed_size, round_up(n, widest_panel) * k);
+}
+Index strip_floats(const Strided& a, Index k) {
+  return a.column_step == 1 ? 0 : std::min(max_strip_depth, k) * strip_step;
+}
 
 /// c = a b for one thread's rows. Vector lanes run along the columns of `b` and `c`.
 template <int Bytes>
 class Product {
  public:
   Product(Strided a, Strided b, Strided c, Index m, Index n, Index k, float* scratch)
-      : a_(a), b_(b), c_(c), m_(m), n_(n), k_(k), packed_(scratch), strip_(scratch + packed_size) {}
+      : a_(a),
+        b_(b),
+        c_(c),
+        m_(m),
+        n_(n),
+        k_(k),
+        packed_(scratch),
+        strip_(scratch + packed_floats(n, k)) {}
 
   void run() {
     const Index most_depth = std::min(a_.column_step == 1 ? 1024 : max_strip_depth, k_);
@@ -41,8 +57,6 @@ class Product {
       }
     }
   }
-
-  static constexpr Index max_strip_depth = 128;
 
  private:
   using S = Simd<float, Bytes>;
@@ -126,8 +140,6 @@ class Product {
   Index column_ = 0, columns_ = 0, first_ = 0, depth_ = 0;  // The current block of `b`.
 };
 
-constexpr Index scratch_size = packed_size + Product<16>::max_strip_depth * strip_step;
-
 /// Whether to compute c' = b' a'. The large operand goes on the left; if that is `c`, its rows do.
 bool flips(const Multiplication& product) {
   return product.k <= std::min(product.m, product.n) ? product.c.column_step != 1
@@ -157,6 +169,7 @@ void multiply(const Multiplication& product, bool is_cached) {
   const Index share = shares_columns ? round_up(ceil_div(n, parts), widest_panel)
                                      : round_up(ceil_div(m, parts), tile_rows);
   const bool by_rows = c.column_step == 1;
+  const Index scratch_size = packed_floats(n, k) + strip_floats(a, k);
   const Buffer buffer = scratch<float>(parts * scratch_size + (by_rows ? 0 : m * n));
   const Strided result = by_rows ? c : Strided{buffer.data<float>() + parts * scratch_size, n, 1};
   parallel(parts, [&](int part) {
