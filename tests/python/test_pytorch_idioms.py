@@ -62,6 +62,13 @@ def test_a_group_refuses_what_would_have_no_effect(name):
         ht.optim.Adam(parameters).param_groups[0][name] = True
 
 
+def test_a_group_cannot_turn_off_what_its_optimizer_has_on():
+    parameters = list(nn.Linear(1, 1).parameters())
+    with pytest.raises(ValueError, match="decoupled_weight_decay"):
+        ht.optim.AdamW(parameters).param_groups[0]["decoupled_weight_decay"] = False
+    ht.optim.Adam(parameters).param_groups[0]["decoupled_weight_decay"] = False
+
+
 def test_a_loss_of_arrays_shows_the_way_out():
     x = ht.ones((4, 2), split=0)
     for loss in (nn.MSELoss(), nn.functional.cross_entropy):

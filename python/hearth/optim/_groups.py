@@ -76,9 +76,9 @@ class ParamGroup(MutableMapping[str, Any]):
     """Parameters that share options. Keys that the optimizer does not know are kept."""
 
     def __init__(
-        self, native: Any, position: int, given: Mapping[str, Any], steps_in_python: bool
+        self, native: Any, position: int, given: Mapping[str, Any], in_force: Container[str] | None
     ) -> None:
-        self._native, self._position, self._steps_in_python = native, position, steps_in_python
+        self._native, self._position, self._in_force = native, position, in_force
         # It holds what is no number, tells which numbers are integers, and keeps the Parameters.
         self._given = dict(given)
 
@@ -97,8 +97,8 @@ class ParamGroup(MutableMapping[str, Any]):
     def __setitem__(self, name: str, value: Any) -> None:
         if name == "params":
             raise TypeError("a group's params cannot be replaced; use add_param_group")
-        if not self._steps_in_python:
-            refuse_unheeded({name: value})
+        if self._in_force is not None:
+            refuse_unheeded({name: value}, self._in_force)
         for key, x in numbers_of({name: value}, self._native.options(self._position)).items():
             self._native.set_option(self._position, key, x)
         self._given[name] = value

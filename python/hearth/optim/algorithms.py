@@ -50,9 +50,9 @@ class FusedOptimizer(Optimizer):
         options["state_dtype"] = optional_dtype(options.get("state_dtype"))
         options["device"] = optional_device(options.get("device"))
         defaults = arguments(options, "master_weights", "state_dtype", "device")
-        self._in_force = {name for name, value in options.items() if value is True}
+        in_force = self._in_force = {name for name, value in options.items() if value is True}
         if options.get("adam_w_mode", self._algorithm == "AdamW"):
-            self._in_force.add("decoupled_weight_decay")
+            in_force.add("decoupled_weight_decay")
         for group in groups:
             refuse_unheeded(group, self._in_force)
         native = getattr(_core.training, self._algorithm)(

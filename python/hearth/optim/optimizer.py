@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import Any
 
 from hearth import _core
@@ -30,6 +30,7 @@ class Optimizer(Stateful):
     """
 
     _steps_in_python = True
+    _in_force: Container[str] = ()
 
     def __init__(self, params: Params, defaults: Mapping[str, Any]) -> None:
         groups = checked_groups(params)
@@ -45,9 +46,13 @@ class Optimizer(Stateful):
         self.state = States(native)
         # A tuple, since adding to a list would not reach C++.
         self.param_groups = tuple(
-            ParamGroup(native, position, self.defaults | group, self._steps_in_python)
-            for position, group in enumerate(groups)
+            self._group(position, self.defaults | group) for position, group in enumerate(groups)
         )
+
+    def _group(self, position: int, given: Mapping[str, Any]) -> ParamGroup:
+        # A step in Python may heed any option.
+        in_force = None if self._steps_in_python else self._in_force
+        return ParamGroup(self._native, position, given, in_force)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Updates each parameter that has a gradient."""
@@ -62,8 +67,7 @@ class Optimizer(Stateful):
         """Adds a dict of "params" and the options that differ from the optimizer's."""
         group = self.defaults | checked_group(param_group)
         self._native.add_param_group(native_group(group, numbers_of(self.defaults)))
-        last = self._native.group_count() - 1
-        self.param_groups += (ParamGroup(self._native, last, group, self._steps_in_python),)
+        self.param_groups += (self._group(self._native.group_count() - 1, group),)
 
     def __repr__(self) -> str:
         return "\n  ".join([f"{type(self).__name__}(", *map(repr, self.param_groups)]) + "\n)"
