@@ -147,6 +147,7 @@ hearth_add_scenario(wrong_launcher RUN plain ENV SLURM_STEP_NUM_TASKS=4
                     FAILS MESSAGE "the launcher started 4 ranks")
 hearth_add_scenario(bad_setting RUN plain RANKS 2 ENV HEARTH_MESSAGE_LIMIT=lots
                     FAILS MESSAGE "HEARTH_MESSAGE_LIMIT")
+hearth_add_scenario(unequal_nodes RANKS 2 MESSAGE "rank 0 caught: zeros: .* node of rank 1")
 hearth_add_scenario(before_environment FAILS MESSAGE "there is no Environment")
 hearth_add_scenario(after_environment FAILS MESSAGE "the Environment has ended")
 

@@ -1,8 +1,8 @@
 // Bad arguments and impossible sizes, in every family of operations.
 
-#include <cstdlib>
 #include <hearth/hearth.hpp>
 
+#include "support/node_memory.hpp"
 #include "support/serial.hpp"
 
 namespace hearth::test {
@@ -203,7 +203,7 @@ TEST_P(ArrayRefusals, CopiesOfAViewThatNoMemoryHolds) {
 TEST(ArrayCapacity, CountsEveryShardAndReplicaOfANode) {
   const Communicator pairs = Communicator().with_ranks_per_node(2);
   const DNDarray x = zeros({4 << 20}, {.split = 0, .dtype = int8, .comm = pairs});
-  setenv("HEARTH_NODE_MEMORY_MB", "6", 1);
+  const ScopedNodeMemory memory(6 << 20);
   EXPECT_EQ(collect(x).size(), x.size());
   if (ranks() > 1) {
     expect_refusal<DeviceError>("resplit", "replicated array of shape (4194304,)",
@@ -214,7 +214,6 @@ TEST(ArrayCapacity, CountsEveryShardAndReplicaOfANode) {
   if (ranks() > 2) {
     EXPECT_EQ(x.astype(int16).size(), x.size());
   }
-  unsetenv("HEARTH_NODE_MEMORY_MB");
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
+#include <hearth/core/creation.hpp>
 #include <hearth/core/environment.hpp>
 #include <hearth/core/mpi.hpp>
 #include <hearth/core/stop_signal.hpp>
@@ -206,6 +207,23 @@ int adopt() {
   return 0;
 }
 
+/// Rank 0 has room for its shard, and must learn that rank 1 has none.
+int on_unequal_nodes() {
+  MPI_Init(nullptr, nullptr);
+  int rank = 0;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  setenv("HEARTH_NODE_MEMORY_MB", rank == 0 ? "64" : "1", 1);
+  const Environment environment;
+  const Communicator nodes = Communicator().with_ranks_per_node(1);
+  try {
+    zeros({1 << 20}, {.split = 0, .comm = nodes});
+  } catch (const DeviceError& error) {
+    if (rank == 0) std::fprintf(stderr, "rank 0 caught: %s\n", error.what());
+  }
+  MPI_Finalize();
+  return 0;
+}
+
 int use_outside_environment(bool after) {
   try {
     if (after) const Environment environment;
@@ -222,6 +240,7 @@ int use_outside_environment(bool after) {
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): that is under test.
   const std::string name = argc > 1 ? argv[1] : "";
   if (name == "adopted") return adopt();
+  if (name == "unequal_nodes") return on_unequal_nodes();
   if (name.ends_with("caught_outside")) return catch_outside(name.starts_with("all"));
   if (name.ends_with("_environment")) return use_outside_environment(name.starts_with("after"));
   const bool hides = name == "one_killed_unseen";

@@ -2,6 +2,7 @@
 #include <complex>
 #include <hearth/io/files.hpp>
 
+#include "support/node_memory.hpp"
 #include "support/scratch.hpp"
 #include "support/serial.hpp"
 
@@ -89,6 +90,21 @@ TEST_P(Npy, SavesTheBytesThatNumPyDoes) {
   }
   EXPECT_TRUE(
       throws<TypeError>("no bfloat16", [&] { io::save(ones({2}, {.dtype = bfloat16}), path); }));
+}
+
+TEST(NpyFiles, ALoadCountsTheReplicasOfANodeAndTheWiderDtype) {
+  const Scratch scratch;
+  const std::string path =
+      scratch.write("x", npy_file(header("'|i1'", "(1048576,)"), std::string(1 << 20, '\1')));
+  const Communicator node = Communicator().with_ranks_per_node(ranks());
+  const ScopedNodeMemory memory(3 << 19);
+  EXPECT_EQ(io::load(path, {.split = 0, .comm = node}).size(), 1 << 20);
+  EXPECT_TRUE(throws<IOError>("out of memory for a split array", [&] {
+    io::load(path, {.split = 0, .dtype = int16, .device = cpu, .comm = node});
+  }));
+  if (ranks() == 1) return;
+  EXPECT_TRUE(throws<IOError>("out of memory for a replicated array",
+                              [&] { io::load(path, {.comm = node}); }));
 }
 
 TEST(NpyFiles, SaysWhyALoadFails) {

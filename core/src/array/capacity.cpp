@@ -1,13 +1,11 @@
 #include "array/capacity.hpp"
 
-#include <sys/sysinfo.h>
-
 #include <algorithm>
 
 #include "array/access.hpp"
 #include "array/index_origin.hpp"
 #include "base/check.hpp"
-#include "base/settings.hpp"
+#include "comm/node_memory.hpp"
 
 namespace hearth::detail {
 namespace {
@@ -19,23 +17,10 @@ constexpr double gpu_bytes = 1024 * gibibyte;
 
 }  // namespace
 
-double node_bytes() {
-  if (const auto megabytes = integer_setting("HEARTH_NODE_MEMORY_MB", 1)) {
-    return static_cast<double>(*megabytes) * 0x1p20;
-  }
-  static const double installed = [] {
-    struct sysinfo info {};
-    sysinfo(&info);
-    return static_cast<double>(info.totalram + info.totalswap) * info.mem_unit;
-  }();
-  return installed;
-}
-
 void check_capacity(const char* op, const Partition& partition, DType dtype, Device device,
                     const Communicator& comm) {
   if (surely_fits(partition.shape())) return;
   const bool on_host = device.is_cpu();
-  const double capacity = on_host ? node_bytes() : gpu_bytes;
   // In floating point, since the replicas of a node can add up to more than 2^63 bytes.
   std::vector<double> needs(comm.size());
   const auto holder = [&](int rank) { return on_host ? comm.node_of(rank) : rank; };
@@ -45,6 +30,7 @@ void check_capacity(const char* op, const Partition& partition, DType dtype, Dev
   }
   for (int rank = 0; rank < comm.size(); ++rank) {
     const double need = needs[holder(rank)];
+    const double capacity = on_host ? node_bytes_of(comm, rank) : gpu_bytes;
     if (need <= capacity) continue;
     fail<DeviceError>(
         "{}: out of memory for a {} array of shape {}: it needs {:.1f} GiB on the {} of rank {}, "

@@ -10,9 +10,6 @@
 
 namespace hearth::detail {
 
-/// RAM plus swap, or what HEARTH_NODE_MEMORY_MB says.
-double node_bytes();
-
 /// Whether an array is small enough to need no check.
 inline bool surely_fits(const Shape& shape) { return product(shape) < Index{1} << 20; }
 

@@ -95,8 +95,6 @@ struct Reduction {
   /// A result that one rank reads replaces what it sent. One that several read goes in the owner's
   /// box, which no rank refills meanwhile.
   int result_box(int owner, int rank) const { return scans() || ranks() == 2 ? rank : owner; }
-
-  /// Slices and chunks are multiples of this, and so of every element size.
 };
 
 }  // namespace hearth::detail

@@ -14,6 +14,7 @@
 #include "comm/limits.hpp"
 #include "comm/long_waits.hpp"
 #include "comm/messages.hpp"
+#include "comm/node_memory.hpp"
 #include "comm/notices.hpp"
 #include "comm/progress.hpp"
 #include "runtime/job_trace.hpp"
@@ -198,8 +199,10 @@ MPI_Comm duplicate_world() {
 /// one, which can be reported only once all ranks have started.
 std::exception_ptr agree_on_limits(MPI_Comm world) {
   CommLimits& limits = comm_limits() = {};
+  double memory = std::numeric_limits<double>::infinity();
   std::exception_ptr error;
   try {
+    memory = node_bytes();
     if (const auto bytes = integer_setting("HEARTH_MESSAGE_LIMIT", 1)) {
       limits.message_bytes = std::min(limits.message_bytes, *bytes);
     }
@@ -221,6 +224,7 @@ std::exception_ptr agree_on_limits(MPI_Comm world) {
     limits.timeout_seconds = std::min(limits.timeout_seconds, other.timeout_seconds);
     limits.uses_nccl &= other.uses_nccl;
   }
+  node_bytes_by_rank() = gather_from_all(world, memory);
   return error;
 }
 

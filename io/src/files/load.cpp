@@ -4,6 +4,7 @@
 
 #include "array/capacity.hpp"
 #include "base/check.hpp"
+#include "comm/node_memory.hpp"
 
 namespace hearth::detail {
 namespace {
@@ -18,6 +19,16 @@ void check_fits_in_memory(const Slab& slab, DType dtype) {
         "this rank's part of the {} array of shape {} takes {} bytes, and its node has {}; if the "
         "shape is right, split the array over more nodes",
         dtype, slab.whole, bytes, static_cast<Index>(memory));
+  }
+}
+
+/// The same for the parts and replicas of a node together. All ranks throw alike.
+void check_fits_on_nodes(const FileTask& task, const Partition& partition, DType dtype) {
+  try {
+    const std::string op = fmt::format("{}: \"{}\"", task.op, task.path);
+    check_capacity(op.c_str(), partition, dtype, cpu, task.comm);
+  } catch (const DeviceError& error) {
+    fail<IOError>("{}; if the shape is right, split the array over more nodes", error.what());
   }
 }
 
@@ -85,11 +96,14 @@ DNDarray load_array(const FileTask& task, const OpenArray& open, const io::LoadO
     split = checked_axis(op.c_str(), *options.split, shape.size());
   }
   Partition partition(selected, split, comm.size());
+  const DType dtype = options.dtype.value_or(stored->dtype());
+  check_fits_on_nodes(task, partition, stored->dtype());
+  if (device.is_cpu()) check_fits_on_nodes(task, partition, dtype);
   Tensor local;
   task.together([&] {
     local = read_selected(*stored, selection, Slab(partition, comm.rank())).to(device);
     if (comm.rank() == comm.size() - 1) stored->check_rest();
-    local = local.astype(options.dtype.value_or(local.dtype()));
+    local = local.astype(dtype);
   });
   return {std::move(local), std::move(partition), comm};
 }
