@@ -17,6 +17,9 @@ namespace hearth::detail::host {
 namespace {
 
 constexpr Index block = 1024;
+/// Zen 4 runs so far ahead that with blocks this short, all of a program's reads and writes
+/// overlap.
+constexpr Index short_block = 128;
 /// A result of this many bytes has left the cache before it is read again.
 constexpr Index beyond_cache = Index{32} << 20;
 
@@ -28,6 +31,20 @@ Access access_of(const Shape& shape, const Shape& strides) {
   }
   if (strides.back() != 1) return Access::strided;
   return shape.size() == 1 || strides == row_major_strides(shape) ? Access::linear : Access::rows;
+}
+
+/// Whether a program reads several arrays, and does next to nothing with them.
+bool only_waits_for_memory(const MapCall& call) {
+  constexpr Op cheap[] = {Op::input, Op::constant, Op::add, Op::subtract, Op::multiply, Op::divide};
+  const auto is_cheap = [&](const Instruction& instruction) {
+    return std::ranges::count(cheap, instruction.op) > 0;
+  };
+  const auto is_linear = [&](const MapOperand& input) {
+    return access_of(call.shape, input.strides) == Access::linear;
+  };
+  return call.inputs.size() > 1 && call.program.code.size() <= 2 * std::ssize(call.inputs) + 2 &&
+         std::ranges::all_of(call.inputs, is_linear) &&
+         std::ranges::all_of(call.program.code, is_cheap);
 }
 
 class Interpreter {
@@ -50,6 +67,9 @@ class Interpreter {
     writes_afresh_ = outputs_.size() == 1 && std::ranges::none_of(call.inputs, is_output);
     const Index bytes = product(call.shape) * itemsize(code_[call.program.results[0]].dtype);
     bypasses_cache_ = writes_afresh_ && outputs_[0] == Access::linear && bytes >= beyond_cache;
+    if (bypasses_cache_ && is_amd && best_vector_bytes() == 64 && only_waits_for_memory(call)) {
+      block_ = short_block;
+    }
   }
 
   Index scratch_bytes() const { return register_bytes_ * registers_; }
@@ -70,7 +90,7 @@ class Interpreter {
     while (begin < end) {
       // Computing some elements twice is faster than padding the last few.
       if (may_repeat) begin = std::min(begin, end - granule);
-      Index count = std::min(block, end - begin);
+      Index count = std::min(block_, end - begin);
       // Long rows are worked on where they lie; short ones are packed together.
       const bool within_row = row >= 4 * granule || call_.shape.size() == 1;
       if (within_row) count = std::min(count, row - begin % row);
@@ -191,6 +211,7 @@ class Interpreter {
   const SmallVector<Instruction, 16>& code_;
   SmallVector<Step, 16> steps_;
   SmallVector<Access, 4> outputs_;
+  Index block_ = block;
   Index capacity_ = 0;
   Index register_bytes_ = 0;
   int registers_ = 0;

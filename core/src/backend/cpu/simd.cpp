@@ -6,6 +6,12 @@
 
 namespace hearth::detail::host {
 
+#ifdef __x86_64__
+const bool is_amd = (__builtin_cpu_init(), __builtin_cpu_is("amd"));
+#else
+const bool is_amd = false;
+#endif
+
 int best_vector_bytes() {
   Index bytes = 16;
 #ifdef __x86_64__

@@ -16,6 +16,9 @@ namespace hearth::detail::host {
 /// The widest vector that this processor has, lowered by HEARTH_VECTOR_BYTES.
 int best_vector_bytes();
 
+/// AMD's cores follow long runs of memory by themselves, and hints only slow them.
+extern const bool is_amd;
+
 #ifdef __x86_64__
 template <class Body>
 [[gnu::target("arch=x86-64-v4"), gnu::flatten]] void with_avx512(const Body& body) {

@@ -20,6 +20,7 @@ namespace hearth::detail::host {
 template <Index Count, class T>
 [[gnu::always_inline]] inline void fetch_ahead(const T* elements) {
   constexpr std::size_t ahead = 1024;
+  if (is_amd) return;
 #pragma GCC unroll 8
   for (std::size_t byte = 0; byte < Count * sizeof(T); byte += cache_line) {
     __builtin_prefetch(reinterpret_cast<const char*>(elements) + ahead + byte);
