@@ -2,9 +2,11 @@
 // joined with its position.
 
 #include <hwy/contrib/sort/vqsort.h>
+#include <hwy/targets.h>
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <numeric>
 #include <vector>
 
@@ -17,6 +19,19 @@ namespace {
 
 /// Simple operations that sorting takes for each key.
 constexpr Index key_cost = 16;
+
+/// On Zen 4, a Highway without kernels for it sorts narrow keys five times faster with AVX2, as the
+/// compressing store of AVX-512 is microcode there. Wide ones do not use that store. The choice
+/// holds for the process, and changing it takes too long for a short sort.
+void choose_kernels([[maybe_unused]] const SortCall& call) {
+#if defined(__x86_64__) && !defined(HWY_AVX3_ZEN4)
+  if (call.lines * call.length < 4096 || !__builtin_cpu_is("amdfam19h")) return;
+  static std::atomic<bool> were_narrow = false;
+  const bool are_narrow = call.order == nullptr && itemsize(call.dtype) <= 4;
+  if (were_narrow.exchange(are_narrow) == are_narrow) return;
+  hwy::DisableTargets(are_narrow ? HWY_AVX3 | HWY_AVX3_DL : 0);
+#endif
+}
 
 template <class T>
 void sort_alone(T* items, Index count) {
@@ -153,6 +168,7 @@ void sort_pairs(const SortCall& call, Pair* pairs) {
 }  // namespace
 
 void sort(const SortCall& call) {
+  choose_kernels(call);
   dispatch_among<std::uint16_t, std::uint32_t, std::uint64_t>("sort", call.dtype, [&]<class Key>() {
     if (call.order == nullptr) {
       for_lines<Key>(call, [&](Index begin, Index end, const auto& sort_line) {
