@@ -37,8 +37,10 @@ void for_each_element(Index granules, const Body& body, const T*... arrays) {
     const Index count = granules * granule;
     // A store of bytes could change the captured pointers, but not a copy of them.
     const Body own = body;
+    // A function of one array often computes for too long for any core to run ahead.
+    [[maybe_unused]] const bool pays = sizeof...(T) <= 2 || !is_amd;
     for (Index first = 0; first < count; first += granule) {
-      if constexpr (Tuned) (fetch_ahead<granule>(arrays + first), ...);
+      if constexpr (Tuned) (fetch_ahead<granule>(arrays + first, pays), ...);
       HEARTH_INDEPENDENT
 #pragma GCC unroll 1
       for (Index i = 0; i < granule; ++i) own(first + i);

@@ -16,7 +16,7 @@ namespace hearth::detail::host {
 /// The widest vector that this processor has, lowered by HEARTH_VECTOR_BYTES.
 int best_vector_bytes();
 
-/// AMD's cores follow long runs of memory by themselves, and hints only slow them.
+/// AMD's cores follow long runs of memory by themselves, and hints mostly slow them.
 extern const bool is_amd;
 
 #ifdef __x86_64__

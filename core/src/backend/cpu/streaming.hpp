@@ -18,9 +18,9 @@ namespace hearth::detail::host {
 /// Fetches what lies a kilobyte past `Count` elements. A Xeon core's own prefetching reaches only
 /// about four fifths of the bandwidth.
 template <Index Count, class T>
-[[gnu::always_inline]] inline void fetch_ahead(const T* elements) {
+[[gnu::always_inline]] inline void fetch_ahead(const T* elements, bool pays = !is_amd) {
   constexpr std::size_t ahead = 1024;
-  if (is_amd) return;
+  if (!pays) return;
 #pragma GCC unroll 8
   for (std::size_t byte = 0; byte < Count * sizeof(T); byte += cache_line) {
     __builtin_prefetch(reinterpret_cast<const char*>(elements) + ahead + byte);
