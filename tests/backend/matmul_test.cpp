@@ -98,6 +98,18 @@ TEST_P(LocalMatmulKernel, VectorsAndLongStacks) {
   check_matmul(complex64, 66000, 1, 2, 2, 8, 0);
 }
 
+TEST_P(LocalMatmulKernel, SidesOfOneWithAndWithoutGaps) {
+  for (unsigned ones = 1; ones < 8; ++ones) {
+    const auto side = [ones](unsigned bit, Index length) { return (ones & bit) != 0 ? 1 : length; };
+    for (unsigned form = 0; form < 16; ++form) {
+      for (const Index gap : {0, 3}) {
+        check_matmul(float32, 1, side(1, 5), side(2, 17), side(4, 33), form, gap);
+        check_matmul(float32, 3, side(1, 70), side(2, 4), side(4, 7), form, gap);
+      }
+    }
+  }
+}
+
 TEST_P(LocalMatmulKernel, SmallMatricesOnAnyNumberOfThreads) {
   for (const int count : {1, 2, 3}) {
     const ScopedThreads threads(count);

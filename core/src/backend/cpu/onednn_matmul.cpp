@@ -38,9 +38,31 @@ struct MatmulPlan {
   dnnl::matmul primitive;
 };
 
+/// A single row or column as a dense one, copied into `room` if it has gaps. oneDNN guesses a
+/// layout from its strides, and version 3.7 on AVX-512 then reads the gaps.
+Matrix dense_if_vector(const Matrix& x, Index batch, Index rows, Index columns, Buffer& room) {
+  if (rows > 1 && columns > 1) return x;
+  const Index length = rows * columns;
+  const Index count = x.batch_stride == 0 ? 1 : batch;
+  const Index step = length > 1 && (rows == 1) == x.transposed ? x.leading : 1;
+  Matrix dense{x.data, columns, false, count > 1 ? length : 0};
+  if (step == 1 && (count == 1 || x.batch_stride == length)) return dense;
+  room = scratch<float>(count * length);
+  for (Index entry = 0; entry < count; ++entry) {
+    const float* from = static_cast<const float*>(x.data) + entry * x.batch_stride;
+    for (Index i = 0; i < length; ++i) room.data<float>()[entry * length + i] = from[i * step];
+  }
+  dense.data = room.data();
+  return dense;
+}
+
 }  // namespace
 
-void onednn_matmul(const MatmulCall& call) {
+void onednn_matmul(const MatmulCall& given) {
+  MatmulCall call = given;
+  Buffer rooms[2];
+  call.a = dense_if_vector(given.a, call.batch, call.m, call.k, rooms[0]);
+  call.b = dense_if_vector(given.b, call.batch, call.k, call.n, rooms[1]);
   std::vector<Index> key{
       call.batch, call.m, call.n, call.k, call.bias != nullptr ? 1 : 0, call.accumulates ? 1 : 0};
   for (const Matrix& matrix : {call.a, call.b, call.c}) {
