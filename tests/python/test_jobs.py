@@ -52,7 +52,14 @@ def test_an_exit_status_ends_the_job():
 
 
 def test_a_forked_child_may_exit():
-    succeeds("if os.fork() == 0: sys.exit()\nassert os.wait()[1] == 0\nW.Barrier()")
+    # Since 3.12 Python warns of a fork beside any thread, and MPI has its own.
+    succeeds("""
+import warnings
+warnings.filterwarnings("ignore", "This process .* is multi-threaded", DeprecationWarning)
+if os.fork() == 0: sys.exit()
+assert os.wait()[1] == 0
+W.Barrier()
+""")
 
 
 def test_a_rank_may_end_much_later():
