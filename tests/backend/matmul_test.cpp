@@ -35,13 +35,16 @@ struct Stack {
   Tensor tensor;
 };
 
-/// The bits of `form` transpose a, b and c, add a bias, zero most of a, and put an infinity in b.
+/// The bits of `form` transpose a, b and c, add a bias, zero most of a, put an infinity in b, add
+/// to c, and use the first matrix of b for the whole stack.
 void check_matmul(DType dtype, Index batch, Index m, Index n, Index k, unsigned form, Index gap) {
   Stack a(dtype, batch, m, k, (form & 1U) != 0, gap);
   Stack b(dtype, batch, k, n, (form & 2U) != 0, gap);
   Stack c(dtype, batch, m, n, (form & 4U) != 0, gap);
   Stack bias(dtype, 1, 1, n, false, 0);
   const bool biased = (form & 8U) != 0;
+  const bool accumulates = (form & 64U) != 0;
+  if ((form & 128U) != 0) b.stride = 0;
   if ((form & 16U) != 0) {
     for (double& value : a.values) value = std::max(value - 0.25, 0.0);
     a.tensor = tensor_of(a.values, dtype);
@@ -51,7 +54,7 @@ void check_matmul(DType dtype, Index batch, Index m, Index n, Index k, unsigned 
     b.tensor = tensor_of(b.values, dtype);
   }
   current_backend().matmul({dtype, batch, m, n, k, a.matrix(), b.matrix(), c.matrix(),
-                            biased ? bias.tensor.raw_data() : nullptr});
+                            biased ? bias.tensor.raw_data() : nullptr, accumulates});
 
   const Index a_step = (a.transposed ? a.leading : 1) * a.parts;
   const Index b_step = (b.transposed ? 1 : b.leading) * b.parts;
@@ -60,7 +63,9 @@ void check_matmul(DType dtype, Index batch, Index m, Index n, Index k, unsigned 
     const double* x = a.at(matrix, row, 0);
     const double* y = b.at(matrix, 0, column);
     double* z = c.at(matrix, row, column);
-    for (Index part = 0; part < c.parts; ++part) z[part] = biased ? bias.at(0, 0, column)[part] : 0;
+    for (Index part = 0; part < c.parts && !accumulates; ++part) {
+      z[part] = biased ? bias.at(0, 0, column)[part] : 0;
+    }
     for (Index j = 0; j < k; ++j, x += a_step, y += b_step) {
       z[0] += x[0] * y[0];
       if (c.parts == 1) continue;
@@ -105,6 +110,8 @@ TEST_P(LocalMatmulKernel, SidesOfOneWithAndWithoutGaps) {
       for (const Index gap : {0, 3}) {
         check_matmul(float32, 1, side(1, 5), side(2, 17), side(4, 33), form, gap);
         check_matmul(float32, 3, side(1, 70), side(2, 4), side(4, 7), form, gap);
+        check_matmul(float32, 1, side(1, 9), side(2, 66), side(4, 5), form % 8 + 64, gap);
+        check_matmul(float32, 2, side(1, 17), side(2, 3), side(4, 20), form + 128, gap);
       }
     }
   }

@@ -211,15 +211,19 @@ TEST_P(LocalFusedLayers, ProductsOfAlignedRowsWithOddLengths) {
   const auto cut = [](const Tensor& x, Index rows, Index columns) {
     return x.narrow(0, 0, rows).narrow(1, 0, columns);
   };
-  for (const bool flips : {false, true}) {
+  const auto check = [&](bool flips, Index rows, Index outputs, Index inputs) {
     const auto product = [&](const Tensors& in) {
-      return F::linear(cut(flips ? in[0].transpose(0, 1) : in[0], 1027, 1031),
-                       cut(flips ? in[1].transpose(0, 1) : in[1], 1029, 1031), in[2]);
+      return F::linear(cut(flips ? in[0].transpose(0, 1) : in[0], rows, inputs),
+                       cut(flips ? in[1].transpose(0, 1) : in[1], outputs, inputs), in[2]);
     };
     expect_as_in_float64(product,
                          {values({1032, 1032}, 1, bfloat16), values({1032, 1032}, 2, bfloat16),
-                          values({1029}, 3, bfloat16) * 10},
+                          values({outputs}, 3, bfloat16) * 10},
                          bfloat16);
+  };
+  for (const bool flips : {false, true}) {
+    check(flips, 1027, 1029, 1031);
+    check(flips, 1025, 1025, 1025);  // What is left over is a single strided row or column.
   }
 }
 
@@ -273,6 +277,21 @@ TEST_P(LocalFusedLayers, Attention) {
       {values({2, 3, 21, 24}, 1, float16), values({2, 70, 3, 24}, 2, float16).transpose(1, 2),
        values({2, 3, 70, 24}, 3, float16)},
       float16);
+}
+
+TEST_P(LocalFusedLayers, AttentionOfOneQueryOrOneKey) {
+  const auto layer = [](const Tensors& in) {
+    return F::scaled_dot_product_attention(in[0], in[1], in[2]);
+  };
+  for (const auto& [queries, keys] : {std::pair<Index, Index>(1, 70), {1, 2}, {5, 1}, {1, 1}}) {
+    for (const Index heads : {1, 3}) {
+      expect_as_in_float64(
+          layer,
+          {values({2, heads, queries, 64}, 1, bfloat16), values({2, heads, keys, 64}, 2, bfloat16),
+           values({2, keys, heads, 64}, 3, bfloat16).transpose(1, 2)},
+          bfloat16);
+    }
+  }
 }
 
 TEST_P(LocalFusedLayers, AttentionOnAGpuNeverHoldsItsScores) {
