@@ -1,4 +1,5 @@
 #include "backend/cpu/cpu_backend.hpp"
+#include "backend/cpu/matmul_panels.hpp"
 #include "backend/cpu/onednn.hpp"
 
 namespace hearth::detail::host {
@@ -44,12 +45,12 @@ Matrix dense_if_vector(const Matrix& x, Index batch, Index rows, Index columns, 
   if (rows > 1 && columns > 1) return x;
   const Index length = rows * columns;
   const Index count = x.batch_stride == 0 ? 1 : batch;
-  const Index step = length > 1 && (rows == 1) == x.transposed ? x.leading : 1;
+  const Index step = rows == 1 ? strided(x, 0).column_step : strided(x, 0).row_step;
   Matrix dense{x.data, columns, false, count > 1 ? length : 0};
-  if (step == 1 && (count == 1 || x.batch_stride == length)) return dense;
+  if ((length == 1 || step == 1) && (count == 1 || x.batch_stride == length)) return dense;
   room = scratch<float>(count * length);
   for (Index entry = 0; entry < count; ++entry) {
-    const float* from = static_cast<const float*>(x.data) + entry * x.batch_stride;
+    const float* from = strided(x, entry).data;
     for (Index i = 0; i < length; ++i) room.data<float>()[entry * length + i] = from[i * step];
   }
   dense.data = room.data();
