@@ -1,9 +1,10 @@
 // The first byte of the input picks options. The rest is parsed whole and in pieces, which must
-// agree, and is also tried as one number by the short cut and by the general way.
+// agree, and is also tried as one number by the short cuts and by the general way.
 
 #include <cstring>
 
-#include "csv/plain_numbers.hpp"
+#include "backend/cpu/simd.hpp"
+#include "csv/plain_cells.hpp"
 #include "csv/rows.hpp"
 #include "stored_input.hpp"
 
@@ -59,12 +60,31 @@ void compare_number(std::string text) {
   }
 }
 
+template <class T>
+void compare_short_number([[maybe_unused]] std::string text) {
+#ifdef __x86_64__
+  if (detail::host::best_vector_bytes() < 32) return;
+  text.append(16, ',');
+  T in_vector = 0;
+  T by_words = 0;
+  const char* end = text.data();
+  if (take_short_run(end, 1, ',', '.', &in_vector) == 0) return;
+  if (take_plain(text.data(), '.', by_words) != end - 1 || in_vector != by_words ||
+      std::signbit(in_vector) != std::signbit(by_words)) {
+    std::abort();
+  }
+#endif
+}
+
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   if (size == 0) return 0;
   compare_number<float>({data + 1, data + size});
   compare_number<double>({data + 1, data + size});
+  compare_short_number<float>({data + 1, data + size});
+  compare_short_number<double>({data + 1, data + size});
+  compare_short_number<std::int32_t>({data + 1, data + size});
   return fuzz::with_file(data + 1, size - 1, [&](const std::string& path) {
     constexpr DType dtypes[] = {float64, float32, int64, float16};
     const DType dtype = dtypes[data[0] >> 6U];

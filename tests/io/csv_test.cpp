@@ -100,6 +100,26 @@ TEST(CsvNumbers, IntegersStayExact) {
   EXPECT_TRUE(is_refused("1\n70000\n", "float16 cannot hold", {}, float16));
 }
 
+/// Each cell stands twice in its row, since the last column is parsed apart from the others.
+void expect_as_c_library(const std::vector<std::string>& cells) {
+  std::string text;
+  std::vector<float> floats;
+  std::vector<double> doubles;
+  for (const std::string& cell : cells) {
+    text += fmt::format("{0};{0}\n", cell);
+    floats.insert(floats.end(), 2, std::strtof(cell.c_str(), nullptr));
+    doubles.insert(doubles.end(), 2, std::strtod(cell.c_str(), nullptr));
+  }
+  const Scratch scratch;
+  for (const char mark : {'.', ','}) {
+    std::ranges::replace(text, '.', mark);
+    const std::string path = scratch.write("a.csv", text);
+    EXPECT_TRUE(io::load_csv(path, {.dtype = float32}, {.separator = ';'}).tolist<float>() ==
+                floats);
+    EXPECT_TRUE(io::load_csv(path, {}, {.separator = ';'}).tolist<double>() == doubles);
+  }
+}
+
 TEST(CsvNumbers, FloatsAreThoseOfTheCLibrary) {
   // The first lies so near the middle of two floats that rounding through a double goes wrong.
   std::vector<std::string> cells{"1.00000005960464478",
@@ -120,22 +140,46 @@ TEST(CsvNumbers, FloatsAreThoseOfTheCLibrary) {
     cells.push_back(i % 2 ? fmt::format("{:.{}e}", -middle, digits)
                           : fmt::format("{:.{}f}", middle, digits + 1));
   }
+  expect_as_c_library(cells);
+}
+
+TEST(CsvNumbers, EveryLengthAndPlaceOfTheMark) {
+  std::mt19937_64 random(4);
+  std::vector<std::string> cells{"0.0", "-0.0", "16777217.0", "1.0000000596046"};
+  for (int count = 1; count <= 17; ++count) {
+    for (int repeat = 0; repeat < 20; ++repeat) {
+      std::string digits(count, '9');
+      for (char& digit : digits) digit = repeat < 2 ? '9' : char('0' + random() % 10);
+      const std::string sign = repeat % 2 ? "-" : "";
+      for (int point = 0; point <= count; ++point) {
+        cells.push_back(sign + std::string(digits).insert(point, "."));
+      }
+      if (count <= 15) cells.push_back(sign + digits);
+    }
+  }
+  expect_as_c_library(cells);
+}
+
+TEST(CsvNumbers, IntegersOfEveryLengthInARow) {
   std::string text;
-  std::vector<float> floats;
-  std::vector<double> doubles;
-  for (const std::string& cell : cells) {
-    text += cell + '\n';
-    floats.push_back(std::strtof(cell.c_str(), nullptr));
-    doubles.push_back(std::strtod(cell.c_str(), nullptr));
+  std::vector<Index> expected;
+  for (Index value = 987'654'321'098'765'432; value != 0; value /= 10) {
+    text += fmt::format("{0},-{0},0\n", value);
+    expected.insert(expected.end(), {value, -value, 0});
   }
   const Scratch scratch;
-  for (const char mark : {'.', ','}) {
-    std::ranges::replace(text, '.', mark);
-    const std::string path = scratch.write("a.csv", text);
-    EXPECT_TRUE(io::load_csv(path, {.dtype = float32}, {.separator = ';'}).tolist<float>() ==
-                floats);
-    EXPECT_TRUE(io::load_csv(path, {}, {.separator = ';'}).tolist<double>() == doubles);
+  EXPECT_EQ(io::load_csv(scratch.write("a.csv", text)).tolist<Index>(), expected);
+}
+
+TEST(CsvNumbers, NearMissesWithinARowAreRefused) {
+  const auto between = [](const std::string& cell) { return "0,1.0,0\n0," + cell + ",0\n"; };
+  for (const char* cell : {"1.2.3", "1-2", "--1", "1-", "-.", "1/2", "1:2", "1\xB5"}) {
+    EXPECT_TRUE(is_refused(between(cell), "line 2, column 2", {.header = false})) << cell;
   }
+  EXPECT_TRUE(is_refused(between("2.5"), "\"2.5\" is no integer", {}, int32));
+  EXPECT_TRUE(is_refused(between("256"), "uint8 cannot hold", {}, uint8));
+  EXPECT_TRUE(is_refused(between("-1"), "uint64 cannot hold", {}, uint64));
+  EXPECT_TRUE(is_refused(between("70000"), "float16 cannot hold", {}, float16));
 }
 
 TEST_P(Csv, EveryValueSurvivesASave) {

@@ -85,6 +85,13 @@ constexpr auto powers_of_ten = [] {
   return true;
 }
 
+/// Signs are random, so a branch would be mispredicted.
+template <class T>
+[[gnu::always_inline]] inline T with_sign(T value, bool is_negative) {
+  static constexpr T signs[] = {1, -1};
+  return value * signs[is_negative ? 1 : 0];
+}
+
 /// Returns the end of the number, or null. Declines long integers, which may have to stay exact.
 template <class T>
 [[gnu::always_inline]] inline const char* take_plain_float(const char* at, int mark, T& out) {
@@ -119,9 +126,7 @@ template <class T>
     if (stop != at || error != std::errc()) return nullptr;
     value = parsed;
   }
-  // Signs are random, so a branch would be mispredicted.
-  static constexpr T signs[] = {1, -1};
-  out = value * signs[is_negative ? 1 : 0];
+  out = with_sign(value, is_negative);
   return at;
 }
 

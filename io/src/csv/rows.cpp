@@ -1,56 +1,14 @@
 #include "csv/rows.hpp"
 
+#include "backend/cpu/simd.hpp"
 #include "base/dispatch.hpp"
 #include "csv/cells.hpp"
-#include "csv/plain_numbers.hpp"
+#include "csv/plain_cells.hpp"
 
 namespace hearth::detail::csv {
 namespace {
 
 constexpr Index unused = -1;
-constexpr int no_mark = 256;  // Equal to no char.
-
-/// What a float is parsed as.
-template <class T>
-using Wide = std::conditional_t<std::is_same_v<T, double>, double, float>;
-
-template <class T, class Integer>
-bool holds(Integer value) {
-  return value >= static_cast<__int128_t>(std::numeric_limits<T>::min()) &&
-         value <= static_cast<__int128_t>(std::numeric_limits<T>::max());
-}
-
-/// Returns the end of the number, or null.
-template <class T>
-[[gnu::always_inline]] inline const char* take_plain(const char* at, int mark, T& out) {
-  if constexpr (std::is_integral_v<T>) {
-    std::int64_t value = 0;
-    at = take_plain_integer(at, value);
-    out = static_cast<T>(value);
-    return holds<T>(value) ? at : nullptr;
-  } else {
-    Wide<T> value = 0;
-    at = take_plain_float(at, mark, value);
-    out = static_cast<T>(value);
-    return sizeof(T) == 2 && std::isinf(static_cast<float>(out)) ? nullptr : at;
-  }
-}
-
-/// Takes up to `count` plain numbers that each end in `separator`, and returns how many. It stands
-/// apart so that its few variables stay in registers.
-template <class T>
-[[gnu::noinline]] Index take_plain_run(const char*& start, Index count, char separator, int mark,
-                                       T* out) {
-  const char* at = start;
-  T* next = out;
-  for (T* const end = out + count; next != end; ++next) {
-    const char* stop = take_plain(at, mark, *next);
-    if (stop == nullptr || *stop != separator) break;
-    at = stop + 1;
-  }
-  start = at;
-  return next - out;
-}
 
 /// Thrown to end a trial.
 struct TrialFailed {
@@ -132,7 +90,13 @@ class PieceParser {
     const Index* slots = slots_.data();
     const bool checks_list = notation_.lists_numbers();
     const char* at = row;
-    const Index taken = take_plain_run(at, run_length_, separator, plain_mark_, out);
+    Index taken = 0;
+#ifdef __x86_64__
+    if (has_avx2_) taken = take_short_run(at, run_length_, separator, plain_mark_, out);
+#endif
+    if (taken < run_length_) {
+      taken += take_plain_run(at, run_length_ - taken, separator, plain_mark_, out + taken);
+    }
     for (Index column = taken;; ++column) {
       const char* stop = nullptr;
       if (slots[column] != unused) {
@@ -325,6 +289,7 @@ class PieceParser {
   int plain_mark_ = no_mark;  // The decimal mark, once no cell needs to be noted for it.
   Index run_length_ = 0;      // The leading cells that go to the result as they stand.
   bool is_unfinished_ = false;
+  [[maybe_unused]] bool has_avx2_ = host::best_vector_bytes() >= 32;
   struct {
     const char* row;
     const char* start;

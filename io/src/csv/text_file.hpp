@@ -55,7 +55,7 @@ class TextFile {
 };
 
 /// Slides over a range of a file, and shows whole lines of it. The last line is given a line end if
-/// it has none, so scans need no other bound. A word may be read at any byte shown.
+/// it has none, so scans need no other bound. 16 bytes may be read at any byte shown.
 class LineWindow {
  public:
   LineWindow(const TextFile& file, Index begin, Index end);
