@@ -47,7 +47,7 @@ Matrix dense_if_vector(const Matrix& x, Index batch, Index rows, Index columns, 
   const Index count = x.batch_stride == 0 ? 1 : batch;
   const Index step = rows == 1 ? strided(x, 0).column_step : strided(x, 0).row_step;
   Matrix dense{x.data, columns, false, count > 1 ? length : 0};
-  if ((length == 1 || step == 1) && (count == 1 || x.batch_stride == length)) return dense;
+  if ((length <= 1 || step == 1) && (count == 1 || x.batch_stride == length)) return dense;
   room = scratch<float>(count * length);
   for (Index entry = 0; entry < count; ++entry) {
     const float* from = strided(x, entry).data;
