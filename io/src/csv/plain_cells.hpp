@@ -65,9 +65,8 @@ template <class T>
 #ifdef __x86_64__
 /// The same for as long as the numbers are short. Needs AVX2.
 template <class T>
-[[gnu::target("arch=x86-64-v3"), gnu::flatten]] Index take_short_run(const char*& start,
-                                                                     Index count, char separator,
-                                                                     int mark, T* out) {
+[[gnu::target(HEARTH_AVX2), gnu::flatten]] Index take_short_run(const char*& start, Index count,
+                                                                char separator, int mark, T* out) {
   const char allowed_mark =
       std::is_integral_v<T> || mark == no_mark ? separator : static_cast<char>(mark);
   const char* at = start;

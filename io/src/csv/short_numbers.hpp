@@ -9,6 +9,8 @@
 #include <bit>
 #include <cstdint>
 
+#include "backend/cpu/simd.hpp"
+
 namespace hearth::detail::csv {
 
 struct ShortNumber {
@@ -38,7 +40,7 @@ alignas(16) inline constexpr auto digit_shuffles = [] {
 
 /// Returns the place of the `separator` that ends the number within 16 bytes, or null. All 16 are
 /// read. To allow no mark, give the separator for it.
-[[gnu::target("arch=x86-64-v3"), gnu::always_inline]] inline const char* take_short_number(
+[[gnu::target(HEARTH_AVX2), gnu::always_inline]] inline const char* take_short_number(
     const char* at, char separator, char mark, ShortNumber& out) {
   const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at));
   const unsigned ends = places_of(bytes, separator);

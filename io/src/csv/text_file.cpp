@@ -14,7 +14,7 @@ using namespace std::string_view_literals;
 
 constexpr Index probe_bytes = 4096;
 constexpr Index window_bytes = Index{1} << 17;  // Stays in the second-level cache.
-constexpr Index padding_bytes = 16;
+constexpr Index padding_bytes = 16;  // A vector may be loaded at the line end that is added.
 
 void check_is_text(std::string_view start) {
   constexpr std::string_view as_utf8 = "; save it as UTF-8";

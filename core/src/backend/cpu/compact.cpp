@@ -33,8 +33,8 @@ void pack_run(const CompactCall& call, Index run, Write write) {
 #ifdef __x86_64__
 /// Packs a whole run of elements of 4 or 8 bytes.
 template <Index Bytes>
-[[gnu::target("arch=x86-64-v4")]] void pack_vectors(const bool* mask, const char* source, char* out,
-                                                    const char* end) {
+[[gnu::target(HEARTH_AVX512)]] void pack_vectors(const bool* mask, const char* source, char* out,
+                                                 const char* end) {
   for (Index i = 0; i < mask_run; i += 64 / Bytes) {
     fetch_ahead<64>(source + i * Bytes);
     fetch_ahead<64>(out);

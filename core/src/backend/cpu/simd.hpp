@@ -11,6 +11,11 @@
 #define HEARTH_INDEPENDENT _Pragma("GCC ivdep")
 #endif
 
+/// Targets for x86-64-v3 and v4. They add features, since GCC inlines nothing into a function whose
+/// `arch=` differs from a user's -march.
+#define HEARTH_AVX2 "avx2,bmi,bmi2,f16c,fma,lzcnt,movbe,popcnt"
+#define HEARTH_AVX512 HEARTH_AVX2 ",avx512f,avx512bw,avx512cd,avx512dq,avx512vl"
+
 namespace hearth::detail::host {
 
 /// The widest vector that this processor has, lowered by HEARTH_VECTOR_BYTES.
@@ -21,12 +26,12 @@ extern const bool is_amd;
 
 #ifdef __x86_64__
 template <class Body>
-[[gnu::target("arch=x86-64-v4"), gnu::flatten]] void with_avx512(const Body& body) {
+[[gnu::target(HEARTH_AVX512), gnu::flatten]] void with_avx512(const Body& body) {
   body.template operator()<64>();
 }
 
 template <class Body>
-[[gnu::target("arch=x86-64-v3"), gnu::flatten]] void with_avx2(const Body& body) {
+[[gnu::target(HEARTH_AVX2), gnu::flatten]] void with_avx2(const Body& body) {
   body.template operator()<32>();
 }
 #endif
