@@ -4,6 +4,7 @@
 
 #include <type_traits>
 
+#include "backend/cpu/simd.hpp"
 #include "csv/plain_numbers.hpp"
 #include "csv/short_numbers.hpp"
 
@@ -91,5 +92,17 @@ template <class T>
   return next - out;
 }
 #endif
+
+/// What `take_plain_run` gives, by the fastest way that this processor has.
+template <class T>
+Index take_run(const char*& at, Index count, char separator, int mark, T* out) {
+  Index taken = 0;
+#ifdef __x86_64__
+  static const bool has_avx2 = host::best_vector_bytes() >= 32;
+  if (has_avx2) taken = take_short_run(at, count, separator, mark, out);
+#endif
+  if (taken == count) return taken;
+  return taken + take_plain_run(at, count - taken, separator, mark, out + taken);
+}
 
 }  // namespace hearth::detail::csv

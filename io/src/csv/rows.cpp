@@ -1,6 +1,5 @@
 #include "csv/rows.hpp"
 
-#include "backend/cpu/simd.hpp"
 #include "base/dispatch.hpp"
 #include "csv/cells.hpp"
 #include "csv/plain_cells.hpp"
@@ -90,13 +89,7 @@ class PieceParser {
     const Index* slots = slots_.data();
     const bool checks_list = notation_.lists_numbers();
     const char* at = row;
-    Index taken = 0;
-#ifdef __x86_64__
-    if (has_avx2_) taken = take_short_run(at, run_length_, separator, plain_mark_, out);
-#endif
-    if (taken < run_length_) {
-      taken += take_plain_run(at, run_length_ - taken, separator, plain_mark_, out + taken);
-    }
+    const Index taken = take_run(at, run_length_, separator, plain_mark_, out);
     for (Index column = taken;; ++column) {
       const char* stop = nullptr;
       if (slots[column] != unused) {
@@ -289,7 +282,6 @@ class PieceParser {
   int plain_mark_ = no_mark;  // The decimal mark, once no cell needs to be noted for it.
   Index run_length_ = 0;      // The leading cells that go to the result as they stand.
   bool is_unfinished_ = false;
-  [[maybe_unused]] bool has_avx2_ = host::best_vector_bytes() >= 32;
   struct {
     const char* row;
     const char* start;
